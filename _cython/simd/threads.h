@@ -1,0 +1,22 @@
+/* The few OpenMP calls that we make, with serial stand-ins for compilers without it. */
+#ifndef SKLEARN_FTRL_THREADS_H
+#define SKLEARN_FTRL_THREADS_H
+
+#ifdef _OPENMP
+#include <omp.h>
+#define HAS_OPENMP 1
+#define openmp_thread_limit() omp_get_max_threads()
+#else
+#define HAS_OPENMP 0
+#define openmp_thread_limit() 1
+#endif
+
+/* GNU's idle threads do not survive a fork, and the child would wait for them for ever.
+ * LLVM's runtime handles forks by itself. */
+#if defined(_OPENMP) && !defined(__clang__) && __GNUC__ >= 9
+#define release_openmp_threads() ((void)omp_pause_resource_all(omp_pause_soft))
+#else
+#define release_openmp_threads() ((void)0)
+#endif
+
+#endif

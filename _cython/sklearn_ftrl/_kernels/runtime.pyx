@@ -1,0 +1,58 @@
+"""What every kernel shares at run time: the instruction set and OpenMP's state."""
+
+import os
+
+
+cdef extern from "dispatch.h":
+    bint cpu_has_avx2()
+
+
+cdef extern from "threads.h":
+    bint HAS_OPENMP
+    int openmp_thread_limit()
+    void release_openmp_threads()
+
+
+cdef bint avx2_is_on = False
+
+
+cdef bint use_avx2() noexcept nogil:
+    return avx2_is_on
+
+
+def simd_levels():
+    """Return the instruction sets that this processor can run, slowest first."""
+    return ("baseline", "avx2") if cpu_has_avx2() else ("baseline",)
+
+
+def simd_level():
+    """Return the instruction set in use."""
+    return "avx2" if avx2_is_on else "baseline"
+
+
+def set_simd_level(level):
+    """Use the best available instruction set that is not above `level`."""
+    global avx2_is_on
+    if level not in ("baseline", "avx2", "avx512"):
+        raise ValueError(
+            f"SKLEARN_FTRL_SIMD must be 'baseline', 'avx2' or 'avx512', got {level!r}."
+        )
+    avx2_is_on = level != "baseline" and cpu_has_avx2()
+
+
+def has_openmp():
+    """Return whether the kernels were built with threads."""
+    return HAS_OPENMP
+
+
+def thread_limit():
+    """Return the limit set by OMP_NUM_THREADS, joblib or threadpoolctl."""
+    return openmp_thread_limit()
+
+
+def release_threads():
+    """End OpenMP's idle threads, which a forked child would wait for."""
+    release_openmp_threads()
+
+
+set_simd_level(os.environ.get("SKLEARN_FTRL_SIMD") or "avx2")

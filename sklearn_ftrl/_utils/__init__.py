@@ -1,0 +1,1 @@
+"""Input and parameter checks, threads and progress."""
