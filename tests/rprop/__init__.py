@@ -1,0 +1,1 @@
+"""Tests of Rprop and its networks."""
