@@ -1,0 +1,155 @@
+"""Columns of pandas, polars and pyarrow frames, read through narwhals.
+
+Numbers and times arrive as NumPy arrays. narwhals cannot number the distinct strings of
+a column, so each library does that itself, and only those become Python objects.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals.dependencies import get_polars, get_pyarrow
+
+from sklearn_ftrl.data.columns import (
+    Categories,
+    Column,
+    ColumnError,
+    compact,
+    read_array,
+    to_categories,
+    to_numbers,
+    with_gaps,
+)
+
+Names = tuple[str, ...] | None
+MAX_NAMES_SHOWN = 5
+
+
+def open_frame(X: Any) -> nw.DataFrame | None:
+    """Return X as a narwhals frame, or None if it is not a frame."""
+    if isinstance(X, np.ndarray | list | tuple):
+        return None
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError("X is a lazy frame. Collect it first.")
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def column_names(frame: nw.DataFrame | None) -> Names:
+    """Return the names as written; as in scikit-learn, None unless all are strings."""
+    if frame is None or not all(isinstance(name, str) for name in frame.columns):
+        return None
+    return tuple(map(str, frame.columns))
+
+
+def check_names(fitted: Sequence[str] | np.ndarray | None, given: Names) -> None:
+    """Refuse names that differ from the fitted ones, in scikit-learn's words."""
+    if fitted is None or given is None or tuple(fitted) == given:
+        return
+    findings = {
+        "Feature names unseen at fit time:": sorted(set(given) - set(fitted)),
+        "Feature names seen at fit time, yet now missing:": sorted(
+            set(fitted) - set(given)
+        ),
+    }
+    if not any(findings.values()):
+        findings["Feature names must be in the same order as they were in fit."] = [
+            f"{new!r} stands where {old!r} stood"
+            for old, new in zip(fitted, given, strict=False)
+            if old != new
+        ]
+    message = "The feature names should match those that were passed during fit.\n"
+    for heading, items in findings.items():
+        if len(items) > MAX_NAMES_SHOWN:
+            items = [*items[:MAX_NAMES_SHOWN], "..."]
+        if items:
+            message += heading + "\n" + "".join(f"- {item}\n" for item in items)
+    raise ValueError(message)
+
+
+@contextmanager
+def naming_column(names: Names, position: int) -> Iterator[None]:
+    """Put the column's name, or else its position, into a `ColumnError`."""
+    try:
+        yield
+    except ColumnError as error:
+        label = position if names is None else names[position]
+        raise ValueError(f"Column {label!r} {error}") from None
+
+
+def unwrap(series: nw.Series) -> nw.Series | np.ndarray:
+    """Return the NumPy or Arrow data behind a pandas column, and other columns as given."""
+    if not series.implementation.is_pandas_like():
+        return series
+    native = series.to_native()
+    if isinstance(native.dtype, np.dtype):
+        return native.to_numpy()
+    if str(getattr(native.dtype, "storage", "")).startswith("pyarrow"):
+        return nw.from_native(native.array.__arrow_array__(), series_only=True)
+    if series.dtype in (nw.String, nw.Unknown):
+        return np.asarray(native)
+    return series
+
+
+def read_column(data: nw.Series | np.ndarray, *, as_categories: bool | None) -> Column:
+    """Read a series or a 1-D array. With ``as_categories=None`` its dtype decides."""
+    series = data if isinstance(data, np.ndarray) else unwrap(data)
+    if isinstance(series, np.ndarray):
+        return read_array(series, as_categories=as_categories)
+    if series.dtype.is_nested():
+        raise ColumnError(f"has the nested dtype {series.dtype}. Flatten or drop it.")
+    if series.dtype in (nw.String, nw.Categorical, nw.Enum):
+        column = _read_levels(series)
+        return to_numbers(column) if as_categories is False else column
+
+    if series.dtype in (nw.Decimal, nw.Int128, nw.UInt128):
+        if as_categories:
+            return read_array(np.array(series.to_list(), object), as_categories=True)
+        # The libraries' direct casts round differently; their parsers all round correctly.
+        series = series.cast(nw.String).cast(nw.Float64)
+    if not series.null_count():
+        return read_array(series.to_numpy(), as_categories=as_categories)
+    # Without their nulls, integers and booleans keep their type and so every digit.
+    is_null = series.is_null()
+    present = read_array(series.filter(~is_null).to_numpy(), as_categories=as_categories)
+    return with_gaps(present, ~is_null.to_numpy())
+
+
+def _read_levels(series: nw.Series) -> Categories:
+    native = series.to_native()
+    if series.implementation.is_polars():
+        return _read_polars_levels(native)
+    if series.implementation.is_pyarrow():
+        return _read_arrow_levels(native)
+    # A small batch may carry many categories that it does not use.
+    categories = native.array.categories
+    used, codes = compact(native.array.codes.astype(np.intp) + 1, len(categories) + 1)
+    values = categories[used[used > 0] - 1].tolist()
+    return to_categories(codes - (len(used) - len(values)), values)
+
+
+def _read_polars_levels(native: Any) -> Categories:
+    polars = get_polars()
+    strings = native.cast(polars.String)
+    distinct = strings.drop_nulls().unique()
+    codes = strings.cast(polars.Enum(distinct)).to_physical().cast(polars.Int32)
+    return to_categories(codes.fill_null(-1).to_numpy(), distinct.to_list())
+
+
+def _read_arrow_levels(native: Any) -> Categories:
+    arrow = get_pyarrow()
+
+    def without_views(array: Any) -> Any:
+        is_view = str(array.type) == "string_view"
+        return array.cast(arrow.large_string()) if is_view else array
+
+    if arrow.types.is_dictionary(native.type) and native.num_chunks:
+        # Each chunk may have a dictionary of its own, with repeats and nulls in it.
+        native = arrow.chunked_array(
+            [without_views(chunk.dictionary).take(chunk.indices) for chunk in native.chunks]
+        )
+    encoded = without_views(native).dictionary_encode().combine_chunks()
+    codes = encoded.indices.fill_null(-1).to_numpy()
+    return to_categories(codes, encoded.dictionary.to_pylist())
