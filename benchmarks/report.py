@@ -1,0 +1,58 @@
+"""Write the manual's tables and charts from the saved results.
+
+Run ``python -m benchmarks.report``. A case without results is listed as not measured.
+"""
+
+from pathlib import Path
+from typing import Any
+
+from benchmarks import charts, records, tables
+from benchmarks.cases import ACCURACY, BOUNDS, CASES, GENERAL, SPEED
+from benchmarks.scores import average_over_sets
+
+DOC = Path(__file__).resolve().parents[1] / "doc"
+
+
+def write_report(results_folder: Path = records.RESULTS, doc: Path = DOC) -> list[Path]:
+    """Write ``doc/tables/*.md`` and ``doc/images/*.png``, and return their paths."""
+    saved = {name: found for name in CASES if (found := records.load(name, results_folder))}
+    results = {name: record.results for name, record in saved.items()}
+
+    def with_results(group: dict[str, Any]) -> list[Any]:
+        return [(case, results.get(name)) for name, case in group.items()]
+
+    races = [(case, found) for case, found in with_results(SPEED | GENERAL) if found]
+    fragments = {
+        "speed": tables.races(with_results(SPEED)),
+        "general": tables.races(with_results(GENERAL)),
+        "bounds": tables.bounds(with_results(BOUNDS)),
+        "accuracy": tables.accuracy_overall(with_results(ACCURACY)),
+        "environment": tables.environment(saved),
+        "contestants": "\n".join(
+            f"{case.title}:\n\n{tables.side_by_side(average_over_sets(found))}"
+            for case, found in races
+        ),
+    }
+    for name, case in ACCURACY.items():
+        fragments[name] = tables.accuracy_by_set(case, results.get(name, {}))
+
+    figures = {}
+    if races:
+        figures["speed"] = charts.speed(races)
+    if trees := results.get("default_trees"):
+        figures["accuracy"] = charts.accuracy(ACCURACY["default_trees"], trees)
+
+    paths = []
+    for folder in ("tables", "images"):
+        (doc / folder).mkdir(parents=True, exist_ok=True)
+    for name, fragment in fragments.items():
+        paths.append(doc / "tables" / f"{name}.md")
+        paths[-1].write_text(fragment, encoding="utf-8")
+    for name, figure in figures.items():
+        paths.append(doc / "images" / f"{name}.png")
+        figure.savefig(paths[-1], dpi=110)
+    return paths
+
+
+if __name__ == "__main__":
+    print(*write_report(), sep="\n")

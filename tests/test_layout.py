@@ -1,0 +1,131 @@
+"""The rules of the source tree: import order, public scikit-learn only, and stubs."""
+
+import ast
+import re
+import shutil
+import subprocess
+import sys
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+PACKAGE = ROOT / "sklearn_ftrl"
+KERNEL_SOURCES = ROOT / "_cython" / "sklearn_ftrl" / "_kernels"
+
+# A part may import from itself and from earlier layers. "*" is any top-level module.
+LAYERS = [
+    ["_kernels"],
+    ["_utils"],
+    ["data"],
+    ["losses"],
+    ["optim"],
+    ["network"],
+    ["forest"],
+    ["boosting"],
+    ["explain", "export"],
+    ["_estimators"],
+    ["*"],
+    ["dask"],
+    ["__init__"],
+]
+RANKS = {part: rank for rank, layer in enumerate(LAYERS) for part in layer}
+
+
+def imported_names(source, package):
+    """Yield the full name of everything imported, inside functions too."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+def imports_of_the_package():
+    """Yield each file of the package, relative to it, with each name that it imports."""
+    for path in sorted([*PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.pyi")]):
+        package = ".".join(path.parent.relative_to(ROOT).parts)
+        for name in imported_names(path.read_text(encoding="utf-8"), package):
+            yield path.relative_to(PACKAGE), name
+
+
+def part_named(name):
+    """Return the part that holds ``sklearn_ftrl.NAME``."""
+    if name in RANKS:
+        return name
+    return "*" if (PACKAGE / f"{name}.py").exists() else "__init__"
+
+
+def breaks_the_order(path, name):
+    package, _, rest = name.partition(".")
+    importer = part_named(path.parts[0].removesuffix(".py"))
+    imported = part_named(rest.partition(".")[0])
+    is_allowed = imported == importer or RANKS[imported] < RANKS[importer]
+    return package == "sklearn_ftrl" and not is_allowed
+
+
+def is_private_to_scikit_learn(name):
+    package, *path = name.split(".")
+    return package == "sklearn" and any(re.match("_[^_]|externals|fixes", p) for p in path)
+
+
+@pytest.mark.parametrize(
+    ("path", "source", "is_refused"),
+    [
+        ("forest/a.py", "from sklearn_ftrl.data.bins import cut", False),
+        ("forest/a.py", "from . import b", False),
+        ("dask/a.py", "from sklearn_ftrl._estimators import base", False),
+        ("data/a.py", "def f():\n    import sklearn_ftrl.forest", True),
+        ("data/a.py", "from .. import boosting", True),
+        ("explain/a.py", "from sklearn_ftrl.export import to_onnx", True),
+        ("_estimators/a.py", "from sklearn_ftrl import GBDTClassifier", True),
+    ],
+)
+def test_the_order_check_sees_every_form_of_import(path, source, is_refused):
+    (name,) = imported_names(source, f"sklearn_ftrl.{Path(path).parent}")
+    assert breaks_the_order(Path(path), name) == is_refused
+
+
+def test_every_subpackage_has_a_layer():
+    assert {path.parent.name for path in PACKAGE.glob("*/*.py")} <= set(RANKS)
+
+
+def test_imports_point_to_earlier_layers():
+    wrong = [f"{p}: {n}" for p, n in imports_of_the_package() if breaks_the_order(p, n)]
+    assert wrong == []
+
+
+def test_kernels_import_no_other_part():
+    other_part = re.compile(r"^\s*(?:from|c?import) sklearn_ftrl\b(?!\._kernels).*", re.M)
+    sources = [path.read_text(encoding="utf-8") for path in KERNEL_SOURCES.glob("*.p[xy]?")]
+    assert sources
+    assert [line for source in sources for line in other_part.findall(source)] == []
+
+
+def test_only_public_scikit_learn_is_imported():
+    assert is_private_to_scikit_learn("sklearn.utils.validation._check_sample_weight")
+    wrong = [
+        f"{p}: {n}" for p, n in imports_of_the_package() if is_private_to_scikit_learn(n)
+    ]
+    assert wrong == []
+
+
+def test_every_kernel_has_a_stub_and_every_stub_a_kernel():
+    kernels = {path.stem for path in KERNEL_SOURCES.glob("*.pyx")}
+    assert kernels == {path.stem for path in (PACKAGE / "_kernels").glob("*.pyi")}
+
+
+def test_an_unbuilt_tree_says_how_to_build_it(tmp_path):
+    built = shutil.ignore_patterns("*.so", "*.pyd", "__pycache__")
+    shutil.copytree(PACKAGE, tmp_path / "sklearn_ftrl", ignore=built)
+    run = subprocess.run(
+        [sys.executable, "-c", "import sklearn_ftrl"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    last_line = run.stderr.splitlines()[-1]
+    assert last_line.startswith("ImportError")
+    assert "make build" in last_line
