@@ -1,6 +1,7 @@
 """The manual's two charts: speed ratios, and loss against time at the defaults."""
 
 from collections.abc import Sequence
+from textwrap import fill
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -17,7 +18,7 @@ HIGHEST_LOSS_SHOWN = 1.3
 
 def speed(cases: Sequence[tuple[Race, Results]]) -> Figure:
     """Draw a bar from the fastest peer's speed to ours for each case, with its target."""
-    figure = Figure(figsize=(10, 1.4 + 0.32 * len(cases)), layout="constrained")
+    figure = Figure(figsize=(10, 1.4 + 0.36 * len(cases)), layout="constrained")
     axes = figure.subplots()
     for row, (case, results) in enumerate(cases):
         ratios = against_best(average_over_sets(results), case.peers, by="seconds")
@@ -28,10 +29,13 @@ def speed(cases: Sequence[tuple[Race, Results]]) -> Figure:
         axes.barh(row, ratios.speed - 1, left=1, height=0.6, color=colour, label=label)
         axes.plot(case.target, row, "k|", markersize=14, markeredgewidth=2, label="target")
         note = f"{ratios.speed:.1f}× {ratios.peer}"
-        note += "" if ratios.is_level else ", higher loss"
-        axes.text(1.01, row, note, va="center", transform=axes.get_yaxis_transform())
+        note += "" if ratios.is_level else "\n(our loss is higher)"
+        axes.text(
+            1.02, row, note, size=9, va="center", transform=axes.get_yaxis_transform()
+        )
     axes.axvline(1, color=GREY, linewidth=1)
-    axes.set_yticks(range(len(cases)), [case.title.replace("`", "") for case, _ in cases])
+    titles = [fill(case.title.replace("`", ""), width=42) for case, _ in cases]
+    axes.set_yticks(range(len(cases)), titles, fontsize=9)
     axes.set_ylim(len(cases) - 0.4, -0.6)
     axes.use_sticky_edges = False
     _ratio_axis(axes, "Speed as a multiple of the fastest peer's")
@@ -74,7 +78,7 @@ def accuracy(case: Accuracy, results: Results) -> Figure:
     axes.set_ylabel(f"Test loss as a multiple of {peer}'s")
     axes.set_title(
         f"Defaults on {len(results)} real sets; lower and further left is better\n"
-        f"Dots are sets; triangles lie above {HIGHEST_LOSS_SHOWN}",
+        f"Small marks are sets; losses above {HIGHEST_LOSS_SHOWN} are drawn at the top",
         fontsize=11,
     )
     figure.legend(

@@ -139,7 +139,9 @@ def _serve(contestant: Contestant, task_file: Path, pipe: Connection) -> None:
     """Answer "prepare", then any number of "run", then "score"."""
     os.setpgrp()
     os.chdir(task_file.parent)
-    warnings.simplefilter("ignore")  # Warm-ups and single passes do not converge.
+    # Warm-ups and single passes do not converge, and joblib's workers get no clean exit.
+    warnings.simplefilter("ignore")
+    os.environ["PYTHONWARNINGS"] = "ignore"
     try:
         pipe.recv()
         task = contestant.form(joblib.load(task_file))

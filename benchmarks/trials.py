@@ -65,7 +65,10 @@ def explain(make_model: MakeModel, task: Task) -> Trial:
 
 
 def grid_search(make_model: MakeModel, task: Task) -> Trial:
-    """Search four learning rates over three folds in two processes, and refit."""
+    """Search four learning rates over three folds in two processes, and refit.
+
+    The peak memory that is recorded leaves those two processes out.
+    """
     model, threads = make_model(task), max(1, CORES // 2)
     _limit_openmp(threads)
     _set_jobs(model, threads)
