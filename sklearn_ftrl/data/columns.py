@@ -39,6 +39,13 @@ class ColumnError(ValueError):
     """A column cannot be used. The message continues "Column 'name' ..."."""
 
 
+def unusable_dtype(dtype: object) -> ColumnError:
+    """Return the error for a column that holds neither numbers, times nor text."""
+    return ColumnError(
+        f"has dtype {dtype}. Convert it to real numbers or text, or drop it."
+    )
+
+
 class Numbers(NamedTuple):
     """A float32 or float64 value per row; NaN is missing."""
 
@@ -81,7 +88,7 @@ def read_array(values: np.ndarray, *, as_categories: bool | None) -> Column:
     if kind != Kind.NUMBERS:
         values = to_seconds(values)
     elif values.dtype.kind not in "biuf":
-        raise ColumnError(f"has dtype {values.dtype}. Convert it to real numbers or text.")
+        raise unusable_dtype(values.dtype)
     if as_categories:
         distinct, codes = np.unique(values, return_inverse=True)
         column = to_categories(codes, distinct.tolist())
@@ -165,7 +172,7 @@ def to_level(value: Any) -> tuple[Level | None, Kind]:
     if isinstance(value, dt.timedelta | dt.time | np.timedelta64):
         return _seconds_of(value), Kind.DURATIONS
     if isinstance(value, Integral | np.bool_):
-        return int(value), Kind.NUMBERS  # type: ignore[arg-type]
+        return int(value), Kind.NUMBERS
     if isinstance(value, Real | Decimal):
         number = float(value)
         return (int(value) if number.is_integer() else number), Kind.NUMBERS  # type: ignore[arg-type]

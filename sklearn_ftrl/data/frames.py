@@ -20,6 +20,7 @@ from sklearn_ftrl.data.columns import (
     read_array,
     to_categories,
     to_numbers,
+    unusable_dtype,
     with_gaps,
 )
 
@@ -99,7 +100,7 @@ def read_column(data: nw.Series | np.ndarray, *, as_categories: bool | None) -> 
     if isinstance(series, np.ndarray):
         return read_array(series, as_categories=as_categories)
     if series.dtype.is_nested():
-        raise ColumnError(f"has the nested dtype {series.dtype}. Flatten or drop it.")
+        raise unusable_dtype(series.dtype)
     if series.dtype in (nw.String, nw.Categorical, nw.Enum):
         column = _read_levels(series)
         return to_numbers(column) if as_categories is False else column
@@ -138,13 +139,13 @@ def _read_polars_levels(native: Any) -> Categories:
     return to_categories(codes.fill_null(-1).to_numpy(), distinct.to_list())
 
 
+def without_views(array: Any) -> Any:
+    """Return pyarrow string views as plain strings, since few functions take views."""
+    return array.cast("large_string") if str(array.type) == "string_view" else array
+
+
 def _read_arrow_levels(native: Any) -> Categories:
     arrow = get_pyarrow()
-
-    def without_views(array: Any) -> Any:
-        is_view = str(array.type) == "string_view"
-        return array.cast(arrow.large_string()) if is_view else array
-
     if arrow.types.is_dictionary(native.type) and native.num_chunks:
         # Each chunk may have a dictionary of its own, with repeats and nulls in it.
         native = arrow.chunked_array(

@@ -43,23 +43,20 @@ class Schema:
         """Read new rows, which must have these columns in this order."""
         source = _Source(X)
         check_names(self.names, source.names)
-        if source.n_columns != len(self.kinds):
-            raise ValueError(
-                f"X has {source.n_columns} features, but the model is expecting "
-                f"{len(self.kinds)} features as input."
-            )
+        check_width(len(self.kinds), source.n_columns, "the model")
         table = source.read(self.is_categorical, by_dtype=False)
         self._check_kinds(table)
         return table
 
     def _check_kinds(self, table: "Table") -> None:
         kinds = table.schema.kinds
-        for position in np.flatnonzero((self.kinds != 0) & (self.kinds & kinds == 0)):
+        is_changed = (self.kinds != 0) & (self.kinds & kinds == 0)
+        for position in np.flatnonzero(is_changed).tolist():
             column = table.columns.get(position)
             # A column of nulls has whatever dtype its library guessed.
             is_blank = isinstance(column, Numbers) and np.isnan(column.values).all()
             if kinds[position] and not is_blank:
-                with naming_column(self.names, int(position)):
+                with naming_column(self.names, position):
                     raise ColumnError(
                         f"held {Kind(int(self.kinds[position])).describe()} in fit but now "
                         f"holds {Kind(int(kinds[position])).describe()}. Convert it back."
@@ -131,7 +128,7 @@ class _Source:
         self.frame = open_frame(X)
         self.names = column_names(self.frame)
         if self.frame is not None:
-            self.data = self.frame
+            self.data: Any = self.frame
         elif sp.issparse(X):
             self.data = to_canonical_csr(X)
         else:
@@ -180,7 +177,10 @@ def as_array(X: Any) -> np.ndarray:
     """Return an array-like as an array, without turning a list's numbers into strings."""
     if isinstance(X, list | tuple):
         return np.array(X, object)
-    return X if np.ma.isMaskedArray(X) else np.asarray(X)
+    array = X if np.ma.isMaskedArray(X) else np.asarray(X)
+    if array.dtype.kind == "c":
+        raise ValueError("Complex data not supported. Pass its real and imaginary parts.")
+    return array
 
 
 def check_shape(shape: tuple[int, ...]) -> tuple[int, int]:
@@ -197,6 +197,14 @@ def check_shape(shape: tuple[int, ...]) -> tuple[int, int]:
                 "required."
             )
     return shape[0], shape[1]
+
+
+def check_width(fitted: int, given: int, owner: str) -> None:
+    """Refuse another number of columns than the fitted one, in scikit-learn's words."""
+    if given != fitted:
+        raise ValueError(
+            f"X has {given} features, but {owner} is expecting {fitted} features as input."
+        )
 
 
 def needs_encoding(X: Any, categorical_features: Any) -> bool:
