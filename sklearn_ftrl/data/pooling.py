@@ -40,15 +40,17 @@ def pool_rows(
     when their 64-bit hashes are: among ten million distinct rows, the chance that any two
     are confused is three in a million.
     """
-    hashes = _hash_pairs(X, y.reshape(len(y), -1), seed)
+    hashes = hash_pairs(X, y, seed)
     rows = np.argsort(hashes)
     pooled_weights = np.ones(len(rows)) if weights is None else weights[rows]
     n_pairs = pooling.merge_equal(hashes, rows, pooled_weights)
     return PooledRows(rows[:n_pairs], pooled_weights[:n_pairs])
 
 
-def _hash_pairs(X: Matrix, y: np.ndarray, seed: int) -> np.ndarray:
+def hash_pairs(X: Matrix, y: np.ndarray, seed: int) -> np.ndarray:
+    """Return a seeded 64-bit hash of each (row, target) pair."""
     n_rows = X.shape[0]
+    y = y.reshape(n_rows, -1)
     hashes = np.empty(n_rows, dtype=np.uint64)
     block_rows = max(1, BLOCK_ENTRIES * n_rows // (X.size + y.size))
     for start in range(0, n_rows, block_rows):

@@ -1,0 +1,411 @@
+"""One pass of FTRL-Proximal over rows: score each row, then learn from it.
+
+A lane is one output of one setting of the parameters. A feature's cell holds z for every
+lane and then n for every lane, and the last cell is the intercept's:
+
+    cells[feature] = z z z z  n n n n
+
+Weights are derived when needed, so with one lane a feature costs 16 bytes and one cache
+miss. Rows are read two visits early, which hides that miss. One lane is vectorised along
+the row's entries, and several lanes across the lanes. Both add up a score in the same
+order, so a setting gives the same bits alone as beside others.
+
+McMahan et al. (2013), "Ad click prediction: a view from the trenches".
+"""
+
+import numpy as np
+
+from cython.parallel cimport prange
+from libc.stdint cimport uint8_t
+from libc.string cimport memcpy
+
+from sklearn_ftrl._kernels.ftrl_loss cimport (
+    LOGISTIC, SOFTMAX, SQUARED, logistic_loss, poisson_loss, softmax_loss, squared_loss,
+)
+from sklearn_ftrl._kernels.ftrl_rows cimport (
+    Row, RowReader, Source, prefetch_bounds, prefetch_bytes, prefetch_entries, read_row,
+)
+from sklearn_ftrl._kernels.ftrl_update cimport (
+    Rule, advance, clip, doubles_out, read_rule, weigh,
+)
+from sklearn_ftrl._kernels.runtime cimport avx2_void, baseline_void, mix_bits, use_avx2
+
+
+cdef extern from "spinlock.h" nogil:
+    void acquire_lock(uint8_t* lock)
+    void release_lock(uint8_t* lock)
+
+
+cdef enum:
+    # Partial sums in a score: one vector of doubles.
+    N_SUMS = 4
+    ROWS_AHEAD = 2
+    RING_SIZE = 4
+    N_LOCKS = 1 << 14
+
+cdef struct Model:
+    double* cells
+    double* intercept_cell
+    const double* start_scores
+    Rule rule
+    Rule intercept_rule
+    int loss
+    Py_ssize_t n_outputs
+    Py_ssize_t n_settings
+    bint fits_intercept
+    bint is_shared
+    # NULL unless threads lock.
+    uint8_t* locks
+
+cdef struct Visits:
+    const Py_ssize_t* rows
+    const double* targets
+    const double* weights
+    const double* fresh_weights
+    Py_ssize_t start
+    Py_ssize_t stop
+
+# One thread's memory.
+cdef struct Scratch:
+    Row ring[RING_SIZE]
+    # (n_entries, n_lanes)
+    double* weights
+    double* roots
+    # (n_entries,), with one lane; (n_lanes,) with several.
+    double* z
+    double* n
+    # (N_SUMS, n_lanes)
+    double* sums
+    # (n_lanes,)
+    double* intercepts
+    double* intercept_roots
+    double* scores
+    double* residuals
+    double* losses
+    # Laid out as in `learn`.
+    double* tally
+    double* fresh_tally
+
+
+cdef inline void sum_along_row(
+    const Model* model, bint is_sqrt, Row* row, Scratch* scratch
+) noexcept nogil:
+    """Gather the row's cells, derive their weights and fill `scratch.sums`."""
+    cdef Py_ssize_t entry, group, n_groups = (row.n_entries + N_SUMS - 1) // N_SUMS
+    cdef double[N_SUMS] sums = [0, 0, 0, 0]
+    for entry in range(row.n_entries):
+        scratch.z[entry], scratch.n[entry] = row.cells[entry][0], row.cells[entry][1]
+    # Zeros fill the last vector, so that no loop ends in scalar steps.
+    for entry in range(row.n_entries, row.n_entries + N_SUMS):
+        row.values[entry] = scratch.z[entry] = scratch.n[entry] = 0
+    weigh(
+        model.rule, is_sqrt, False, n_groups * N_SUMS,
+        scratch.z, scratch.n, scratch.weights, scratch.roots,
+    )
+    for group in range(n_groups):
+        for entry in range(N_SUMS):
+            sums[entry] += (
+                row.values[group * N_SUMS + entry] * scratch.weights[group * N_SUMS + entry]
+            )
+    memcpy(scratch.sums, sums, sizeof(sums))
+
+
+cdef inline void advance_along_row(
+    const Model* model, bint is_sqrt, const Row* row, Scratch* scratch
+) noexcept nogil:
+    cdef Py_ssize_t entry, n_groups = (row.n_entries + N_SUMS - 1) // N_SUMS
+    advance(
+        model.rule, is_sqrt, False, n_groups * N_SUMS, scratch.residuals[0], row.values,
+        scratch.weights, scratch.roots, scratch.z, scratch.n,
+    )
+    for entry in range(row.n_entries):
+        row.cells[entry][0], row.cells[entry][1] = scratch.z[entry], scratch.n[entry]
+
+
+cdef inline void add_multiple(
+    double factor, const double* terms, Py_ssize_t count, doubles_out sums
+) noexcept nogil:
+    cdef Py_ssize_t item
+    for item in range(count):
+        sums[item] += factor * terms[item]
+
+
+cdef inline void sum_across_lanes(
+    const Model* model, bint is_sqrt, Py_ssize_t n_lanes, const Row* row, Scratch* scratch
+) noexcept nogil:
+    cdef Py_ssize_t entry, lane
+    cdef double* weights
+    for lane in range(N_SUMS * n_lanes):
+        scratch.sums[lane] = 0
+    for entry in range(row.n_entries):
+        weights = scratch.weights + entry * n_lanes
+        weigh(
+            model.rule, is_sqrt, True, n_lanes, row.cells[entry],
+            row.cells[entry] + n_lanes, weights, scratch.roots + entry * n_lanes,
+        )
+        add_multiple(
+            row.values[entry], weights, n_lanes, scratch.sums + entry % N_SUMS * n_lanes
+        )
+
+
+cdef inline void advance_cell(
+    const Model* model, Rule rule, bint is_sqrt, Py_ssize_t n_lanes, double value,
+    double* cell, double* weights, double* roots, Scratch* scratch,
+) noexcept nogil:
+    """Update every lane of one feature, given the weights and roots that scored the row."""
+    cdef uint8_t* lock = NULL
+    cdef size_t size = n_lanes * sizeof(double)
+    cdef double* z = cell
+    cdef double* n = cell + n_lanes
+    if model.is_shared:
+        if model.locks != NULL:
+            lock = &model.locks[mix_bits(<size_t>cell) % N_LOCKS]
+            acquire_lock(lock)
+        # Another thread may have moved the cell since, and may do so now: work on a copy.
+        z, n = <double*>memcpy(scratch.z, z, size), <double*>memcpy(scratch.n, n, size)
+        weigh(rule, is_sqrt, True, n_lanes, z, n, weights, roots)
+    advance(rule, is_sqrt, True, n_lanes, value, scratch.residuals, weights, roots, z, n)
+    if model.is_shared:
+        memcpy(cell, z, size)
+        memcpy(cell + n_lanes, n, size)
+        if lock != NULL:
+            release_lock(lock)
+
+
+cdef inline void score_row(
+    const Model* model, bint is_sqrt, Py_ssize_t n_lanes, Row* row, Scratch* scratch
+) noexcept nogil:
+    cdef Py_ssize_t lane
+    cdef double total
+    cdef const double* sums = scratch.sums
+    weigh(
+        model.intercept_rule, is_sqrt, True, n_lanes, model.intercept_cell,
+        model.intercept_cell + n_lanes, scratch.intercepts, scratch.intercept_roots,
+    )
+    if n_lanes == 1:
+        sum_along_row(model, is_sqrt, row, scratch)
+    else:
+        sum_across_lanes(model, is_sqrt, n_lanes, row, scratch)
+    for lane in range(n_lanes):
+        total = (sums[lane] + sums[n_lanes + lane]) + (
+            sums[2 * n_lanes + lane] + sums[3 * n_lanes + lane]
+        )
+        total += scratch.intercepts[lane] + model.start_scores[lane]
+        scratch.scores[lane] = clip(total, 1e150)
+
+
+cdef inline void measure_loss(
+    const Model* model, Py_ssize_t n_settings, double target, Scratch* scratch
+) noexcept nogil:
+    cdef double* scores = scratch.scores
+    if model.loss == LOGISTIC:
+        logistic_loss(target, n_settings, scores, scratch.residuals, scratch.losses)
+    elif model.loss == SOFTMAX:
+        softmax_loss(
+            <Py_ssize_t>target, model.n_outputs, n_settings, scores,
+            scratch.residuals, scratch.losses,
+        )
+    elif model.loss == SQUARED:
+        squared_loss(target, n_settings, scores, scratch.residuals, scratch.losses)
+    else:
+        poisson_loss(target, n_settings, scores, scratch.residuals, scratch.losses)
+
+
+cdef inline void learn_row(
+    const Model* model, bint is_sqrt, Py_ssize_t n_lanes, double row_weight, const Row* row,
+    Scratch* scratch,
+) noexcept nogil:
+    cdef Py_ssize_t entry, lane
+    for lane in range(n_lanes):
+        scratch.residuals[lane] *= row_weight
+    if n_lanes == 1 and model.locks == NULL:
+        advance_along_row(model, is_sqrt, row, scratch)
+    else:
+        for entry in range(row.n_entries):
+            advance_cell(
+                model, model.rule, is_sqrt, n_lanes, row.values[entry], row.cells[entry],
+                scratch.weights + entry * n_lanes, scratch.roots + entry * n_lanes, scratch,
+            )
+    if model.fits_intercept:
+        advance_cell(
+            model, model.intercept_rule, is_sqrt, n_lanes, 1.0, model.intercept_cell,
+            scratch.intercepts, scratch.intercept_roots, scratch,
+        )
+
+
+cdef inline void read_ahead(
+    const Model* model, Py_ssize_t n_lanes, const Source* source, const Py_ssize_t* rows,
+    Py_ssize_t visit, Py_ssize_t stop, Scratch* scratch,
+) noexcept nogil:
+    """Read one row, and fetch what later ones need: each fetch gives the next address."""
+    cdef Py_ssize_t entry, cell_bytes = 2 * n_lanes * sizeof(double)
+    cdef Row* row = &scratch.ring[visit % RING_SIZE]
+    if visit >= stop:
+        return
+    prefetch_bounds(source, rows[min(visit + 3 * ROWS_AHEAD, stop - 1)])
+    prefetch_entries(source, rows[min(visit + ROWS_AHEAD, stop - 1)])
+    read_row(source, rows[visit], model.cells, 2 * n_lanes, row)
+    if cell_bytes > 64 and source.index_size:
+        for entry in range(row.n_entries):
+            prefetch_bytes(<const char*>row.cells[entry] + 64, min(cell_bytes, 512) - 64)
+
+
+cdef inline void add_to_tally(
+    double weight, const double* losses, Py_ssize_t n_settings, double* tally
+) noexcept nogil:
+    if weight > 0:
+        add_multiple(weight, losses, n_settings, tally)
+        tally[n_settings] += weight
+
+
+cdef inline void visit_rows(
+    const Model* model, bint is_sqrt, Py_ssize_t n_lanes, Py_ssize_t n_settings,
+    const Source* source, Visits visits, Scratch* scratch,
+) noexcept nogil:
+    cdef Py_ssize_t visit
+    cdef Row* row
+    for visit in range(visits.start - ROWS_AHEAD, visits.stop):
+        read_ahead(
+            model, n_lanes, source, visits.rows, visit + ROWS_AHEAD, visits.stop, scratch
+        )
+        if visit < visits.start:
+            continue
+        row = &scratch.ring[visit % RING_SIZE]
+        score_row(model, is_sqrt, n_lanes, row, scratch)
+        measure_loss(model, n_settings, visits.targets[visit], scratch)
+        if visits.weights[visit] > 0:
+            learn_row(model, is_sqrt, n_lanes, visits.weights[visit], row, scratch)
+        add_to_tally(visits.weights[visit], scratch.losses, n_settings, scratch.tally)
+        add_to_tally(
+            visits.fresh_weights[visit], scratch.losses, n_settings, scratch.fresh_tally
+        )
+
+
+cdef inline void specialise(
+    Model model, Source source, Visits visits, Scratch scratch
+) noexcept nogil:
+    """Have the loop compiled apart for the usual power, and for one lane."""
+    cdef Py_ssize_t n_settings = model.n_settings, n_lanes = model.n_outputs * n_settings
+    if model.rule.exponent == 0.5 and n_lanes == 1:
+        visit_rows(&model, True, 1, 1, &source, visits, &scratch)
+    elif model.rule.exponent == 0.5:
+        visit_rows(&model, True, n_lanes, n_settings, &source, visits, &scratch)
+    else:
+        visit_rows(&model, False, n_lanes, n_settings, &source, visits, &scratch)
+
+
+cdef avx2_void visit_avx2(
+    Model model, Source source, Visits visits, Scratch scratch
+) noexcept nogil:
+    specialise(model, source, visits, scratch)
+
+
+cdef baseline_void visit_baseline(
+    Model model, Source source, Visits visits, Scratch scratch
+) noexcept nogil:
+    specialise(model, source, visits, scratch)
+
+
+cdef inline double* carve(double* memory, Py_ssize_t* used, Py_ssize_t size) noexcept nogil:
+    """Take the next `size` doubles, in whole cache lines."""
+    cdef double* piece = memory + used[0] if memory != NULL else NULL
+    used[0] += (size + 7) // 8 * 8
+    return piece
+
+
+cdef Py_ssize_t lay_out(
+    double* memory, Py_ssize_t row_length, Py_ssize_t n_lanes, Scratch* out
+) noexcept nogil:
+    """Divide `memory` among the scratch arrays; return how many doubles they need."""
+    cdef Py_ssize_t slot, used = 0, n_entries = row_length + N_SUMS
+    if memory != NULL:
+        memory += -<size_t>memory % 64 // sizeof(double)
+    for slot in range(RING_SIZE):
+        out.ring[slot].values = carve(memory, &used, n_entries)
+        out.ring[slot].cells = <double**>carve(memory, &used, n_entries)
+    out.weights = carve(memory, &used, n_entries * n_lanes)
+    out.roots = carve(memory, &used, n_entries * n_lanes)
+    out.z = carve(memory, &used, max(n_entries, n_lanes))
+    out.n = carve(memory, &used, max(n_entries, n_lanes))
+    out.sums = carve(memory, &used, N_SUMS * n_lanes)
+    out.intercepts = carve(memory, &used, n_lanes)
+    out.intercept_roots = carve(memory, &used, n_lanes)
+    out.scores = carve(memory, &used, n_lanes)
+    out.residuals = carve(memory, &used, n_lanes)
+    out.losses = carve(memory, &used, n_lanes)
+    return used + 8
+
+
+cdef void run_thread(
+    const Model* model, const Source* source, Visits visits, Py_ssize_t thread,
+    Py_ssize_t n_threads, double* memory, double* tally, double* fresh_tally,
+) noexcept nogil:
+    cdef Scratch scratch
+    lay_out(memory, source.row_length, model.n_outputs * model.n_settings, &scratch)
+    scratch.tally, scratch.fresh_tally = tally, fresh_tally
+    visits.start = visits.stop * thread // n_threads
+    visits.stop = visits.stop * (thread + 1) // n_threads
+    if use_avx2():
+        visit_avx2(model[0], source[0], visits, scratch)
+    else:
+        visit_baseline(model[0], source[0], visits, scratch)
+
+
+cdef Model read_model(state) except *:
+    cdef Model model
+    cdef double[:, :, ::1] cells = state.cells
+    cdef const double[::1] start_scores = state.lane_start_scores
+    model.cells, model.intercept_cell = &cells[0, 0, 0], &cells[cells.shape[0] - 1, 0, 0]
+    model.start_scores = &start_scores[0]
+    model.loss = state.loss_code
+    model.n_outputs, model.n_settings = state.n_outputs, state.n_settings
+    model.fits_intercept = state.rule.fit_intercept
+    return model
+
+
+cdef Visits read_visits(visits) except *:
+    cdef const Py_ssize_t[::1] rows = visits.rows
+    cdef const double[::1] targets = visits.targets, weights = visits.weights
+    cdef const double[::1] fresh_weights = visits.fresh_weights
+    return Visits(&rows[0], &targets[0], &weights[0], &fresh_weights[0], 0, rows.shape[0])
+
+
+def learn(
+    state, RowReader reader, visits, tally, fresh_tally, int n_threads, bint use_locking
+):
+    """Make one or more visits, updating the state's cells and both tallies in place.
+
+    Parameters
+    ----------
+    state : optim._ftrl_state.State
+        It must hold a cell for every column.
+    visits : optim._ftrl_visits.Visits
+        A visit of weight 0 is scored but not learned from.
+    tally, fresh_tally : (n_settings + 1,)
+        Each setting's weighted sum of losses, then the sum of the weights: by the visits'
+        `weights` and by their `fresh_weights`.
+    """
+    cdef Model model = read_model(state)
+    cdef Visits all_visits = read_visits(visits)
+    cdef Scratch unused
+    cdef Py_ssize_t thread, n_lanes = model.n_outputs * model.n_settings
+    cdef Py_ssize_t size = lay_out(NULL, reader.source.row_length, n_lanes, &unused)
+    cdef double[:, ::1] memory = np.empty((n_threads, size))
+    cdef uint8_t[::1] locks
+    terms, intercept_terms = state.terms
+    model.rule, model.intercept_rule = read_rule(terms), read_rule(intercept_terms)
+    model.is_shared, model.locks = n_threads > 1, NULL
+    if model.is_shared and use_locking:
+        locks = np.zeros(N_LOCKS, dtype=np.uint8)
+        model.locks = &locks[0]
+    # The spare rows keep threads off one another's cache lines. The first thread goes on
+    # from the totals so far, so that one thread's sums do not depend on the batching.
+    tallies = np.zeros((n_threads, 8, model.n_settings + 1))
+    tallies[0, 0], tallies[0, 1] = tally, fresh_tally
+    cdef double[:, :, ::1] sums = tallies
+    for thread in prange(n_threads, nogil=True, num_threads=n_threads):
+        run_thread(
+            &model, &reader.source, all_visits, thread, n_threads,
+            &memory[thread, 0], &sums[thread, 0, 0], &sums[thread, 1, 0],
+        )
+    tally[:], fresh_tally[:] = np.add.reduce(tallies[:, :2])

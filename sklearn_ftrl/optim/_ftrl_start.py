@@ -1,0 +1,74 @@
+"""Where FTRL starts, and how long its steps are, given a first look at the rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sklearn_ftrl._kernels import ftrl_rows
+from sklearn_ftrl.optim._ftrl_visits import Schedule, Shuffled, Visits
+
+# The automatic learning rate for rows of length 1.
+UNIT_RATE = 0.5
+# Enough random rows to tell the mean length of all.
+SAMPLE_ROWS = 1024
+
+
+class Start(NamedTuple):
+    """The prediction before any learning, and the value of ``learning_rate="auto"``."""
+
+    scores: np.ndarray
+    auto_rate: float
+
+
+def choose_start(
+    schedule: Schedule,
+    loss: str,
+    n_outputs: int,
+    *,
+    fit_intercept: bool,
+    class_factors: np.ndarray | None,
+) -> Start:
+    """Start shuffled rows at their best constant, and a stream at zero.
+
+    A step moves a row's score in proportion to the row's length, so the rate is divided
+    by that. Under squared error a score has the target's units, so the rate has them too.
+    """
+    preview = schedule.preview().weigh_classes(class_factors)
+    sees_all_rows = isinstance(schedule, Shuffled)
+    scores = np.zeros(n_outputs)
+    if len(preview.rows) == 0:
+        return Start(scores, UNIT_RATE)
+    with np.errstate(over="ignore", invalid="ignore"):
+        if sees_all_rows and fit_intercept:
+            scores[:] = _best_constant(loss, n_outputs, preview)
+        # The intercept's input has length 1, and it shares the rate.
+        rate = UNIT_RATE / max(1.0, _mean_length(schedule, preview))
+        if loss == "squared_error":
+            squares = (preview.targets - scores[0]) ** 2
+            spread = float(np.sqrt(np.average(squares, weights=preview.weights)))
+            # One target near zero says nothing about the rest of a stream.
+            rate *= spread if sees_all_rows else max(1.0, spread)
+    return Start(scores, min(max(1e-100, rate), 1e100))
+
+
+def _mean_length(schedule: Schedule, preview: Visits) -> float:
+    rows = preview.rows[:SAMPLE_ROWS]
+    lengths = np.empty(len(rows))
+    ftrl_rows.measure_norms(schedule.reader, rows, lengths)
+    shares = preview.weights[:SAMPLE_ROWS] / preview.weights[:SAMPLE_ROWS].sum()
+    return float((shares * lengths).sum())
+
+
+def _best_constant(loss: str, n_outputs: int, preview: Visits) -> np.ndarray:
+    if loss in ("squared_error", "poisson"):
+        mean = (preview.weights / preview.weights.sum() * preview.targets).sum()
+        return mean if loss == "squared_error" else np.log(max(mean, 1e-12))
+    totals = np.zeros(max(2, n_outputs))
+    # In pieces, since `bincount` needs the labels as a new array.
+    for start in range(0, len(preview.rows), 2**16):
+        piece = slice(start, start + 2**16)
+        labels = preview.targets[piece].astype(np.intp)
+        totals += np.bincount(labels, preview.weights[piece], len(totals))
+    # Half a row for each class keeps an absent class possible.
+    logs = np.log(totals + 0.5)
+    return logs[1] - logs[0] if loss == "logistic" else logs - logs.mean()
