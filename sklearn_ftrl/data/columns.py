@@ -6,7 +6,7 @@ time become seconds. Equal values then compare equal, whatever type or unit held
 
 import datetime as dt
 import enum
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from decimal import Decimal
 from numbers import Complex, Integral, Real
 from typing import Any, NamedTuple, TypeAlias
@@ -164,6 +164,8 @@ def to_level(value: Any) -> tuple[Level | None, Kind]:
         return str.__str__(value), Kind.TEXT
     if isinstance(value, bytes):
         return value.decode(errors="surrogateescape"), Kind.TEXT
+    if not isinstance(value, Hashable):
+        raise _unusable_object(value)
     pandas = get_pandas()
     if value is None or (pandas is not None and value is pandas.NA) or value != value:
         return None, Kind.NOTHING
@@ -178,10 +180,13 @@ def to_level(value: Any) -> tuple[Level | None, Kind]:
         return (int(value) if number.is_integer() else number), Kind.NUMBERS  # type: ignore[arg-type]
     # Intervals, periods, UUIDs and enums print their value; a plain object, its address.
     if isinstance(value, Complex) or " at 0x" in str(value):
-        raise ColumnError(
-            f"holds {type(value).__name__} objects. Convert them to real numbers or text."
-        )
+        raise _unusable_object(value)
     return str(value), Kind.TEXT
+
+
+def _unusable_object(value: Any) -> ColumnError:
+    name = type(value).__name__
+    return ColumnError(f"holds {name} objects. Convert them to real numbers or text.")
 
 
 def _seconds_of(value: Any) -> float:

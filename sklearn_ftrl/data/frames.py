@@ -32,6 +32,8 @@ def open_frame(X: Any) -> nw.DataFrame | None:
     """Return X as a narwhals frame, or None if it is not a frame."""
     if isinstance(X, np.ndarray | list | tuple):
         return None
+    if (arrow := get_pyarrow()) is not None and isinstance(X, arrow.RecordBatch):
+        X = arrow.Table.from_batches([X])
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise TypeError("X is a lazy frame. Collect it first.")
@@ -81,7 +83,11 @@ def naming_column(names: Names, position: int) -> Iterator[None]:
 
 
 def unwrap(series: nw.Series) -> nw.Series | np.ndarray:
-    """Return the NumPy or Arrow data behind a pandas column, and other columns as given."""
+    """Return the NumPy or Arrow data behind a column, ready to compute on."""
+    if series.implementation.is_polars():
+        return series.alias("values")  # polars would take "*" or "^a$" for a pattern.
+    if series.implementation.is_pyarrow() and str(series.to_native().type) == "binary_view":
+        return nw.from_native(without_views(series.to_native()), series_only=True)
     if not series.implementation.is_pandas_like():
         return series
     native = series.to_native()
@@ -140,8 +146,11 @@ def _read_polars_levels(native: Any) -> Categories:
 
 
 def without_views(array: Any) -> Any:
-    """Return pyarrow string views as plain strings, since few functions take views."""
-    return array.cast("large_string") if str(array.type) == "string_view" else array
+    """Return pyarrow views as plain strings or bytes, since few functions take views."""
+    plain = {"string_view": "large_string", "binary_view": "large_binary"}.get(
+        str(array.type)
+    )
+    return array if plain is None else array.cast(plain)
 
 
 def _read_arrow_levels(native: Any) -> Categories:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from sklearn_ftrl._kernels import hashing
+from sklearn_ftrl._kernels import hashed_rows, hashing
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +46,11 @@ class Bag:
         return np.ones(self.n_rows, int) if self.offsets is None else np.diff(self.offsets)
 
     @property
+    def is_plain(self) -> bool:
+        """Whether each row has one token, of value 1."""
+        return self.offsets is None and self.values is None and self.tokens.shape[1] == 1
+
+    @property
     def longest_row(self) -> int:
         """The most tokens that one row can have."""
         return self.tokens.shape[1] * (
@@ -84,12 +89,13 @@ def interleave(n_items: int, parts: list[tuple[np.ndarray | slice, Bag]]) -> Bag
 
 def with_names(names: np.ndarray, bag: Bag) -> Bag:
     """Join the token of a field's name (one, or one per item) to those of its values."""
-    tokens = np.empty_like(bag.tokens)
-    for layer in range(tokens.shape[1]):
-        hashing.join(
-            np.broadcast_to(names, len(tokens)), bag.tokens[:, layer], tokens[:, layer]
-        )
-    return Bag(tokens, bag.values, bag.offsets)
+    return Bag(_join(names[:, None], bag.tokens), bag.values, bag.offsets)
+
+
+def _join(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    shape = np.broadcast_shapes(first.shape, second.shape)
+    flat = (np.broadcast_to(tokens, shape).ravel() for tokens in (first, second))
+    return hashing.join(*flat).reshape(shape)
 
 
 def cross(first: Bag, second: Bag) -> Bag:
@@ -98,10 +104,8 @@ def cross(first: Bag, second: Bag) -> Bag:
         left, right = pair_items(first.lengths, second.lengths)
         pairs = cross(first.take(left), second.take(right))
         return pairs.grouped(first.lengths * second.lengths)
-    layers = list(np.ndindex(first.tokens.shape[1], second.tokens.shape[1]))
-    tokens = np.empty((first.n_rows, len(layers)), np.uint32)
-    for layer, (i, j) in enumerate(layers):
-        hashing.join(first.tokens[:, i], second.tokens[:, j], tokens[:, layer])
+    shape = first.n_rows, first.tokens.shape[1] * second.tokens.shape[1]
+    tokens = _join(first.tokens[:, :, None], second.tokens[:, None, :]).reshape(shape)
     if first.values is None and second.values is None:
         return Bag(tokens)
     with np.errstate(over="ignore", invalid="ignore"):  # The result is checked as a whole.
@@ -126,7 +130,8 @@ def to_csr(bags: list[Bag], n_rows: int, n_columns: int) -> sp.csr_matrix:
     if any(bag.n_rows != n_rows for bag in bags):
         raise ValueError("The fields differ in their number of rows.")
     filled = [bag for bag in bags if bag.tokens.size]
-    data, indices, indptr = hashing.assemble(filled, n_rows, n_columns)
+    filled.sort(key=lambda bag: not bag.is_plain)  # The kernel is quicker on leading ones.
+    data, indices, indptr = hashed_rows.assemble(filled, n_rows, n_columns)
     if any(bag.values is not None for bag in bags) and not np.isfinite(data).all():
         raise ValueError("A cross or sum of raw numbers overflows float32. Rescale them.")
     if len(data) <= np.iinfo(np.int32).max:

@@ -148,8 +148,6 @@ def _hash_objects(objects: np.ndarray, numbers: str) -> Bag:
         cells = [as_items(cell) for cell in objects.tolist()]
         items = _hash_items(as_objects(list(chain.from_iterable(cells))), numbers)
         return items.grouped(np.fromiter(map(len, cells), np.int64, len(cells)))
-    if any(issubclass(found, dict) for found in types):
-        raise ColumnError("holds dicts. Make each of their keys a field.")
     parts = [(rest[where], bag) for where, bag in _hash_scalars(others, types, numbers)]
     return interleave(len(objects), [(slice(None), strings), *parts])
 

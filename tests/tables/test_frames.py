@@ -45,7 +45,7 @@ TEXT_COLUMNS = [
     *(pl.Series(WORDS, dtype=d) for d in (pl.String, pl.Categorical, pl.Object)),
     pl.Series(WORDS, dtype=pl.Enum(["x", "é", "b", ""])),
     *(pa.array(WORDS, t) for t in (pa.string(), pa.large_string(), pa.string_view())),
-    pa.array(WORDS).cast(pa.binary()),
+    *(pa.array(WORDS).cast(t) for t in (pa.binary(), pa.binary_view())),
     pa.array(["x", *WORDS])[1:],
     pa.chunked_array([WORDS[:2], [], WORDS[2:]], pa.string()),
     pa.chunked_array([pa.array(w).dictionary_encode() for w in (WORDS[:2], WORDS[2:])]),
@@ -245,6 +245,14 @@ def test_masked_entries_are_missing():
 def test_empty_and_misshapen_tables_are_refused(X):
     with pytest.raises(ValueError, match="shape"):
         read_table(X, [0])
+
+
+@pytest.mark.parametrize("build", [pd.DataFrame, pl.DataFrame, pa.table, pa.record_batch])
+def test_names_that_look_like_patterns_are_kept_as_written(build):
+    table = read_table(build({"^a.*$": ["x", None], "*": [1, None]}))
+    assert table.names == ("^a.*$", "*")
+    assert_array_equal(table.columns[0].codes, [0, -1])
+    assert_array_equal(table.columns[1].values, [1, np.nan])
 
 
 def test_a_lazy_frame_must_be_collected():

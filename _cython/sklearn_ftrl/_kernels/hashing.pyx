@@ -1,4 +1,4 @@
-"""Feature hashing: values to 32-bit tokens, and tokens to sorted sparse rows.
+"""Feature hashing: values to 32-bit tokens.
 
 A token is odd, so that 0 can mean "no value". Strings are hashed where they lie, in
 Arrow buffers or Python objects. doc/hashing.md specifies the hash, which must never
@@ -11,24 +11,17 @@ https://arrow.apache.org/docs/format/CStreamInterface.html
 import numpy as np
 
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
-from cpython.exc cimport PyErr_CheckSignals
 from cpython.object cimport PyObject
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
-from libc.stdlib cimport qsort
 from libc.string cimport memcpy, strcmp
 
 from sklearn_ftrl._kernels.runtime cimport (
-    avx2_void, baseline_void, mix_bits, prefetch, use_avx2,
+    avx2_void, index_t, mix_bits, prefetch, use_avx2,
 )
 
 cdef enum:
-    # Rows are ranked this many entries at a time, all held in vector registers.
-    LANES = 32
-    # Ranking is quadratic, so longer rows are sorted.
-    MAX_RANKED = 8 * LANES
-    BLOCK_ROWS = 4096
     PREFETCH_OBJECTS = 16
     VIEW_BYTES = 16
     MAX_INLINE_BYTES = 12
@@ -75,16 +68,36 @@ def hash_words(const uint64_t[::1] words, uint64_t salt):
     return tokens
 
 
-def join(const uint32_t[:] first, const uint32_t[:] second, uint32_t[:] out):
-    """Write a token for each ordered pair of tokens, or 0 where either is 0."""
+cdef inline void join_tokens(
+    const uint32_t* first, const uint32_t* second, Py_ssize_t n, uint32_t* out
+) noexcept nogil:
     cdef Py_ssize_t i
     cdef uint32_t token
-    if not first.shape[0] == second.shape[0] == out.shape[0]:
+    for i in range(n):
+        token = token_of(mix_bits(<uint64_t>first[i] << 32 | second[i]))
+        out[i] = token if (first[i] != 0) & (second[i] != 0) else 0
+
+
+cdef avx2_void join_avx2(
+    const uint32_t* first, const uint32_t* second, Py_ssize_t n, uint32_t* out
+) noexcept nogil:
+    join_tokens(first, second, n, out)
+
+
+def join(const uint32_t[::1] first, const uint32_t[::1] second):
+    """Return a token for each ordered pair of tokens, or 0 where either is 0."""
+    if first.shape[0] != second.shape[0]:
         raise ValueError("The tokens differ in number.")
+    tokens = np.empty(first.shape[0], np.uint32)
+    cdef uint32_t[::1] out = tokens
+    if out.shape[0] == 0:
+        return tokens
     with nogil:
-        for i in range(out.shape[0]):
-            token = token_of(mix_bits(<uint64_t>first[i] << 32 | second[i]))
-            out[i] = token * ((first[i] != 0) & (second[i] != 0))
+        if use_avx2():
+            join_avx2(&first[0], &second[0], out.shape[0], &out[0])
+        else:
+            join_tokens(&first[0], &second[0], out.shape[0], &out[0])
+    return tokens
 
 
 def hash_objects(objects):
@@ -200,183 +213,37 @@ cdef Layout read_layout(ArrowStream* stream) except *:
 
 
 cdef void hash_chunk(const ArrowArray* chunk, Layout layout, uint32_t* out) noexcept nogil:
-    cdef const uint8_t* is_valid = chunk.buffers[0]
-    cdef const int32_t* narrow = <const int32_t*>chunk.buffers[1]
-    cdef const int64_t* wide = <const int64_t*>chunk.buffers[1]
-    cdef const int32_t* view
-    cdef const uint8_t* text
-    cdef int64_t i, length
-    for i in range(chunk.offset, chunk.offset + chunk.length):
-        if is_valid != NULL and not is_valid[i >> 3] >> (i & 7) & 1:
-            continue
-        if layout == OFFSETS_32:
-            text, length = chunk.buffers[2] + narrow[i], narrow[i + 1] - narrow[i]
-        elif layout == OFFSETS_64:
-            text, length = chunk.buffers[2] + wide[i], wide[i + 1] - wide[i]
-        else:
-            # A length, then the text itself or else its prefix, buffer and offset.
-            view = <const int32_t*>(chunk.buffers[1] + VIEW_BYTES * i)
-            text, length = <const uint8_t*>(view + 1), view[0]
-            if length > MAX_INLINE_BYTES:
-                text = chunk.buffers[2 + view[2]] + view[3]
-        out[i - chunk.offset] = hash_text(text, length)
-
-
-cdef struct Bag:
-    const uint32_t* tokens
-    const float* values  # One per token; NULL if all are 1.
-    const int64_t* offsets  # Each row's first item; NULL if each row has one.
-    Py_ssize_t width  # Tokens per item.
-
-cdef struct Entry:
-    int32_t column
-    float value
-
-cdef struct Assembly:
-    const Bag* bags
-    Py_ssize_t n_bags
-    uint64_t n_columns
-    int64_t* indptr
-    int32_t* indices
-    float* data
-
-
-cdef inline Py_ssize_t gather_row(
-    const Assembly* job, Py_ssize_t row, int32_t* columns, float* values
-) noexcept nogil:
-    """Write a row's entries in any order; return their number."""
-    cdef Py_ssize_t b, i, start, stop, n = 0
-    cdef const Bag* bag
-    for b in range(job.n_bags):
-        bag = &job.bags[b]
-        start, stop = row, row + 1
-        if bag.offsets != NULL:
-            start, stop = bag.offsets[row], bag.offsets[row + 1]
-        for i in range(start * bag.width, stop * bag.width):
-            # Writing first and counting after spares a branch on missing values.
-            columns[n] = (bag.tokens[i] * job.n_columns) >> 32
-            values[n] = 1 if bag.values == NULL else bag.values[i]
-            n += bag.tokens[i] != 0
-    return n
-
-
-cdef inline void sort_by_rank(
-    const int32_t* columns, const float* values, Py_ssize_t n, Entry* out
-) noexcept nogil:
-    """Send each entry to the slot numbered by how many are smaller: no branches.
-
-    Equal columns meet in one slot, and leave slots of value 0 behind it.
-    """
-    cdef int32_t ranks[LANES]
-    cdef Py_ssize_t block, i, lane, first
-    for i in range(n):
-        out[i].value = 0
-    for block in range((n + LANES - 1) // LANES):
-        first = block * LANES
-        for lane in range(LANES):
-            ranks[lane] = 0
+    cdef const uint8_t* is_valid = chunk.buffers[0] if chunk.null_count != 0 else NULL
+    cdef Py_ssize_t i, first = chunk.offset, n = chunk.length
+    if layout == OFFSETS_32:
+        hash_slices(chunk.buffers[2], <const int32_t*>chunk.buffers[1] + first, n, out)
+    elif layout == OFFSETS_64:
+        hash_slices(chunk.buffers[2], <const int64_t*>chunk.buffers[1] + first, n, out)
+    else:
         for i in range(n):
-            for lane in range(LANES):
-                ranks[lane] += columns[i] < columns[first + lane]
-        for lane in range(min(<Py_ssize_t>LANES, n - first)):
-            out[ranks[lane]].column = columns[first + lane]
-            out[ranks[lane]].value += values[first + lane]
+            # Unlike its offsets, the view of a null may point anywhere.
+            if is_valid == NULL or bit_at(is_valid, first + i):
+                out[i] = hash_view(chunk.buffers, first + i)
+    if is_valid != NULL:
+        for i in range(n):
+            out[i] *= bit_at(is_valid, first + i)
 
 
-cdef int compare_entries(const void* left, const void* right) noexcept nogil:
-    """Order by column, then by value, so that no sum depends on the C library."""
-    cdef Entry a = (<const Entry*>left)[0], b = (<const Entry*>right)[0]
-    if a.column != b.column:
-        return a.column - b.column
-    return (a.value > b.value) - (a.value < b.value)
+cdef inline uint32_t bit_at(const uint8_t* bits, Py_ssize_t i) noexcept nogil:
+    return bits[i >> 3] >> (i & 7) & 1
 
 
-cdef inline void sort_long_row(
-    const int32_t* columns, const float* values, Py_ssize_t n, Entry* out
+cdef inline void hash_slices(
+    const uint8_t* text, const index_t* offsets, Py_ssize_t n, uint32_t* out
 ) noexcept nogil:
-    """Do as `sort_by_rank` does, in n log n steps."""
     cdef Py_ssize_t i
     for i in range(n):
-        out[i] = Entry(columns[i], values[i])
-    qsort(out, n, sizeof(Entry), compare_entries)
-    for i in range(1, n):
-        if out[i].column == out[i - 1].column:
-            out[i].value += out[i - 1].value
-            out[i - 1].value = 0
+        out[i] = hash_text(text + offsets[i], offsets[i + 1] - offsets[i])
 
 
-cdef inline void assemble_rows(
-    const Assembly* job, Py_ssize_t first, Py_ssize_t stop, Entry* scratch
-) noexcept nogil:
-    cdef Py_ssize_t row, i, n, n_kept
-    cdef int32_t* columns
-    cdef float* values
-    for row in range(first, stop):
-        columns, values = job.indices + job.indptr[row], job.data + job.indptr[row]
-        n = gather_row(job, row, columns, values)
-        if n <= MAX_RANKED:
-            sort_by_rank(columns, values, n, scratch)
-        else:
-            sort_long_row(columns, values, n, scratch)
-        n_kept = 0
-        for i in range(n):
-            columns[n_kept], values[n_kept] = scratch[i].column, scratch[i].value
-            n_kept += scratch[i].value != 0
-        job.indptr[row + 1] = job.indptr[row] + n_kept
-
-
-cdef avx2_void assemble_avx2(
-    const Assembly* job, Py_ssize_t first, Py_ssize_t stop, Entry* scratch
-) noexcept nogil:
-    assemble_rows(job, first, stop, scratch)
-
-
-cdef baseline_void assemble_baseline(
-    const Assembly* job, Py_ssize_t first, Py_ssize_t stop, Entry* scratch
-) noexcept nogil:
-    assemble_rows(job, first, stop, scratch)
-
-
-cdef Bag borrow_bag(
-    const uint32_t[:, ::1] tokens, const float[:, ::1] values, const int64_t[::1] offsets
-) noexcept:
-    cdef Bag bag = Bag(&tokens[0, 0], NULL, NULL, tokens.shape[1])
-    if values is not None:
-        bag.values = &values[0, 0]
-    if offsets is not None:
-        bag.offsets = &offsets[0]
-    return bag
-
-
-def assemble(list bags, Py_ssize_t n_rows, int32_t n_columns):
-    """Return the data, indices and indptr of canonical CSR without stored zeros.
-
-    Each bag has ``tokens``, ``values``, ``offsets`` and ``longest_row``, is not empty,
-    and has been checked to hold ``n_rows`` rows.
-    """
-    cdef uint8_t[::1] memory = np.empty((len(bags) + 1) * sizeof(Bag), np.uint8)
-    cdef Bag* borrowed = <Bag*>&memory[0]
-    cdef Py_ssize_t b, first, stop, n_entries = 0, longest = 1
-    for b, bag in enumerate(bags):
-        borrowed[b] = borrow_bag(bag.tokens, bag.values, bag.offsets)
-        n_entries += np.count_nonzero(bag.tokens)
-        longest += bag.longest_row
-    # Ranking reads whole blocks of lanes, past the end of the last row.
-    data = np.zeros(n_entries + LANES, np.float32)
-    indices = np.zeros(n_entries + LANES, np.int32)
-    indptr = np.zeros(n_rows + 1, np.int64)
-    cdef float[::1] data_out = data
-    cdef int32_t[::1] indices_out = indices
-    cdef int64_t[::1] indptr_out = indptr, scratch = np.zeros(longest, np.int64)
-    cdef Assembly job = Assembly(
-        borrowed, len(bags), n_columns, &indptr_out[0], &indices_out[0], &data_out[0]
-    )
-    for first in range(0, n_rows, BLOCK_ROWS):
-        with nogil:
-            stop = min(first + BLOCK_ROWS, n_rows)
-            if use_avx2():
-                assemble_avx2(&job, first, stop, <Entry*>&scratch[0])
-            else:
-                assemble_baseline(&job, first, stop, <Entry*>&scratch[0])
-        PyErr_CheckSignals()
-    return data[: indptr[n_rows]], indices[: indptr[n_rows]], indptr
+cdef inline uint32_t hash_view(const uint8_t** buffers, Py_ssize_t i) noexcept nogil:
+    """A view is a length, then the text itself or else its prefix, buffer and offset."""
+    cdef const int32_t* view = <const int32_t*>(buffers[1] + VIEW_BYTES * i)
+    if view[0] <= MAX_INLINE_BYTES:
+        return hash_text(<const uint8_t*>(view + 1), view[0])
+    return hash_text(buffers[2 + view[2]] + view[3], view[0])
