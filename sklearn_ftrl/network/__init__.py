@@ -1,0 +1,1 @@
+"""Small fully connected networks on plain arrays, and their training by Rprop."""
