@@ -106,7 +106,10 @@ class FTRLModel(Learner):
         seen = self._state.compact().select(self._setting)
         weights = prediction.derive_weights(seen.terms[0], seen.cells[:-1])
         predictor = copy.copy(self)
-        predictor._state, predictor._setting = seen.compact(weights.any(axis=1)), 0
+        predictor._state, predictor._setting = (
+            seen.compact(np.count_nonzero(weights, 1) > 0),
+            0,
+        )
         predictor._state.is_frozen = True
         return predictor
 

@@ -221,7 +221,7 @@ def _list_values(name: str, values: Any) -> list[Any]:
 def _retrain(winner: Checkpoint, schedule: Schedule, options: Options) -> Checkpoint:
     """Train the winning setting from scratch, for as many passes as it won with."""
     found = winner.state
-    rule = found.rule.select(winner.setting if found.n_settings > 1 else 0)
+    rule = found.rule.select(winner.held_setting)
     state = State.start(found.loss, rule, found.n_features, found.start_scores)
     state.auto_rate, state.seed = found.auto_rate, found.seed
     for _ in range(winner.n_passes):

@@ -56,7 +56,7 @@ class FTRLLearner(FTRLModel):
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store the ``locals()`` of ``__init__`` unchanged, as scikit-learn requires."""
-        vars(self).update((name, v) for name, v in arguments.items() if name != "self")
+        self.__dict__.update((name, v) for name, v in arguments.items() if name != "self")
 
     def _check_y(self, y: Any, n_rows: int, *, reset: bool) -> np.ndarray:
         """Return ``y`` as numbers."""
@@ -119,7 +119,7 @@ class FTRLLearner(FTRLModel):
         self._adopt(passes.run(schedule, self.max_iter, stops_early=stops_early), passes)
 
     def _adopt(self, kept: Checkpoint, passes: Passes) -> None:
-        vars(self).update(kept.attributes())
+        self.__dict__.update(kept.attributes())
         self.train_score_ = np.array(passes.history.train)
         self.validation_score_ = np.array(passes.history.validation)
         self._warn_of_divergence(kept.loss, kept.setting)
@@ -230,8 +230,8 @@ class FTRLLearner(FTRLModel):
         self._state.has_diverged = True
         warnings.warn(
             f"{type(self).__name__} is diverging: its loss is "
-            f"{loss.by_setting[setting]:.3g}, against {loss.at_start:.3g} with no learning. "
-            "Scale the features (with MaxAbsScaler, if they are sparse), or set "
+            f"{loss.by_setting[setting]:.3g}, against {loss.at_start:.3g} with no "
+            "learning. Scale the features (with MaxAbsScaler, if they are sparse), or set "
             f"learning_rate below {self.learning_rate_:.3g}.",
             ConvergenceWarning,
             stacklevel=2,

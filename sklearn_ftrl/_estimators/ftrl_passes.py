@@ -34,14 +34,22 @@ class Checkpoint(NamedTuple):
     setting_scores: np.ndarray
     loss: PassLoss
 
+    @property
+    def held_setting(self) -> int:
+        """Where the state holds the best setting, which may be its only one."""
+        return self.setting if self.state.n_settings > 1 else 0
+
     def attributes(self) -> dict[str, Any]:
         """Return the attributes of an estimator that holds this model."""
-        setting = self.setting if self.state.n_settings > 1 else 0
-        return {"_state": self.state, "_setting": setting, "n_iter_": self.n_passes}
+        return {
+            "_state": self.state,
+            "_setting": self.held_setting,
+            "n_iter_": self.n_passes,
+        }
 
     def detach(self) -> "Checkpoint":
         """Copy the best setting out of a state that will go on changing."""
-        return self._replace(state=self.state.select(self.setting))
+        return self._replace(state=self.state.select(self.held_setting))
 
 
 def pick_best(scores: np.ndarray) -> int:
@@ -66,10 +74,10 @@ class Passes:
 
     def run(self, schedule: Schedule, max_iter: int, *, stops_early: bool) -> Checkpoint:
         """Make the passes; return the best if ``stops_early``, and otherwise the last."""
-        kept = latest = self._record(0, None)
+        kept = self._record(0, None)
         X, y, weights = self.training
         with Progress(
-            self.estimator, max_iter, lambda: latest.detach().attributes(),
+            self.estimator, max_iter, lambda: kept.detach().attributes(),
             X=X, y=y, metadata={"sample_weight": weights},
         ) as progress:  # fmt: skip
             for n_passes in range(1, max_iter + 1):

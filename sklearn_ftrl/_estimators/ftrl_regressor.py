@@ -26,8 +26,8 @@ class FTRLRegressor(RegressorMixin, FTRLLearner):
         needs ``y >= 0`` and predicts the exponential of a linear score.
     learning_rate : float or "auto", default="auto"
         The size of a feature's first steps. ``"auto"`` is 0.5 over the rows' Euclidean
-        length, if that is above 1, and under squared error times the spread of ``y``.
-        A shuffled `fit` measures both on all rows, and a stream on its first.
+        length, if that is above 1, and under squared error times half the spread of
+        ``y``. A shuffled `fit` measures both on all rows, and a stream on its first.
     l2_regularization : float, default=1.0
         The factor of ``w² / 2``, against the sum of the losses.
     beta : float, default=0.0

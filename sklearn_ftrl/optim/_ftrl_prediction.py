@@ -17,7 +17,7 @@ Derivation = Callable[[Terms, np.ndarray], np.ndarray]
 def derive_weights(terms: Terms, cells: np.ndarray) -> np.ndarray:
     """Return w = −S(z, l1) / D."""
     weights = np.empty((len(cells), cells.shape[2]))
-    ftrl_update.weigh_cells(terms, np.require(cells, requirements="CA"), weights)
+    ftrl_update.weigh_cells(terms, np.require(cells, None, ("C", "A")), weights)
     return weights
 
 
@@ -66,6 +66,8 @@ def uncertainty(state: State, setting: int, X: Matrix) -> np.ndarray:
 
 
 def _terms_of(state: State, setting: int) -> tuple[Terms, ...]:
+    if not 0 <= setting < state.n_settings:
+        raise ValueError(f"This FTRL state has no setting {setting}.")
     if state.n_settings == 1:
         return state.terms
     lanes = slice(setting, None, state.n_settings)

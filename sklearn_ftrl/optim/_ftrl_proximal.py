@@ -160,7 +160,7 @@ def _check_finite(name: str, values: Any) -> np.ndarray:
         raise TypeError(f"{name} must hold real numbers, got dtype {values.dtype}.")
     if not np.isfinite(values).all():
         raise ValueError(f"{name} contains NaN or infinity.")
-    return np.require(values, np.float64, "CA")
+    return np.require(values, np.float64, ("C", "A"))
 
 
 def _check_shape(gradient: np.ndarray, expected: tuple[int, ...]) -> None:

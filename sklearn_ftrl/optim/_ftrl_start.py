@@ -9,6 +9,8 @@ from sklearn_ftrl.optim._ftrl_visits import Schedule, Shuffled, Visits
 
 # The automatic learning rate for rows of length 1.
 UNIT_RATE = 0.5
+# Under squared error, that rate is multiplied by this share of the targets' spread.
+SPREAD_SHARE = 0.5
 # Enough random rows to tell the mean length of all.
 SAMPLE_ROWS = 1024
 
@@ -47,7 +49,7 @@ def choose_start(
             squares = (preview.targets - scores[0]) ** 2
             spread = float(np.sqrt(np.average(squares, weights=preview.weights)))
             # One target near zero says nothing about the rest of a stream.
-            rate *= spread if sees_all_rows else max(1.0, spread)
+            rate *= SPREAD_SHARE * (spread if sees_all_rows else max(1.0, spread))
     return Start(scores, min(max(1e-100, rate), 1e100))
 
 

@@ -179,9 +179,9 @@ class State:
 
     def compact(self, is_kept: np.ndarray | None = None) -> "State":
         """Return a state of the cells under a mask, by default of those ever updated."""
-        if is_kept is None:
-            is_kept = self.cells[:-1].any(axis=(1, 2))
-        places = np.flatnonzero(is_kept)
+        places = np.flatnonzero(
+            self.cells[:-1].any(axis=(1, 2)) if is_kept is None else is_kept
+        )
         return replace(
             self,
             cells=self.cells[np.append(places, -1)],

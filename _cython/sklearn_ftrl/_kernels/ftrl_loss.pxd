@@ -68,7 +68,7 @@ cdef inline void poisson_loss(
 ) noexcept nogil:
     """The loss is half the deviance."""
     cdef Py_ssize_t setting
-    cdef double log_target = portable_log(max(target, DBL_MIN))
+    cdef double log_y = portable_log(max(target, DBL_MIN))
     for setting in range(n_settings):
         residuals_out[setting] = portable_exp(scores[setting]) - target
-        losses_out[setting] = residuals_out[setting] + target * (log_target - scores[setting])
+        losses_out[setting] = residuals_out[setting] + target * (log_y - scores[setting])

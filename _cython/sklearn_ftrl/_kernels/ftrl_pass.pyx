@@ -16,7 +16,7 @@ McMahan et al. (2013), "Ad click prediction: a view from the trenches".
 import numpy as np
 
 from cython.parallel cimport prange
-from libc.stdint cimport uint8_t
+from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memcpy
 
 from sklearn_ftrl._kernels.ftrl_loss cimport (
@@ -40,6 +40,7 @@ cdef enum:
     # Partial sums in a score: one vector of doubles.
     N_SUMS = 4
     ROWS_AHEAD = 2
+    # A power of two above ROWS_AHEAD.
     RING_SIZE = 4
     N_LOCKS = 1 << 14
 
@@ -135,6 +136,7 @@ cdef inline void sum_across_lanes(
 ) noexcept nogil:
     cdef Py_ssize_t entry, lane
     cdef double* weights
+    cdef double* sums
     for lane in range(N_SUMS * n_lanes):
         scratch.sums[lane] = 0
     for entry in range(row.n_entries):
@@ -143,9 +145,8 @@ cdef inline void sum_across_lanes(
             model.rule, is_sqrt, True, n_lanes, row.cells[entry],
             row.cells[entry] + n_lanes, weights, scratch.roots + entry * n_lanes,
         )
-        add_multiple(
-            row.values[entry], weights, n_lanes, scratch.sums + entry % N_SUMS * n_lanes
-        )
+        sums = scratch.sums + (entry & (N_SUMS - 1)) * n_lanes
+        add_multiple(row.values[entry], weights, n_lanes, sums)
 
 
 cdef inline void advance_cell(
@@ -191,7 +192,7 @@ cdef inline void score_row(
             sums[2 * n_lanes + lane] + sums[3 * n_lanes + lane]
         )
         total += scratch.intercepts[lane] + model.start_scores[lane]
-        scratch.scores[lane] = clip(total, 1e150)
+        scratch.scores[lane] = clip(total, model.rule.limit)
 
 
 cdef inline void measure_loss(
@@ -239,7 +240,7 @@ cdef inline void read_ahead(
 ) noexcept nogil:
     """Read one row, and fetch what later ones need: each fetch gives the next address."""
     cdef Py_ssize_t entry, cell_bytes = 2 * n_lanes * sizeof(double)
-    cdef Row* row = &scratch.ring[visit % RING_SIZE]
+    cdef Row* row = &scratch.ring[visit & (RING_SIZE - 1)]
     if visit >= stop:
         return
     prefetch_bounds(source, rows[min(visit + 3 * ROWS_AHEAD, stop - 1)])
@@ -270,7 +271,7 @@ cdef inline void visit_rows(
         )
         if visit < visits.start:
             continue
-        row = &scratch.ring[visit % RING_SIZE]
+        row = &scratch.ring[visit & (RING_SIZE - 1)]
         score_row(model, is_sqrt, n_lanes, row, scratch)
         measure_loss(model, n_settings, visits.targets[visit], scratch)
         if visits.weights[visit] > 0:
@@ -284,10 +285,14 @@ cdef inline void visit_rows(
 cdef inline void specialise(
     Model model, Source source, Visits visits, Scratch scratch
 ) noexcept nogil:
-    """Have the loop compiled apart for the usual power, and for one lane."""
+    """Have the loop compiled apart for the usual power and numbers of lanes."""
     cdef Py_ssize_t n_settings = model.n_settings, n_lanes = model.n_outputs * n_settings
     if model.rule.exponent == 0.5 and n_lanes == 1:
         visit_rows(&model, True, 1, 1, &source, visits, &scratch)
+    elif model.rule.exponent == 0.5 and n_lanes % 4 == 0 and not model.is_shared:
+        # The same number, in a form that shows the compiler that no lanes are left over.
+        n_lanes = 4 * (<uint32_t>(n_lanes // 4 - 1) + <Py_ssize_t>1)
+        visit_rows(&model, True, n_lanes, n_settings, &source, visits, &scratch)
     elif model.rule.exponent == 0.5:
         visit_rows(&model, True, n_lanes, n_settings, &source, visits, &scratch)
     else:

@@ -52,10 +52,13 @@ cdef inline void prefetch_bounds(const Source* source, Py_ssize_t row) noexcept 
 
 cdef inline void prefetch_entries(const Source* source, Py_ssize_t row) noexcept nogil:
     """Fetch the start of a row; the processor follows a longer one by itself."""
-    cdef Py_ssize_t start, count
+    cdef Py_ssize_t start, count, step, column = 0
     if source.index_size == 0:
-        count = min(source.row_length, 64) * source.value_size
-        prefetch_bytes(source.values + row * source.row_stride, count)
+        start = row * source.row_stride
+        step = 8 if source.column_stride == source.value_size else 1
+        while column < min(source.row_length, 64):
+            prefetch(source.values + start + column * source.column_stride)
+            column += step
         return
     start = row_start(source, row)
     # A row seldom starts on a cache line, hence the extra entries.

@@ -26,7 +26,8 @@ cdef class RowReader:
             self.source.row_stride, self.source.column_stride = values.strides
             self.source.row_length = values.shape[1]
         else:
-            self.source.indices, self.source.indptr = address_of(indices), address_of(indptr)
+            self.source.indices = address_of(indices)
+            self.source.indptr = address_of(indptr)
             self.source.index_size = indptr.itemsize
             self.source.row_length = longest_row(&self.source, len(indptr) - 1)
 

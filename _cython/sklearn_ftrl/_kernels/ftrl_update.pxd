@@ -21,12 +21,17 @@ cdef struct Rule:
     double exponent
     double initial_accumulator
     double shrinkage
+    # Caps weights and gradients, so that a diverging model stays finite and is reported.
+    # Were it a constant, gcc would compare and blend instead of taking a minimum.
+    double limit
 
 
 cdef inline Rule read_rule(terms) except *:
     """Point into an `optim._ftrl_state.Terms`, which the caller must keep alive."""
     cdef const double[:, ::1] table = terms[0]
-    return Rule(&table[0, 0], &table[1, 0], &table[2, 0], terms[1], terms[2], terms[3])
+    return Rule(
+        &table[0, 0], &table[1, 0], &table[2, 0], terms[1], terms[2], terms[3], 1e100
+    )
 
 
 cdef inline double clip(double value, double limit) noexcept nogil:
@@ -59,7 +64,8 @@ cdef inline void weigh(
         lane = item if per_lane else 0
         root = root_of(n[item], rule, is_sqrt)
         curvature = root * rule.inverse_rate[lane] + rule.ridge[lane]
-        weight = clip((clip(z[item], rule.l1[lane]) - z[item]) / curvature, 1e100)
+        weight = clip((clip(z[item], rule.l1[lane]) - z[item]) / curvature, rule.limit)
+        # Adding 0 turns −0 into 0.
         weights_out[item] = weight + 0.0 if curvature > 0 else 0.0
         roots_out[item] = root
 
@@ -74,8 +80,7 @@ cdef inline void advance(
     cdef double gradient, growth
     for item in range(count):
         lane = item if per_lane else 0
-        # The limits here and above keep a diverging model finite, so it can be reported.
-        gradient = clip(factor * direction[item], 1e140)
+        gradient = clip(factor * direction[item], rule.limit)
         n[item] += gradient * gradient
         growth = (root_of(n[item], rule, is_sqrt) - roots[item]) * rule.inverse_rate[lane]
         z[item] += gradient + weights[item] * (2 * rule.shrinkage - growth)
