@@ -129,6 +129,7 @@ _FTRL_PASS = {
     "l2_regularization": FTRL_L2,
     "initial_accumulator_value": 0.0,
     "max_iter": 1,
+    "early_stopping": False,
     "n_jobs": 1,
 }
 
@@ -145,7 +146,7 @@ def ftrl_grid_pass(task: Task) -> Any:
     from sklearn_ftrl import FTRLClassifierCV
 
     return FTRLClassifierCV(
-        learning_rates=GRID_RATES, l1_regularizations=GRID_L1S, shuffle=False, **_FTRL_PASS
+        learning_rate=GRID_RATES, l1_regularization=GRID_L1S, shuffle=False, **_FTRL_PASS
     )
 
 
