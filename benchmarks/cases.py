@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from math import nan
 from typing import Any, NamedTuple
 
 from benchmarks import inputs, models, trials, vowpal
@@ -228,30 +229,38 @@ GENERAL = {
 }
 
 
-def ratio(top: str, bottom: str, of: str = "seconds") -> Callable[[Field], float]:
-    return lambda measured: getattr(measured[top], of) / getattr(measured[bottom], of)
+def seconds(run: Measurement) -> float:
+    return nan if run.seconds is None else run.seconds
+
+
+def peak(run: Measurement) -> float:
+    return nan if run.peak_bytes is None else run.peak_bytes
+
+
+def ratio(
+    top: str, bottom: str, of: Callable[[Measurement], float] = seconds
+) -> Callable[[Field], float]:
+    return lambda measured: of(measured[top]) / of(measured[bottom])
 
 
 def tenfold(what: str, large: str, small: str) -> tuple[Bound, Bound]:
     return (
         Bound(f"Ten times the {what}: time", ratio(large, small), at_most=12),
-        Bound(
-            f"Ten times the {what}: memory", ratio(large, small, "peak_bytes"), at_most=12
-        ),
+        Bound(f"Ten times the {what}: memory", ratio(large, small, peak), at_most=12),
     )
 
 
 def share_of_float32_input(run: Measurement) -> float:
-    return run.peak_bytes / (4 * run.input_size["entries"])
+    return peak(run) / (4 * run.input_size["entries"])
 
 
 def bytes_per_entry_or_column(run: Measurement) -> float:
-    return run.peak_bytes / (run.input_size["entries"] + run.input_size["columns"])
+    return peak(run) / (run.input_size["entries"] + run.input_size["columns"])
 
 
 def bytes_per_row_beyond_state(run: Measurement) -> float:
     state_bytes = 2 * 8 * run.input_size["columns"]  # z and n, in float64.
-    return (run.peak_bytes - state_bytes) / run.input_size["rows"]
+    return (peak(run) - state_bytes) / run.input_size["rows"]
 
 
 SPEED_UP = ratio("one thread", "two threads")
@@ -411,4 +420,4 @@ GROUPS: dict[str, dict[str, Any]] = {
     "general": GENERAL,
     "accuracy": ACCURACY,
 }
-CASES: dict[str, Case] = SPEED | BOUNDS | GENERAL | ACCURACY
+CASES: dict[str, Case] = {**SPEED, **BOUNDS, **GENERAL, **ACCURACY}

@@ -56,12 +56,11 @@ def accuracy(case: Accuracy, results: Results) -> Figure:
         means = overall(by_set)
         if means is None:
             continue
-        for ratios in by_set:
-            marker = "^" if ratios.loss > HIGHEST_LOSS_SHOWN else "o"
-            loss = min(ratios.loss, HIGHEST_LOSS_SHOWN)
-            axes.plot(
-                1 / ratios.speed, loss, marker, color=colour, alpha=0.45, markersize=5
-            )
+        for _, speed_ratio, loss in filter(None, by_set):
+            if loss is not None:
+                marker = "^" if loss > HIGHEST_LOSS_SHOWN else "o"
+                point = 1 / speed_ratio, min(loss, HIGHEST_LOSS_SHOWN)
+                axes.plot(*point, marker, color=colour, alpha=0.45, markersize=5)
         axes.plot(
             1 / means.mean_speed,
             min(means.mean_loss, HIGHEST_LOSS_SHOWN),

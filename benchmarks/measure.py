@@ -109,7 +109,7 @@ class Worker:
 
     def close(self) -> None:
         """End the process, and the workers that it has started."""
-        if self.process.is_alive():
+        if self.process.pid and self.process.is_alive():
             with suppress(ProcessLookupError):
                 os.killpg(self.process.pid, signal.SIGTERM)
             self.process.kill()

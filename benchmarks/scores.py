@@ -41,7 +41,7 @@ def _average(runs: list[Measurement]) -> Measurement:
     losses = [run.loss for run in runs if run.loss is not None]
     peaks = [run.peak_bytes for run in runs if run.peak_bytes is not None]
     return Measurement(
-        seconds=fmean(run.seconds for run in runs),
+        seconds=fmean(run.seconds for run in runs if run.seconds is not None),
         loss=fmean(losses) if losses else None,
         peak_bytes=max(peaks, default=None),
         turns=sum(run.turns for run in runs),
@@ -72,13 +72,14 @@ def against_best(
     There is no ratio if a peer failed, since it might have been the best.
     """
     rivals = {peer: measured.get(peer, Measurement(error="not run")) for peer in peers}
-    finished = [peer for peer, run in rivals.items() if run.seconds is not None]
+    times = {peer: run.seconds for peer, run in rivals.items() if run.seconds is not None}
     ours = measured[name]
-    if ours.seconds is None or not finished or any(run.error for run in rivals.values()):
+    if ours.seconds is None or not times or any(run.error for run in rivals.values()):
         return None
-    peer = min(finished, key=lambda peer: getattr(rivals[peer], by))
-    loss = None if ours.loss is None else ours.loss / rivals[peer].loss
-    return Ratios(peer, rivals[peer].seconds / ours.seconds, loss)
+    peer = min(times, key=lambda peer: getattr(rivals[peer], by))
+    its_loss = rivals[peer].loss
+    loss = None if ours.loss is None or its_loss is None else ours.loss / its_loss
+    return Ratios(peer, times[peer] / ours.seconds, loss)
 
 
 class Overall(NamedTuple):
@@ -92,10 +93,10 @@ class Overall(NamedTuple):
 
 def overall(by_set: Sequence[Ratios | None]) -> Overall | None:
     """Summarise the sets' ratios, unless one is lacking."""
-    if None in by_set:
+    losses = [ratios.loss for ratios in by_set if ratios and ratios.loss is not None]
+    if not losses or len(losses) < len(by_set):
         return None
-    losses = [ratios.loss for ratios in by_set]
-    speed = geometric_mean(ratios.speed for ratios in by_set)
+    speed = geometric_mean(ratios.speed for ratios in by_set if ratios)
     return Overall(geometric_mean(losses), median(losses), max(losses), speed)
 
 

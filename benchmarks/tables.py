@@ -1,5 +1,6 @@
 """Results as Markdown tables, padded so that they read as well in a terminal."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 
 from benchmarks.cases import Accuracy, Bound, Race, Scaling
@@ -90,9 +91,10 @@ def _figure(bound: Bound, results: Results | None) -> float | None:
     if not measured or any(run.seconds is None for run in measured.values()):
         return None
     try:
-        return bound.figure(measured)
-    except (TypeError, ZeroDivisionError):  # Memory was not measured, or did not grow.
+        figure = bound.figure(measured)
+    except ZeroDivisionError:  # Memory did not grow at all.
         return None
+    return None if math.isnan(figure) else figure
 
 
 def _judge(
@@ -102,10 +104,9 @@ def _judge(
     limit = f"≤ {at_most:g}" if at_most else f"≥ {at_least:g}" if at_least else NOTHING
     if figure is None:
         return [NOTHING, limit, UNMEASURED]
-    if limit == NOTHING:
-        return [f"{figure:.3f}", NOTHING, NOTHING]
-    is_met = figure <= at_most if at_most else figure >= at_least
-    return [f"{figure:.3f}", limit, "met" if is_met else "missed"]
+    is_met = (at_least or -math.inf) <= figure <= (at_most or math.inf)
+    verdict = NOTHING if limit == NOTHING else "met" if is_met else "missed"
+    return [f"{figure:.3f}", limit, verdict]
 
 
 def accuracy_by_set(case: Accuracy, results: Results) -> str:
@@ -129,7 +130,7 @@ def accuracy_overall(cases: Iterable[tuple[Accuracy, Results | None]]) -> str:
     rows = []
     for case, results in cases:
         by_set = [against_best(m, case.peers, by="loss") for m in (results or {}).values()]
-        mean, middle, worst, speed = overall(by_set or [None]) or [None] * 4
+        mean, middle, worst, speed = overall(by_set) or [None] * 4
         rows += [
             [case.title, "Loss, geometric mean", *_judge(mean, case.mean_loss)],
             ["", "Loss, median", *_judge(middle, case.median_loss)],

@@ -237,9 +237,12 @@ def print_scores(X, y, has_classes):
     """Tune each estimator on three quarters of the rows, and score it on the rest."""
     if has_classes:
         kind, scoring, baseline = "Classifier", "neg_log_loss", DummyClassifier()
+        unit = 1
     else:
         kind, scoring = "Regressor", "neg_root_mean_squared_error"
-        baseline = DummyRegressor()
+        # FTRL's steps are about as long as its learning rate, whatever the target's unit.
+        baseline, unit = DummyRegressor(), y.std() or 1
+        y = (y - y.mean()) / unit
     trees, ftrl, rprop = (
         getattr(sklearn_ftrl, f"{name}{kind}") for name in ("GBDT", "FTRL", "Rprop")
     )
@@ -264,7 +267,7 @@ def print_scores(X, y, has_classes):
         chosen = [
             f"{k.removeprefix('model__')}={v}" for k, v in search.best_params_.items()
         ]
-        test_loss = -search.score(X_test, y_test)
+        test_loss = -unit * search.score(X_test, y_test)
         print(f"{type(model).__name__:<17}{test_loss:>14.5g}{seconds:>9.1f} ", *chosen)
 
 

@@ -1,5 +1,6 @@
 """The demo runs anywhere, and a user's file is read rightly or refused with the cause."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -135,13 +136,12 @@ def test_every_classifier_learns_from_the_other_formats(name, houses, tmp_path, 
 
 
 def test_the_demo_beats_its_baselines_in_any_folder_without_the_extras(tmp_path):
-    script = (
-        "import runpy, sys;"
-        "sys.modules.update(dict.fromkeys(['pandas', 'polars', 'pyarrow', 'matplotlib']));"
-        f"runpy.run_path({str(EXAMPLES / 'demo.py')!r}, run_name='__main__')"
-    )
+    # The script's own folder comes first on the path, so these hide the real packages.
+    for extra in ("pandas", "polars", "pyarrow", "matplotlib"):
+        (tmp_path / f"{extra}.py").write_text("raise ModuleNotFoundError")
+    demo = shutil.copy(EXAMPLES / "demo.py", tmp_path)
     run = subprocess.run(
-        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
+        [sys.executable, demo], cwd=tmp_path, capture_output=True, text=True
     )
     assert (run.returncode, run.stderr) == (0, "")
     rows = [row.split() for row in run.stdout.partition("\n\n")[0].splitlines()[1:]]
