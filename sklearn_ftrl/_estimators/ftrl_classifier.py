@@ -205,7 +205,7 @@ class FTRLClassifier(BaseFTRLClassifier):
         l2_shrinkage: float = 0.0,
         beta: float = 0.1,
         fit_intercept: bool = True,
-        max_iter: int = 5,
+        max_iter: int | str = "auto",
         shuffle: bool = True,
         class_weight: Any = None,
         negative_sampling_rate: float = 1.0,

@@ -39,8 +39,8 @@ class FTRLClassifierCV(BaseFTRLClassifier):
         The factors of ``|w|`` to try.
     l2_regularization : sequence of float or float, default=(0.0, 1.0)
         The factors of ``w² / 2`` to try.
-    max_iter : int, default=5
-        The most passes that `fit` tries.
+    max_iter : int or "auto", default="auto"
+        The most passes that `fit` tries. ``"auto"`` is as in `FTRLClassifier`.
     early_stopping : bool or "auto", default="auto"
         Whether the number of passes is picked too. ``"auto"`` does so whenever there
         are validation rows.
@@ -86,7 +86,7 @@ class FTRLClassifierCV(BaseFTRLClassifier):
         l2_shrinkage: float = 0.0,
         beta: float = 0.1,
         fit_intercept: bool = True,
-        max_iter: int = 5,
+        max_iter: int | str = "auto",
         shuffle: bool = True,
         class_weight: Any = None,
         negative_sampling_rate: float = 1.0,
@@ -146,7 +146,8 @@ class FTRLClassifierCV(BaseFTRLClassifier):
             search_schedule = self._schedule(training, seed)
         passes = Passes(self, state, training, validation, options)
         stops_early = validation is not None and self._stops_early(has_validation=True)
-        kept = passes.run(search_schedule, self.max_iter, stops_early=stops_early)
+        n_passes = self._count_passes(schedule)
+        kept = passes.run(search_schedule, n_passes, stops_early=stops_early)
         if training is not rows:
             kept = _retrain(kept, schedule, options)
         elif validation is not None and not stops_early:
@@ -157,7 +158,7 @@ class FTRLClassifierCV(BaseFTRLClassifier):
     def _needs_validation(self, schedule: Schedule) -> bool:
         """Progressive validation gives a loss alone, and is fair on first visits only."""
         return (
-            self.max_iter > 1
+            self._count_passes(schedule) > 1
             or schedule.repeats_rows
             or not self._scores_by_loss()
             or self._stops_early(has_validation=False)

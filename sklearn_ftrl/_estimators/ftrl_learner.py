@@ -20,7 +20,7 @@ from sklearn_ftrl._utils.parameters import (
 from sklearn_ftrl._utils.threads import count_threads
 from sklearn_ftrl._utils.validation import check_matrix, check_weights
 from sklearn_ftrl.data.pooling import pool_rows
-from sklearn_ftrl.optim._ftrl_start import choose_start
+from sklearn_ftrl.optim._ftrl_start import choose_passes, choose_start
 from sklearn_ftrl.optim._ftrl_state import Rule, State
 from sklearn_ftrl.optim._ftrl_training import (
     Options,
@@ -50,7 +50,7 @@ class FTRLLearner(FTRLModel):
     l2_shrinkage: float
     beta: float
     fit_intercept: bool
-    max_iter: int
+    max_iter: Any
     shuffle: bool
     use_locking: bool
 
@@ -116,7 +116,11 @@ class FTRLLearner(FTRLModel):
         else:
             state = self._start(schedule, options, seed)
         passes = Passes(self, state, rows, validation, options)
-        self._adopt(passes.run(schedule, self.max_iter, stops_early=stops_early), passes)
+        kept = passes.run(schedule, self._count_passes(schedule), stops_early=stops_early)
+        self._adopt(kept, passes)
+
+    def _count_passes(self, schedule: Schedule) -> int:
+        return choose_passes(schedule) if is_auto(self.max_iter) else int(self.max_iter)
 
     def _adopt(self, kept: Checkpoint, passes: Passes) -> None:
         self.__dict__.update(kept.attributes())
@@ -163,7 +167,8 @@ class FTRLLearner(FTRLModel):
     def _check_parameters(self) -> None:
         self._check_shared_parameters()
         self._rule(auto_rate=1.0)
-        check_integer("max_iter", self.max_iter, at_least=1)
+        if not is_auto(self.max_iter):
+            check_integer("max_iter, unless auto,", self.max_iter, at_least=1)
         check_flag("shuffle", self.shuffle)
         check_flag("use_locking", self.use_locking)
 

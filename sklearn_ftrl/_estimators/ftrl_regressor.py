@@ -64,7 +64,7 @@ class FTRLRegressor(RegressorMixin, FTRLLearner):
         l2_shrinkage: float = 0.0,
         beta: float = 0.0,
         fit_intercept: bool = True,
-        max_iter: int = 5,
+        max_iter: int | str = "auto",
         shuffle: bool = True,
         early_stopping: bool | str = "auto",
         scoring: Any = "loss",

@@ -1,4 +1,4 @@
-"""Where FTRL starts, and how long its steps are, given a first look at the rows."""
+"""Where FTRL starts, and the length and number of its steps, given a look at the rows."""
 
 from typing import NamedTuple
 
@@ -13,6 +13,8 @@ UNIT_RATE = 0.5
 SPREAD_SHARE = 0.5
 # Enough random rows to tell the mean length of all.
 SAMPLE_ROWS = 1024
+# The automatic number of passes is the least, within bounds, that makes this many visits.
+MIN_VISITS, MIN_PASSES, MAX_PASSES = 5000, 5, 100
 
 
 class Start(NamedTuple):
@@ -51,6 +53,11 @@ def choose_start(
             # One target near zero says nothing about the rest of a stream.
             rate *= SPREAD_SHARE * (spread if sees_all_rows else max(1.0, spread))
     return Start(scores, min(max(1e-100, rate), 1e100))
+
+
+def choose_passes(schedule: Schedule) -> int:
+    """Return the value of ``max_iter="auto"``: few rows need more passes to converge."""
+    return min(max(MIN_PASSES, -(-MIN_VISITS // schedule.count_visits())), MAX_PASSES)
 
 
 def _mean_length(schedule: Schedule, preview: Visits) -> float:

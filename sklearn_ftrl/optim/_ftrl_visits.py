@@ -76,6 +76,10 @@ class InOrder:
         self.X, self.y, self.weights = X, y, weights
         self.reader = open_reader(X)
 
+    def count_visits(self) -> int:
+        """Return the length of a pass."""
+        return len(self.y) if self.weights is None else int(np.count_nonzero(self.weights))
+
     def preview(self) -> Visits:
         """Return the first visit, which is all that every batching of a stream shares."""
         first = 0 if self.weights is None else int(np.argmax(self.weights > 0))
@@ -105,8 +109,12 @@ class Shuffled:
     def __init__(self, X: Matrix, y: np.ndarray, pooled: PooledRows, seed: int) -> None:
         self.X, self.y, self.pooled, self.seed = X, y, pooled, seed
         self.reader = open_reader(X)
-        self.counts = _count_visits(pooled.weights)
+        self.counts = _split_into_visits(pooled.weights)
         self.repeats_rows = bool(self.counts.max() > 1)
+
+    def count_visits(self) -> int:
+        """Return the length of a pass."""
+        return int(self.counts.sum())
 
     def preview(self) -> Visits:
         """Return the distinct rows in random order, each with its whole weight."""
@@ -118,7 +126,9 @@ class Shuffled:
         n_pairs = len(self.counts)
         order = np.arange(n_pairs, dtype=self.counts.dtype)
         if self.repeats_rows:
-            order = order.repeat(self.counts)
+            # `order.repeat(counts)` would copy all the counts to 64 bits.
+            repeated = order[self.counts > 1]
+            order = np.append(order, repeated.repeat(self.counts[repeated] - 1))
         # The pooled rows are in a seeded order already.
         if self.repeats_rows or pass_number > 0:
             ftrl_rows.shuffle(order, self.seed + (pass_number << 32))
@@ -138,7 +148,7 @@ class Shuffled:
 Schedule = InOrder | Shuffled
 
 
-def _count_visits(weights: np.ndarray) -> np.ndarray:
+def _split_into_visits(weights: np.ndarray) -> np.ndarray:
     n_pairs = len(weights)
     spare = max(4 * n_pairs, VISIT_BUDGET) - n_pairs
     extra = np.rint(weights)

@@ -101,6 +101,7 @@ def test_a_small_call_allocates_nothing_per_column(name):
 def test_a_fit_needs_under_forty_bytes_a_row(shuffle):
     X, y = clicks(500_000, n_fields=2, bits=12)
     X.data *= np.random.default_rng(0).uniform(1, 2, X.nnz).astype(np.float32)
+    X, y = X[np.r_[0, : len(y)]], np.r_[y[0], y]
     model = FTRLClassifier(max_iter=2, shuffle=shuffle)
     assert peak_bytes(lambda: model.fit(X, y)) < 40 * len(y)
 

@@ -11,7 +11,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 from benchmarks.workloads import clicks
 from sklearn_ftrl import FTRLClassifier, FTRLRegressor
-from sklearn_ftrl.optim._ftrl_visits import VISIT_BUDGET, _count_visits
+from sklearn_ftrl.optim._ftrl_visits import VISIT_BUDGET, _split_into_visits
 from tests.ftrl.support import (
     ONE_PASS,
     assert_same_model,
@@ -112,7 +112,7 @@ def test_a_log_of_few_distinct_rows_is_not_underfitted():
 
 
 def test_huge_weights_stay_within_the_budget_of_visits():
-    counts = _count_visits(np.array([0.01, 1, 1e12, 3e12]))
+    counts = _split_into_visits(np.array([0.01, 1, 1e12, 3e12]))
     assert counts[:2].tolist() == [1, 1]
     assert 0.99 * VISIT_BUDGET < counts.sum() <= VISIT_BUDGET
 
@@ -249,3 +249,10 @@ def test_a_callback_sees_each_pass(name):
     scores = [entry["accuracy"] for entry in monitor.get_logs().data]
     assert len(scores) == len(model.train_score_) == 3
     assert min(scores) > 0.8
+
+
+@pytest.mark.parametrize("shuffle", [True, False])
+@pytest.mark.parametrize(("n_rows", "n_passes"), [(20, 100), (200, 25), (1500, 5)])
+def test_few_rows_get_more_passes(shuffle, n_rows, n_passes):
+    model = FTRLClassifier(shuffle=shuffle).fit(*problem("binary", n_rows))
+    assert model.n_iter_ == n_passes
