@@ -5,7 +5,7 @@ BIN := .venv/bin
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --upgrade "setuptools>=77" "cython>=3.1"
+	$(BIN)/pip install --quiet --upgrade "setuptools>=77" "cython>=3.1" scipy
 	$(BIN)/pip install --quiet --no-build-isolation --editable ".[dev]"
 	touch $@
 

@@ -73,6 +73,12 @@ class Learner(CallbackSupportMixin, BaseEstimator):
     classes_: np.ndarray
     n_features_in_: int
 
+    def _store_parameters(self, arguments: dict[str, Any]) -> None:
+        """Keep a constructor's ``locals()``, unchanged, as scikit-learn asks."""
+        self.__dict__.update(
+            {k: v for k, v in arguments.items() if k not in ("self", "__class__")}
+        )
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True

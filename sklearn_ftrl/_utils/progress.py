@@ -58,6 +58,11 @@ class Progress:
         if self._fit is not None and error_type is None:
             self._end(self._fit)
 
+    def expect(self, n_more_rounds: int) -> None:
+        """Correct the bar, once the number of rounds to come is known."""
+        if self._bar is not None:
+            self._bar.total = self._bar.n + n_more_rounds
+
     def begin_round(self) -> None:
         """Announce a round."""
         if self._fit is not None:

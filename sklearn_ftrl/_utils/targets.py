@@ -100,4 +100,4 @@ def check_targets(y: Any, n_rows: int, *, several_outputs: bool) -> np.ndarray:
     if not several_outputs:
         y = column_or_1d(y, warn=True)
     _require_rows(y, n_rows)
-    return np.require(y, np.float64, "CA")
+    return np.require(y, np.float64, ["C", "A"])

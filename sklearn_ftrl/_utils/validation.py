@@ -51,7 +51,7 @@ def _is_as_fitted(estimator: Any, X: Any) -> bool:
 
 def fill_masked(X: Any) -> Any:
     """Turn a masked array's hidden entries into NaN, lest they be read as values."""
-    return X.astype(np.float64).filled(np.nan) if np.ma.isMaskedArray(X) else X
+    return np.ma.filled(X.astype(np.float64), np.nan) if np.ma.isMaskedArray(X) else X
 
 
 def check_finite(X: Matrix) -> None:
@@ -89,7 +89,7 @@ def to_canonical_csr(X: Any) -> Matrix:
     indptr, indices, is_canonical = _check_compressed(X)
     # Built empty and then filled, since the constructor would scan and recast the arrays.
     checked = sp.csr_matrix(X.shape, dtype=dtype)
-    checked.data = np.require(X.data[: len(indices)], dtype, "CA")
+    checked.data = np.require(X.data[: len(indices)], dtype, ["C", "A"])
     checked.indices, checked.indptr = indices, indptr
     if not is_canonical:
         checked = checked.copy()
@@ -122,8 +122,8 @@ def _check_compressed(X: Any) -> tuple[np.ndarray, np.ndarray, bool]:
 
     is_narrow = indptr.dtype == indices.dtype == np.int32 and n_minor <= MAX_COLUMNS
     dtype = np.int32 if is_narrow else np.int64
-    indptr = np.require(indptr, dtype, "CA")
-    indices = np.require(indices[: indptr[-1]], dtype, "CA")
+    indptr = np.require(indptr, dtype, ["C", "A"])
+    indices = np.require(indices[: indptr[-1]], dtype, ["C", "A"])
     in_range, is_canonical = inspect_indices(indptr, indices, n_minor - 1)
     if not in_range:
         raise _malformed(X, f"an index lies outside its shape {X.shape}")
@@ -148,7 +148,7 @@ def check_weights(
         raise TypeError(f"{name} must hold real numbers, got dtype {weights.dtype}.")
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
-    weights = np.require(weights, np.float64, "CA")
+    weights = np.require(weights, np.float64, ["C", "A"])
     if weights.shape != (n_rows,):
         raise ValueError(
             f"{name} must have one weight per row, shape ({n_rows},), got {weights.shape}."

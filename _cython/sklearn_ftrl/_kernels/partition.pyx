@@ -1,0 +1,206 @@
+"""Which rows are in which node.
+
+One array lists a shard's rows, and each node owns a span of it. A split divides its span,
+keeping both sides in rising order, so that children still read the binned matrix forwards::
+
+    [ 0 1 2 3 4 5 6 7 ]      node 0
+    [ 1 4 6 | 0 2 3 5 7 ]    nodes 1 and 2
+
+A partition *follows* the tree's list of splits: given the list, it applies those that it
+has not seen. So the same class serves the grower, held-out rows and distant workers.
+"""
+
+import numpy as np
+
+from cython.parallel cimport prange
+from libc.stdint cimport uint16_t
+from libc.string cimport memcpy
+
+from sklearn_ftrl._kernels.arrays cimport (
+    bin_t, count_less, data_of, share_start, threads_for,
+)
+from sklearn_ftrl._kernels.binning cimport BinTable, missing_bin
+
+
+cdef inline bint goes_left(const Rule* rule, int index) noexcept nogil:
+    return (index <= rule.bucket) | (index == rule.also_left)
+
+
+cdef Py_ssize_t deal_rows(
+    const bin_t* column, Rule rule, const int32_t* rows, Py_ssize_t n, int32_t* out
+) noexcept nogil:
+    """Deal left rows to the front of `out` and right rows, reversed, to its back."""
+    cdef Py_ssize_t i, n_left = 0
+    cdef int32_t row
+    for i in range(n):
+        # Writing to both ends and moving one costs less than a mispredicted branch.
+        row = rows[i]
+        out[n_left] = out[n - 1 - i + n_left] = row
+        n_left += goes_left(&rule, column[row])
+    return n_left
+
+
+cdef void collect_rows(
+    const int32_t* dealt, Py_ssize_t n, Py_ssize_t n_left, int32_t* left, int32_t* right
+) noexcept nogil:
+    cdef Py_ssize_t i
+    memcpy(left, dealt, n_left * sizeof(int32_t))
+    for i in range(n - n_left):
+        right[i] = dealt[n - 1 - i]
+
+
+cdef class Partition:
+    """The rows of each node of a growing tree.
+
+    Parameters
+    ----------
+    binned : BinnedRows
+    scratch : (n_rows,) int32
+        Overwritten by `follow`.
+    """
+
+    def __init__(self, binned, scratch, int n_threads):
+        self.scratch_array, self.n_threads = scratch, n_threads
+        self.scratch = <int32_t*>data_of(scratch)
+        self.span_array = np.zeros((1, 2), dtype=np.intp)
+        self.spans = <Span*>data_of(self.span_array)
+        self.count_array = np.zeros(n_threads + 1, dtype=np.intp)
+        self.left_counts = <Py_ssize_t*>data_of(self.count_array)
+        self.rebin(binned)
+
+    def rebin(self, binned):
+        """Read later splits from other bins. Earlier splits must have been followed."""
+        self.binned, self.bins = binned, binned.bins
+        self.n_binned_rows = binned.columns.shape[1]
+        self.is_wide = binned.columns.itemsize == 2
+        self.columns = <char*>data_of(binned.columns)
+        self.column_starts = <int64_t*>data_of(binned.column_starts)
+        self.column_rows = <int32_t*>data_of(binned.column_rows)
+        self.column_cells = <int32_t*>data_of(binned.column_cells)
+        self.flag_array = np.zeros(self.n_binned_rows, dtype=np.uint8)
+        self.flags = <uint8_t*>data_of(self.flag_array)
+
+    def restart(self, rows, node_sizes=None):
+        """Put the given rising rows, an array that is reordered from now on, in the root.
+
+        With `node_sizes`, the rows are grouped by node, in a tree of that many nodes.
+        """
+        self.row_array = rows
+        self.rows = <int32_t*>data_of(rows)
+        self.spans[0], self.n_applied = Span(0, len(rows)), 0
+        if node_sizes is not None:
+            stops = np.cumsum(node_sizes, dtype=np.intp)
+            self.span_array = np.column_stack([stops - node_sizes, stops])
+            self.spans = <Span*>data_of(self.span_array)
+            self.n_applied = len(node_sizes) // 2
+
+    cpdef follow(self, splits):
+        """Apply the rows of `splits`, an (n_splits, 4) int32 array, that are new."""
+        cdef Py_ssize_t n_splits = len(splits)
+        cdef const Split* split = <Split*>data_of(splits)
+        if 2 * n_splits >= len(self.span_array):
+            self.span_array = np.resize(self.span_array, (4 * n_splits + 1, 2))
+            self.spans = <Span*>data_of(self.span_array)
+        with nogil:
+            while self.n_applied < n_splits:
+                self.apply(split[self.n_applied], 2 * self.n_applied + 1)
+                self.n_applied += 1
+
+    cdef void apply(self, Split split, Py_ssize_t left) noexcept nogil:
+        cdef const BinTable* table = &self.bins.table
+        cdef Py_ssize_t middle, slot = table.slot_of_feature[split.feature]
+        cdef Span span = self.spans[split.node]
+        cdef Rule by_flag, rule = Rule(NULL, self.is_wide, split.bucket, -1)
+        if split.missing_left:
+            rule.also_left = <int>missing_bin(table, slot)
+        if span.start == span.stop:
+            middle = span.start
+        elif slot < table.n_dense:
+            rule.column = self.columns + slot * self.n_binned_rows * (1 + self.is_wide)
+            middle = self.divide(span, &rule)
+        else:
+            # A column of flags stands in for the sparse one: 1 means "not with the zeros".
+            by_flag = Rule(self.flags, False, -1, not goes_left(&rule, table.zero_bin[slot]))
+            self.flag_exceptions(slot, &rule, True)
+            middle = self.divide(span, &by_flag)
+            self.flag_exceptions(slot, &rule, False)
+        self.spans[left], self.spans[left + 1] = Span(span.start, middle), Span(middle, span.stop)
+
+    cdef void flag_exceptions(self, Py_ssize_t slot, Rule* rule, bint flag) noexcept nogil:
+        cdef const BinTable* table = &self.bins.table
+        cdef bint zero_goes_left = goes_left(rule, table.zero_bin[slot])
+        cdef Py_ssize_t entry
+        cdef int index
+        for entry in range(self.column_starts[slot], self.column_starts[slot + 1]):
+            index = <int>(self.column_cells[entry] - table.first_cell[slot])
+            self.flags[self.column_rows[entry]] = flag & (goes_left(rule, index) != zero_goes_left)
+
+    cdef Py_ssize_t divide(self, Span span, const Rule* rule) noexcept nogil:
+        """Reorder a span, left rows first; return where the right ones begin."""
+        cdef Py_ssize_t share, start, size, n = span.stop - span.start
+        cdef int n_shares = threads_for(3.0 * n, self.n_threads)
+        cdef int32_t* rows = self.rows + span.start
+        cdef int32_t* dealt = self.scratch + span.start
+        cdef Py_ssize_t* n_left_before = self.left_counts
+        for share in prange(n_shares, schedule="static", num_threads=n_shares):
+            start = share_start(n, share, n_shares)
+            size = share_start(n, share + 1, n_shares) - start
+            if rule.is_wide:
+                n_left_before[share + 1] = deal_rows(
+                    <const uint16_t*>rule.column, rule[0], rows + start, size, dealt + start
+                )
+            else:
+                n_left_before[share + 1] = deal_rows(
+                    <const uint8_t*>rule.column, rule[0], rows + start, size, dealt + start
+                )
+        for share in range(n_shares):
+            n_left_before[share + 1] += n_left_before[share]
+        for share in prange(n_shares, schedule="static", num_threads=n_shares):
+            start = share_start(n, share, n_shares)
+            collect_rows(
+                dealt + start, share_start(n, share + 1, n_shares) - start,
+                n_left_before[share + 1] - n_left_before[share], rows + n_left_before[share],
+                rows + n_left_before[n_shares] + start - n_left_before[share],
+            )
+        return span.start + n_left_before[n_shares]
+
+    def leaf_sizes(self, splits):
+        """Return the number of rows that end in each node; `splits` were all followed."""
+        sizes = np.empty(2 * self.n_applied + 1, dtype=np.intp)
+        cdef Py_ssize_t* out = <Py_ssize_t*>data_of(sizes)
+        cdef const Split* split = <Split*>data_of(splits)
+        cdef Py_ssize_t i
+        for i in range(2 * self.n_applied + 1):
+            out[i] = self.spans[i].stop - self.spans[i].start
+        for i in range(self.n_applied):
+            out[split[i].node] = 0
+        return sizes
+
+    def label_rows(self, splits, int32_t[::1] node_of_row_out):
+        """Write the leaf of each of this partition's rows; `splits` were all followed."""
+        if len(self.row_array) == 0:
+            return
+        cdef const Py_ssize_t[::1] leaves = self.leaf_sizes(splits).nonzero()[0]
+        cdef Py_ssize_t block, index, i, size, stop, n_rows = node_of_row_out.shape[0]
+        cdef const int32_t* rows
+        cdef int n_threads = threads_for(2.0 * n_rows, self.n_threads)
+        # Going by ranges of rows keeps the scattered writes in one thread's cache.
+        cdef Py_ssize_t n_blocks = max(n_threads, n_rows // max(32768, 64 * leaves.shape[0]))
+        for block in prange(n_blocks, nogil=True, schedule="static", num_threads=n_threads):
+            stop = share_start(n_rows, block + 1, n_blocks)
+            for index in range(leaves.shape[0]):
+                rows = self.rows + self.spans[leaves[index]].start
+                size = self.spans[leaves[index]].stop - self.spans[leaves[index]].start
+                for i in range(
+                    count_less(rows, size, share_start(n_rows, block, n_blocks)),
+                    count_less(rows, size, stop),
+                ):
+                    node_of_row_out[rows[i]] = <int32_t>leaves[index]
+
+
+def number_rows(int32_t[::1] rows_out, int n_threads):
+    """Write 0, 1, 2 and so on."""
+    cdef Py_ssize_t row
+    n_threads = threads_for(0.5 * rows_out.shape[0], n_threads)
+    for row in prange(rows_out.shape[0], nogil=True, schedule="static", num_threads=n_threads):
+        rows_out[row] = <int32_t>row

@@ -1,0 +1,2 @@
+class TreeBatchesMixin:
+    pass

@@ -1,0 +1,112 @@
+"""The descriptions of the parameters and attributes that both tree estimators have."""
+
+import inspect
+from typing import TypeVar
+
+Estimator = TypeVar("Estimator", bound=type)
+
+PARAMETERS = """\
+n_estimators : int or "auto", default="auto"
+    The number of rounds. With "auto" and enough rows, a trial with early stopping finds
+    it, and the model is then fitted to all the rows.
+learning_rate : float or "auto", default="auto"
+    Shrinks each leaf's value. "auto" is 0.1 if ``n_estimators`` is a number, and otherwise
+    follows the size of the data.
+max_leaf_nodes : int, None or "auto", default="auto"
+    The most leaves of a tree; None is no limit. "auto" follows the size of the data, but
+    sets no limit on depth-wise trees that have a ``max_depth``.
+max_depth : int or None, default=None
+    The most splits from the root to a leaf. None is no limit, or 6 for oblivious trees.
+grow_policy : {"auto", "leafwise", "depthwise", "oblivious"}, default="auto"
+    Split the best leaf next, or a layer at a time, or a whole layer by one rule.
+boost_by : {"tree", "layer"}, default="tree"
+    With "layer", gradients are computed again before each layer, and each layer is a
+    boosting step.
+pruning : {"pre", "post"}, default="pre"
+    Split only for a gain, or grow to full size and then remove the splits that lose.
+l1_regularization : float, default=0.0
+    The α of the penalty α·|v| on each leaf's value.
+l2_regularization : float or "auto", default="auto"
+    The λ of the penalty ½·λ·v² on each leaf's value.
+tree_complexity : float, default=0.0
+    Subtracted from the gain of each split.
+min_node_weight : float or "auto", default="auto"
+    The least sum of Hessians on each side of a split.
+min_samples_leaf : float or None, default=None
+    The least sum of sample weights, or number of rows, in a leaf.
+max_delta_step : float, None or "auto", default="auto"
+    Bounds a leaf's step, before the learning rate. "auto" is 5 for classification, 1.5 for
+    the losses with a log link, and no bound for the others.
+center_bias : bool, default=True
+    Start from the best constant, not from 0.
+max_bins : int, default=255
+    The most buckets of a feature, up to 65,535. Missing values have one more.
+sketch_eps : float or None, default=None
+    Take cuts from a quantile sketch with this rank error, not from exact quantiles.
+refresh_bins : {None, "tree", "layer"}, default=None
+    Choose the cuts again before each tree or layer, with rows weighted by their Hessians.
+zero_as_missing : bool, default=False
+    Send zeros, stored or not, along with missing values in a learned direction.
+subsample : float, default=1.0
+    The chance that a row takes part in a round.
+max_features : float or "auto", default="auto"
+    The share of a tree's features that each split chooses from.
+max_features_per_tree : float or "auto", default="auto"
+    The share of the features that each tree may use.
+categorical_features : "from_dtype", None or array-like, default="from_dtype"
+    A mask, positions or names of columns that are categorical, besides a frame's text and
+    category columns. None means that no column is.
+monotonic_cst : array-like or dict, default=None
+    For each column, by position or name: 1 for rising, -1 for falling, 0 for free.
+interaction_cst : {"pairwise", "no_interactions"} or list of lists, default=None
+    Groups of columns, by position or name; a path through a tree stays within one group.
+    The columns that are not listed form one more.
+early_stopping : bool or "auto", default="auto"
+    Stop when the validation score stalls, and keep the best round. "auto" does so if
+    ``X_val`` is given, or in the trial of ``n_estimators="auto"``.
+scoring : str, callable or None, default="loss"
+    What early stopping watches: the loss, a scikit-learn scorer, or (None) ``score``. A
+    scorer receives the numeric matrix that the trees read.
+validation_fraction : float, default=0.15
+    The share of rows held out for early stopping, if there is no ``X_val``.
+validation_split : {"random", "last"}, default="random"
+    Hold out random rows, stratified by class, or the last ones.
+n_iter_no_change : int, default=30
+    Stop after this many rounds without improvement.
+tol : float, default=0.0
+    The least change of the score that counts as an improvement.
+warm_start : bool, default=False
+    Keep the fitted trees, and add rounds up to ``n_estimators``.
+n_jobs : int or None, default=None
+    Threads; None uses all the cores that the process may. It never changes the model.
+random_state : int, RandomState or None, default=0
+    Seeds the sampling of rows and features, the validation split and category folds.
+verbose : int, default=0
+    1 shows a progress bar."""
+
+ATTRIBUTES = """\
+n_iter_ : int
+    The number of rounds in the model.
+n_trees_per_iteration_ : int
+    The number of trees in a round.
+learning_rate_ : float
+    The rate that was used.
+train_score_, validation_score_ : ndarray
+    Scores before the first round and after each; higher is better, so a loss is negated.
+    They cover the rounds beyond the best too, and with ``n_estimators="auto"`` they are
+    the trial's. Empty unless there are validation rows, a scorer or a progress bar.
+feature_importances_ : ndarray of shape (n_features_in_,)
+    Each column's share of the total gain.
+n_features_in_ : int
+    The number of columns in ``fit``.
+feature_names_in_ : ndarray of shape (n_features_in_,)
+    Their names, if they were all strings."""
+
+
+def with_shared_docs(estimator: Estimator) -> Estimator:
+    """Fill the two placeholders in a class's docstring."""
+    text = inspect.cleandoc(estimator.__doc__ or "")
+    estimator.__doc__ = text.replace("{parameters}", PARAMETERS).replace(
+        "{attributes}", ATTRIBUTES
+    )
+    return estimator

@@ -1,0 +1,18 @@
+from typing import Any
+
+import numpy as np
+
+from sklearn_ftrl._kernels.histogram import Histogram
+from sklearn_ftrl._kernels.partition import Partition
+
+MAX_TILE_WIDTH: int
+
+class Accumulator:
+    def __init__(self, binned: Any, n_threads: int) -> None: ...
+    def serve(
+        self, partition: Partition, words: np.ndarray, is_active: np.ndarray | None
+    ) -> None: ...
+    def smaller_child(self, splits: np.ndarray, left: int) -> int: ...
+    def fill(
+        self, splits: np.ndarray, nodes: list[int], histograms: list[Histogram]
+    ) -> None: ...

@@ -1,0 +1,33 @@
+import numpy as np
+
+class Bins:
+    features: np.ndarray
+    first_cells: np.ndarray
+    upper_edges: np.ndarray
+    zero_bins: np.ndarray
+    slots: np.ndarray
+    cell_slots: np.ndarray
+    n_dense: int
+    n_features: int
+    zero_as_missing: bool
+    dtype: np.dtype
+    def __init__(
+        self,
+        features: np.ndarray,
+        first_cells: np.ndarray,
+        upper_edges: np.ndarray,
+        n_dense: int,
+        n_features: int,
+        zero_as_missing: bool,
+    ) -> None: ...
+
+def bin_dense(
+    X: np.ndarray, bins: Bins, columns_out: np.ndarray, n_threads: int
+) -> None: ...
+def find_cells(
+    features: np.ndarray, values: np.ndarray, bins: Bins, n_threads: int
+) -> np.ndarray: ...
+def divide_entries(
+    indptr: np.ndarray, cells: np.ndarray, bins: Bins, columns_out: np.ndarray
+) -> np.ndarray: ...
+def tile_columns(columns: np.ndarray, tiles_out: np.ndarray, n_threads: int) -> None: ...

@@ -1,0 +1,1 @@
+# Used by the grower only: it has no Python interface.

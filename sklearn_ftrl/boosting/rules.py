@@ -1,0 +1,66 @@
+"""The settings of one fit, checked and with nothing left on "auto"."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+class Interactions:
+    """Which features may share a path: those that all lie in one group.
+
+    Parameters
+    ----------
+    membership : (n_groups, n_features) bool
+    """
+
+    def __init__(self, membership: np.ndarray) -> None:
+        self.membership = membership
+
+    def narrow(self, groups: np.ndarray | None, feature: int) -> np.ndarray:
+        """Return the groups, of those still open, that hold a feature."""
+        holds = self.membership[:, feature]
+        return holds if groups is None else groups & holds
+
+    def allowed(self, groups: np.ndarray | None) -> np.ndarray:
+        """Return a mask of the features in any open group; at the root, all are open."""
+        members = self.membership if groups is None else self.membership[groups]
+        return np.logical_or.reduce(members)
+
+
+@dataclass(frozen=True)
+class TreeRules:
+    """How trees are grown; names and meanings follow the estimators' parameters."""
+
+    learning_rate: float = 0.1
+    grow_policy: str = "leafwise"
+    boost_by: str = "tree"
+    pruning: str = "pre"
+    multiclass_strategy: str = "tree_per_class"
+    max_leaves: int = 2**30
+    max_depth: int = 2**30
+    l1: float = 0.0
+    l2: float = 1.0
+    tree_complexity: float = 0.0
+    min_node_weight: float = 0.0
+    min_samples_leaf: float = 0.0
+    max_delta_step: float = np.inf
+    center_bias: bool = True
+    max_bins: int = 255
+    sketch_eps: float | None = None
+    refresh_bins: str | None = None
+    zero_as_missing: bool = False
+    subsample: float = 1.0
+    max_features: float = 1.0
+    max_features_per_tree: float = 1.0
+    # By feature: -1, 0 or 1 as int8.
+    directions: np.ndarray | None = None
+    interactions: Interactions | None = None
+
+    @property
+    def changes_by_layer(self) -> bool:
+        """Whether gradients or bins change while a tree grows."""
+        return self.boost_by == "layer" or self.refresh_bins == "layer"
+
+    def leaf_width(self, n_outputs: int) -> int:
+        """Return the number of outputs that one tree adds to."""
+        return 1 if self.multiclass_strategy == "tree_per_class" else n_outputs

@@ -1,0 +1,69 @@
+"""How the boosting loop reaches its rows."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from sklearn_ftrl._kernels.binning import Bins
+from sklearn_ftrl.boosting.rules import TreeRules
+from sklearn_ftrl.boosting.shard import OpenTree, Shard
+from sklearn_ftrl.data.bins import assemble_bins, find_cuts
+from sklearn_ftrl.data.tally import map_tallies
+
+# Without a `sketch_eps`, a sketched cut is off by at most this share of a bucket.
+SKETCH_ERROR_IN_BUCKETS = 1 / 8
+
+
+class Shards(ABC):
+    """Some `Shard` objects, which all get the same calls in the same order."""
+
+    @abstractmethod
+    def ask(self, method: str, *args: Any) -> list[Any]:
+        """Call a method of every shard, and return the answers."""
+
+    def tell(self, method: str, *args: Any) -> None:
+        """Call a method without an answer; it may be put off until the next question."""
+        self.ask(method, *args)
+
+    def add_up(self, method: str, *args: Any) -> np.ndarray:
+        """Return the sum of the answers."""
+        first, *others = self.ask(method, *args)
+        return sum(others, first)
+
+    @abstractmethod
+    def histogram_source(self, position: int, is_active: np.ndarray | None) -> Any:
+        """Return the source from which a grower gets histograms summed over the shards."""
+
+    def find_bins(self, rules: TreeRules, trees: dict[int, OpenTree] | None) -> Bins:
+        """Choose bins by weight, or by the Hessians in the open nodes of ``trees``."""
+        eps = rules.sketch_eps or SKETCH_ERROR_IN_BUCKETS / rules.max_bins
+        sketch, *others = self.ask("sketch", eps, rules.max_bins, trees)
+        for other in others:
+            sketch.absorb(other)
+        cuts = find_cuts(sketch.summary().to_tally(), rules.max_bins, rules.zero_as_missing)
+        return assemble_bins([cuts], rules.zero_as_missing)
+
+
+class InMemory(Shards):
+    """All the rows in one shard, which allows exact quantiles."""
+
+    def __init__(self, shard: Shard, n_threads: int) -> None:
+        self.shard, self._n_threads = shard, n_threads
+
+    def ask(self, method: str, *args: Any) -> list[Any]:
+        return [getattr(self.shard, method)(*args)]
+
+    def histogram_source(self, position: int, is_active: np.ndarray | None) -> Any:
+        return self.shard.histogram_source(position, is_active)
+
+    def find_bins(self, rules: TreeRules, trees: dict[int, OpenTree] | None) -> Bins:
+        if rules.sketch_eps is not None:
+            return super().find_bins(rules, trees)
+        cuts = map_tallies(
+            lambda tally: find_cuts(tally, rules.max_bins, rules.zero_as_missing),
+            self.shard.X,
+            self.shard.bin_masses(trees),
+            self._n_threads,
+        )
+        return assemble_bins(cuts, rules.zero_as_missing)

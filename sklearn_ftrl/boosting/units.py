@@ -1,0 +1,138 @@
+"""Choosing the fixed-point units in which weights, gradients and Hessians are summed.
+
+Every unit is a power of two that depends on totals over all the rows, and on nothing
+before, so that any sharding and any warm start choose alike.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from sklearn_ftrl._kernels.cells import CellFormat
+
+PACKED_BITS, WIDE_BITS, MASS_BITS = 30, 61, 51
+# Packed cells are used while the average row's Hessian gets this many steps...
+MIN_STEPS_PER_ROW = 64
+# ...and no more than this share of the gradients is rounded to almost nothing.
+MAX_BLURRED_SHARE = 0.05
+# Scores square the sums, and multiply them by others.
+MAX_TOTAL = 1e100
+
+
+def unit_for(totals: np.ndarray | float, bits: int) -> np.ndarray:
+    """Return the power of two in which a total takes about ``2**bits`` steps, under twice that.
+
+    A float total depends on the order of its terms, in its last bits. The odd factor keeps
+    that from mattering for the round totals, such as 512 rows, that are common.
+    """
+    return np.ldexp(1.0, np.maximum(np.frexp(np.multiply(totals, 0.5371))[1], -800) - bits)
+
+
+class Census(NamedTuple):
+    """The weights of all the training rows."""
+
+    n_rows: int
+    total_weight: float
+    # A weight above 1 counts as that many rows, and one below as one row.
+    n_repeats: float
+    least_weight: float
+
+    @classmethod
+    def combine(cls, parts: list["Census"]) -> "Census":
+        n_rows, totals, n_repeats, least = zip(*parts, strict=True)
+        return cls(sum(n_rows), sum(totals), sum(n_repeats), min(least))
+
+
+@dataclass(frozen=True)
+class Weighting:
+    """How every shard turns its weights into integers."""
+
+    census: Census
+    class_weights: np.ndarray | None = None
+    # The total of sample weight times class weight.
+    total: float = 0.0
+
+    @property
+    def count_unit(self) -> float:
+        """The unit of sample weight."""
+        return float(unit_for(self.census.total_weight, MASS_BITS))
+
+    @property
+    def mass_unit(self) -> float:
+        """The unit of sample weight times class weight."""
+        return float(unit_for(self.total, MASS_BITS))
+
+    @property
+    def weight_unit(self) -> float:
+        """What weights are divided by, lest an unweighted gradient round to nothing."""
+        return max(1.0, float(unit_for(self.census.total_weight, 32)))
+
+    @property
+    def is_uniform(self) -> bool:
+        """Whether every row weighs 1."""
+        census = self.census
+        return (
+            self.class_weights is None
+            and census.least_weight == census.n_repeats / census.n_rows == 1
+        )
+
+    @property
+    def is_even(self) -> bool:
+        """Whether the lightest row still gets enough steps of a packed cell."""
+        least = min(self.census.least_weight, 1.0)
+        if self.class_weights is not None:
+            least *= self.class_weights[self.class_weights > 0].min()
+        return least / self.total >= MIN_STEPS_PER_ROW / 2**PACKED_BITS
+
+
+class Units(NamedTuple):
+    """The units of one round's trees, by output."""
+
+    gradient: tuple[float, ...]
+    hessian: tuple[float, ...]
+    is_packed: bool
+
+    def formats(
+        self, leaf_width: int, count_unit: float, is_full: bool
+    ) -> list[CellFormat]:
+        """Return the cell format of each tree."""
+        return [
+            CellFormat(
+                self.gradient[first : first + leaf_width],
+                self.hessian[first],
+                count_unit,
+                self.is_packed,
+                is_full,
+            )
+            for first in range(0, len(self.gradient), leaf_width)
+        ]
+
+
+def choose_units(
+    totals: np.ndarray,
+    weighting: Weighting,
+    leaf_width: int,
+    *,
+    may_pack: bool,
+    is_bounded: bool,
+) -> Units:
+    """Return the units for the totals of a gradient pass; packed if that loses nothing."""
+    gradients, hessians, blurred = totals.T * weighting.weight_unit
+    if not max(gradients.max(), hessians.max()) < MAX_TOTAL or np.isnan(totals).any():
+        raise ValueError(
+            f"The gradients add up to more than {MAX_TOTAL:g}. Scale y and sample_weight "
+            "down; if training diverged, lower learning_rate or set max_delta_step."
+        )
+    # The outputs of a vector leaf share the unit of the largest Hessian.
+    shared = np.repeat(hessians.reshape(-1, leaf_width).max(axis=1), leaf_width)
+    n_repeats = weighting.census.n_repeats
+    is_packed = bool(
+        may_pack
+        and weighting.is_even
+        and (hessians / unit_for(shared, PACKED_BITS)).min()
+        >= MIN_STEPS_PER_ROW * n_repeats
+        and (is_bounded or blurred.max() <= MAX_BLURRED_SHARE * n_repeats)
+    )
+    bits = PACKED_BITS if is_packed else WIDE_BITS
+    return Units(tuple(unit_for(gradients, bits)), tuple(unit_for(shared, bits)), is_packed)

@@ -1,0 +1,90 @@
+"""Exact tallies of a matrix's columns: distinct values, and the mass of rows at each.
+
+A mass is a weight in fixed point: a whole number, held as a float, whose sums are exact.
+Zeros are never listed, so dense and sparse columns give one tally; their mass is what the
+listed and the missing values leave of the total.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import scipy.sparse as sp
+
+from sklearn_ftrl._kernels import sketch
+from sklearn_ftrl._utils.validation import Matrix
+
+Result = TypeVar("Result")
+
+# Columns are sorted in groups of about this many values, which bounds the working memory.
+GROUP_VALUES = 1 << 18
+
+
+class Tally(NamedTuple):
+    """Column ``j`` holds ``values[starts[j]:starts[j + 1]]``, rising."""
+
+    starts: np.ndarray
+    values: np.ndarray
+    masses: np.ndarray
+    missing_masses: np.ndarray
+    total_mass: float
+
+    def listed_masses(self) -> np.ndarray:
+        """Return each column's mass of values other than zero and NaN."""
+        sums = np.zeros(len(self.starts) - 1)
+        has_values = np.diff(self.starts) > 0
+        sums[has_values] = np.add.reduceat(self.masses, self.starts[:-1][has_values])
+        return sums
+
+
+def map_tallies(
+    function: Callable[[Tally], Result],
+    X: Matrix,
+    masses: np.ndarray | None,
+    n_threads: int,
+) -> list[Result]:
+    """Tally X in groups of adjacent columns, and apply ``function`` to each group."""
+    total = float(X.shape[0] if masses is None else masses.sum())
+    if sp.issparse(X):
+        X, sort_group = X.tocsc(), _sort_sparse
+        firsts = np.searchsorted(X.indptr[:-1], np.arange(0, X.nnz + 1, GROUP_VALUES))
+    else:
+        sort_group = _sort_dense
+        firsts = np.arange(0, X.shape[1], max(1, GROUP_VALUES // X.shape[0]))
+    groups = [slice(*ends) for ends in pairwise(np.unique([*firsts, X.shape[1]]))]
+
+    def apply(group: slice) -> Result:
+        starts, values, value_masses = sort_group(X, group, masses)
+        if value_masses is None:
+            value_masses = np.broadcast_to(1.0, len(values))
+        return function(Tally(*sketch.tally_sorted(starts, values, value_masses), total))
+
+    if n_threads == 1 or len(groups) == 1:
+        return [apply(group) for group in groups]
+    with ThreadPoolExecutor(n_threads) as pool:
+        return list(pool.map(apply, groups))
+
+
+_Sorted = tuple[np.ndarray, np.ndarray, np.ndarray | None]
+
+
+def _sort_dense(X: np.ndarray, group: slice, masses: np.ndarray | None) -> _Sorted:
+    columns = X[:, group].T.copy()
+    starts = np.arange(len(columns) + 1, dtype=np.int64) * len(X)
+    if masses is None:
+        columns.sort()
+        return starts, columns.ravel(), None
+    order = columns.argsort()
+    return starts, np.take_along_axis(columns, order, 1).ravel(), masses[order].ravel()
+
+
+def _sort_sparse(X: sp.csc_matrix, group: slice, masses: np.ndarray | None) -> _Sorted:
+    stored = slice(X.indptr[group.start], X.indptr[group.stop])
+    starts = X.indptr[group.start : group.stop + 1].astype(np.int64) - stored.start
+    entries = np.empty((starts[-1], 2))
+    entries[:, 0] = X.data[stored]
+    entries[:, 1] = 1 if masses is None else masses[X.indices[stored]]
+    sketch.sort_columns(starts, entries)
+    return starts, entries[:, 0], entries[:, 1]

@@ -1,0 +1,30 @@
+"""scikit-learn's checks, at the defaults and under each way of growing trees."""
+
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from sklearn_ftrl import GBDTClassifier, GBDTRegressor
+
+GROWTH = [
+    {"grow_policy": "leafwise"},
+    {"grow_policy": "depthwise"},
+    {"grow_policy": "oblivious"},
+    {"grow_policy": "depthwise", "boost_by": "layer"},
+    {"grow_policy": "oblivious", "boost_by": "layer"},
+]
+STRATEGIES = ["tree_per_class", "diagonal_hessian", "full_hessian"]
+
+ESTIMATORS = [
+    GBDTClassifier(),
+    GBDTRegressor(),
+    *(GBDTRegressor(n_estimators=20, **growth) for growth in GROWTH),
+    *(
+        GBDTClassifier(n_estimators=10, multiclass_strategy=strategy, **growth)
+        for growth in GROWTH
+        for strategy in STRATEGIES
+    ),
+]
+
+
+@parametrize_with_checks(ESTIMATORS)
+def test_scikit_learn_check(estimator, check):
+    check(estimator)
