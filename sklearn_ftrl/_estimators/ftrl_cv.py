@@ -18,7 +18,7 @@ from sklearn_ftrl.optim._ftrl_training import Options, progressive_loss
 from sklearn_ftrl.optim._ftrl_visits import Schedule
 
 # The automatic grid, in multiples of `FTRLClassifier`'s automatic rate.
-AUTO_RATE_FACTORS = (0.5, 1.0, 2.0, 4.0)
+AUTO_RATE_FACTORS = (0.25, 1.0, 2.0, 4.0)
 GRID_PARAMETERS = ("learning_rate", "l1_regularization", "l2_regularization")
 
 
@@ -34,10 +34,10 @@ class FTRLClassifierCV(BaseFTRLClassifier):
     Parameters
     ----------
     learning_rate : sequence of float, float or "auto", default="auto"
-        The rates to try. ``"auto"`` is 0.5, 1, 2 and 4 times `FTRLClassifier`'s.
+        The rates to try. ``"auto"`` is 0.25, 1, 2 and 4 times `FTRLClassifier`'s.
     l1_regularization : sequence of float or float, default=0.0
         The factors of ``|w|`` to try.
-    l2_regularization : sequence of float or float, default=(0.0, 1.0)
+    l2_regularization : sequence of float or float, default=(0.1, 1.0)
         The factors of ``w² / 2`` to try.
     max_iter : int or "auto", default="auto"
         The most passes that `fit` tries. ``"auto"`` is as in `FTRLClassifier`.
@@ -82,7 +82,7 @@ class FTRLClassifierCV(BaseFTRLClassifier):
         learning_rate_power: float = -0.5,
         initial_accumulator_value: float = 0.0,
         l1_regularization: Sequence[float] | float = 0.0,
-        l2_regularization: Sequence[float] | float = (0.0, 1.0),
+        l2_regularization: Sequence[float] | float = (0.1, 1.0),
         l2_shrinkage: float = 0.0,
         beta: float = 0.1,
         fit_intercept: bool = True,
