@@ -1,2 +1,232 @@
-class TreeBatchesMixin:
-    pass
+"""Boosted trees on rows that come in batches, from disk or on other machines."""
+
+from functools import partial, reduce
+from typing import Any, TypeVar
+
+import numpy as np
+import scipy.sparse as sp
+
+from sklearn_ftrl._estimators import gbdt_defaults
+from sklearn_ftrl._estimators.base import Rows
+from sklearn_ftrl._estimators.batches import (
+    MAX_SCORED_TRAINING_ROWS,
+    MAX_SCORED_VALIDATION_ROWS,
+    Batches,
+    BatchLearner,
+    validation_stream,
+)
+from sklearn_ftrl._estimators.gbdt_fit import TreeFit, _are_alike
+from sklearn_ftrl._estimators.gbdt_rounds import Measure
+from sklearn_ftrl._utils.parameters import check_integer, is_auto
+from sklearn_ftrl._utils.progress import Progress
+from sklearn_ftrl.boosting.scattered import Scattered
+from sklearn_ftrl.boosting.shard import Shard
+from sklearn_ftrl.boosting.shards import Shards
+from sklearn_ftrl.boosting.windows import Windows
+from sklearn_ftrl.data.batch_cache import Arrays, Cache
+from sklearn_ftrl.data.batch_sources import Site, first_rows
+from sklearn_ftrl.data.batch_stream import Stream
+from sklearn_ftrl.data.recipe import Recipe
+from sklearn_ftrl.data.table import Survey, Table, TableEncoder, Tally, choose_recipe
+
+Self = TypeVar("Self", bound="TreeBatchesMixin")
+
+
+class TreeBatchesMixin(BatchLearner):
+    """`fit_batches` for the trees."""
+
+    boost_by: str
+
+    def fit_batches(
+        self: Self,
+        batches: Any,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        rows_per_layer: int | None = None,
+        cache_dir: Any = None,
+    ) -> Self:
+        """Fit the trees to more rows than memory holds.
+
+        Parameters
+        ----------
+        batches : iterable or callable
+            A re-iterable, or a function that returns an iterator, of ``(X, y)`` or
+            ``(X, y, sample_weight)`` in the forms that `fit` takes. Every pass must give
+            the same batches.
+        X_val, y_val, sample_weight_val : default=None
+            Validation rows for early stopping, in memory.
+        rows_per_layer : int, default=None
+            Grow each layer from the next so many rows, rounded up to whole batches, and
+            keep no cache. It needs ``boost_by="layer"``. None uses all rows for each layer.
+        cache_dir : path, default=None
+            The folder for the memory-mapped cache, of which nothing remains afterwards.
+            None is the system's temporary folder.
+
+        Returns
+        -------
+        self : object
+        """
+        if rows_per_layer is not None:
+            rows_per_layer = check_integer("rows_per_layer", rows_per_layer, at_least=1)
+            if self.boost_by != "layer":
+                raise ValueError("rows_per_layer needs boost_by='layer'.")
+            if cache_dir is not None:
+                raise ValueError("With rows_per_layer there is no cache. Drop cache_dir.")
+        return self._fit_source(
+            Stream(batches, None if rows_per_layer else Cache(cache_dir)),
+            validation_stream(X_val, y_val, sample_weight_val),
+            rows_per_layer=rows_per_layer,
+        )
+
+    def _read_batch_X(self: Any, X: Any, *, reset: bool) -> Any:
+        X = self._read_X(X, reset=reset, schema=vars(self).get("_schema"))
+        if reset and isinstance(X, Table):
+            self._schema = X.schema
+        return X
+
+    def _read_batch_y(self: Any, y: np.ndarray, *, reset: bool) -> np.ndarray:
+        return self._encode_y(y, reset=reset)
+
+    def _train_on_batches(
+        self, train: Batches, validation: Batches | None, *, resumes: bool, **options: Any
+    ) -> None:
+        fit = BatchTreeFit(self, train, continues=resumes, **options)
+        self.__dict__.update(fit.run(train, validation, X=None, y=None, metadata={}))
+
+
+class BatchTreeFit(TreeFit):
+    """A `TreeFit` whose rows are `Batches`."""
+
+    def __init__(
+        self,
+        estimator: Any,
+        batches: Batches,
+        *,
+        continues: bool,
+        rows_per_layer: int | None = None,
+    ) -> None:
+        super().__init__(estimator, batches.n_rows, continues=continues)
+        self.rows_per_layer = rows_per_layer
+        self.has_tables = self.encoder is not None or "_schema" in vars(estimator)
+        if not batches.source.is_local:
+            # This process only scans histograms. Idle threads would spin beside workers.
+            self.n_threads = 1
+
+    def run(self, rows: Any, validation: Any, **callback_data: Any) -> dict[str, Any]:
+        """Fit the batches; return the estimator's fitted attributes."""
+        estimator = self.estimator
+        stops_early = estimator._stops_early(has_validation=validation is not None)
+        is_trial = (
+            self.chooses_rounds
+            and is_auto(estimator.early_stopping)
+            and validation is None
+            and self.n_rows >= gbdt_defaults.MIN_ROWS_TO_HOLD_OUT
+        )
+        refits = is_trial and not estimator.warm_start
+        train = rows
+        if validation is None and (stops_early or is_trial):
+            (train, validation), stops_early = self._split(rows), True
+
+        train, validation = self._begin(train, validation)
+        if self.chooses_rounds and not stops_early:
+            self.max_rounds = max(self.n_start_rounds, self.defaults["n_estimators"])
+        n_shown = (self.max_rounds - self.n_start_rounds) * (2 if refits else 1)
+        with Progress(
+            estimator, n_shown, self.fitted_attributes, **callback_data
+        ) as progress:
+            was_stopped = self.boost(
+                progress, self._measure(train, validation), stops_early
+            )
+            if refits and not was_stopped:
+                self._refit(rows, progress, rows.n_rows / train.n_rows)
+        return self.fitted_attributes()
+
+    def _split(self, rows: Batches) -> tuple[Batches, Batches]:
+        estimator, limit = self.estimator, MAX_SCORED_VALIDATION_ROWS
+        # Without a cache, the validation rows must fit in memory.
+        if self.rows_per_layer and estimator.validation_fraction * rows.n_rows > limit:
+            return rows.set_aside(limit, estimator.validation_split, self.seed)
+        return rows.split(estimator, self.seed)
+
+    def _begin(self, train: Any, validation: Any) -> tuple[Any, Any]:
+        """Make the booster; return the batches as the features that it reads."""
+        if self.has_tables:
+            train = self._encode(train)
+            if validation is not None:
+                validation = validation.map(partial(_transform, self.encoder))
+        shape = next(train.source.map(_describe_shape).results())
+        held_out = None
+        if validation is not None:
+            held_out = self._settle(validation, is_held_out=True)
+        shards: Shards
+        if self.rows_per_layer is None:
+            shards = self._settle(train, is_held_out=False)
+        else:
+            n_rows = min(self.rows_per_layer, train.n_rows)
+            shards = Windows(train.source, n_rows, self.n_threads)
+        self.make_booster(shards, held_out, **shape)
+        if self.rows_per_layer is None and self.booster.rules.refresh_bins is None:
+            shards.tell("forget_values")
+        return train, validation
+
+    def _settle(self, batches: Batches, *, is_held_out: bool) -> Scattered:
+        build = partial(_build_shard, is_held_out)
+        return Scattered(batches.settle(build, self.estimator.n_jobs))
+
+    def _encode(self, train: Any) -> Batches:
+        """Survey the levels and tally them, in a pass each; cross-fitting is left lazy."""
+        reader, offsets = self.estimator._reader(), first_rows(train.sizes)
+        survey = reduce(Survey.merge, train.source.map(partial(_survey, reader)).results())
+        recipe = choose_recipe(survey, seed=self.seed, may_pair=self.constraints.may_pair)
+        tallies = train.source.map(partial(_tally, reader, recipe), offsets)
+        tally = reduce(Tally.merge, tallies.results())
+        encoder = tally.to_encoder()
+        if self.start is None:
+            self.encoder = encoder
+        elif self.encoder is not None and not _are_alike(encoder, self.encoder):
+            return train.map(partial(_transform, self.encoder))
+        return train.map(partial(_cross_fit, tally), offsets)
+
+    def _measure(self, train: Any, validation: Any) -> Measure | None:
+        if not self.estimator._scores_by_loss():
+            train = train.sample(MAX_SCORED_TRAINING_ROWS)
+            if validation is not None:
+                validation = validation.sample(MAX_SCORED_VALIDATION_ROWS)
+        return super()._measure(train, validation)
+
+
+def _describe_shape(rows: Rows) -> dict[str, Any]:
+    return {
+        "n_features": rows.X.shape[1],
+        "n_targets": rows.y.size // len(rows.y),
+        "is_sparse": sp.issparse(rows.X),
+    }
+
+
+def _build_shard(is_held_out: bool, rows: Arrays, site: Site) -> Shard:
+    return Shard(
+        *rows,
+        site.n_threads,
+        runs=site.runs,
+        is_held_out=is_held_out,
+        allocate=site.allocate,
+    )
+
+
+def _survey(reader: Any, rows: Rows) -> Survey:
+    return Survey.of(rows.X, reader._encoding_targets(rows.y), rows.weights)
+
+
+def _tally(reader: Any, recipe: Recipe, rows: Rows, first_row: int) -> Tally:
+    targets = reader._encoding_targets(rows.y)
+    return Tally.of(recipe, rows.X, targets, rows.weights, first_row)
+
+
+def _cross_fit(tally: Tally, rows: Rows, first_row: int) -> Rows:
+    return rows._replace(X=tally.cross_fit(rows.X, first_row))
+
+
+def _transform(encoder: TableEncoder, rows: Rows) -> Rows:
+    return rows._replace(X=encoder.transform(rows.X))

@@ -87,6 +87,7 @@ class Booster:
     def add_round(self) -> None:
         """Grow one tree, or one per class from the same gradients."""
         self._key = derive_key(self._seed, self.n_rounds)
+        self.training.shards.begin_layer(self.forest, {})
         self._encode_gradients(is_mid_tree=False)
         positions = list(range(self.trees_per_round))
         # Where a new layer changes gradients or bins, all trees take it together.
@@ -131,6 +132,7 @@ class Booster:
             at: grower for at, grower in growers.items() if not grower.is_done
         }:
             if self.rules.boost_by == "layer" and not is_first_layer:
+                self.training.shards.begin_layer(self.forest, growers)
                 for position, grower in growers.items():
                     values = grower.to_arrays()[2]
                     self.training.shards.tell(

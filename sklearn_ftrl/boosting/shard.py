@@ -9,6 +9,7 @@ from sklearn_ftrl._kernels.accumulate import Accumulator
 from sklearn_ftrl._kernels.binning import Bins
 from sklearn_ftrl._kernels.cells import CellFormat
 from sklearn_ftrl._kernels.gradients import encode_gradients
+from sklearn_ftrl._kernels.histogram import Histogram
 from sklearn_ftrl._kernels.partition import Partition, number_rows
 from sklearn_ftrl._utils.validation import Matrix
 from sklearn_ftrl.boosting.units import Census, Weighting
@@ -25,6 +26,17 @@ class OpenTree(NamedTuple):
 
     splits: np.ndarray
     open_nodes: list[int]
+
+
+# The occupied cells of a histogram's sparse slots and their words, or None if there are none.
+Listed = tuple[np.ndarray, np.ndarray] | None
+
+
+class LayerSums(NamedTuple):
+    """The histograms of some nodes, in the form in which they travel."""
+
+    dense: np.ndarray  # (n_nodes, 1 + n_dense_cells, n_words)
+    listed: list[Listed]
 
 
 class _TreeRows(NamedTuple):
@@ -45,8 +57,8 @@ class Shard:
     ----------
     X, y, weights
         Checked rows; class labels are positions.
-    first_row
-        The number of this shard's first row among all rows.
+    runs
+        The stretches of all the data that these rows are, as (first row, length).
     is_held_out
         Validation rows follow the trees but are never summed.
     """
@@ -58,14 +70,14 @@ class Shard:
         weights: np.ndarray | None,
         n_threads: int,
         *,
-        first_row: int = 0,
+        runs: list[tuple[int, int]] | None = None,
         is_held_out: bool = False,
         allocate: Allocator = np.empty,
     ) -> None:
         if len(y) > MAX_SHARD_ROWS:
             raise ValueError(f"More than {MAX_SHARD_ROWS} rows at once; use fit_batches.")
         self.X, self.weights, self.n_rows = X, weights, len(y)
-        self._n_threads, self._first_row = n_threads, first_row
+        self._n_threads, self._runs = n_threads, runs or [(0, len(y))]
         self._is_held_out, self._allocate = is_held_out, allocate
         self.targets = allocate((y.size // len(y), len(y)), np.float64)
         self.targets[:] = y.T
@@ -159,6 +171,10 @@ class Shard:
             rows.drawn.rebin(self._binned)
             rows.others.rebin(self._binned)
 
+    def forget_values(self) -> None:
+        """Free the raw values, once the bins and the starting scores are final."""
+        del self.X
+
     # Scores and gradients
 
     def set_scores(self, start: Forest | np.ndarray) -> None:
@@ -218,12 +234,53 @@ class Shard:
             rows = _TreeRows(self._allocate(self.n_rows, np.int32), *partitions)
         n_drawn = self.n_rows
         if subsample < 1 and not self._is_held_out:
-            n_drawn = sampling.draw_rows(rows.order, self._first_row, subsample, key)
+            n_drawn = self._draw_rows(rows.order, subsample, key)
         else:
             number_rows(rows.order, self._n_threads)
         rows.drawn.restart(rows.order[:n_drawn])
         rows.others.restart(rows.order[n_drawn:])
         self._trees[position] = rows
+
+    def _draw_rows(self, order_out: np.ndarray, share: float, key: int) -> int:
+        """List the drawn rows and then the others; return the number drawn."""
+        if len(self._runs) == 1:
+            return sampling.draw_rows(order_out, self._runs[0][0], share, key)
+        drawn, others, start = [], [], 0
+        for first_row, size in self._runs:
+            order = np.empty(size, np.int32)
+            n_drawn = sampling.draw_rows(order, first_row, share, key)
+            drawn.append(order[:n_drawn] + start)
+            others.append(order[n_drawn:] + start)
+            start += size
+        np.concatenate(drawn + others, out=order_out)
+        return sum(map(len, drawn))
+
+    def seat_rows(self, position: int, leaves: np.ndarray, n_nodes: int) -> None:
+        """Move the rows from the root of a new tree to given leaves of a half-grown one."""
+        tree = self._trees[position]
+        n_drawn = tree.drawn.leaf_sizes(np.empty((0, 4), np.int32))[0]
+        parts = np.split(tree.order, [n_drawn])
+        for partition, rows in zip((tree.drawn, tree.others), parts, strict=True):
+            rows[:] = rows[np.argsort(leaves[rows], kind="stable")]
+            partition.restart(rows, np.bincount(leaves[rows], minlength=n_nodes))
+
+    def sum_nodes(
+        self,
+        position: int,
+        is_active: np.ndarray | None,
+        splits: np.ndarray,
+        nodes: list[int],
+    ) -> LayerSums:
+        """Return the histograms of some nodes, to be added to other shards'."""
+        source, bins = self.histogram_source(position, is_active), self._binned.bins
+        n_cells, n_words = bins.first_cells[bins.n_dense], self._words.shape[2]
+        histogram = Histogram(n_cells, n_words)
+        sums = LayerSums(np.empty((len(nodes), 1 + n_cells, n_words), np.int64), [])
+        for node, dense in zip(nodes, sums.dense, strict=True):
+            source.fill(splits, [node], [histogram])
+            dense[:], cells, words = histogram.to_arrays()
+            sums.listed.append((cells, words) if len(cells) else None)
+        return sums
 
     def histogram_source(self, position: int, is_active: np.ndarray | None) -> Accumulator:
         """Return what fills a tree's histograms, for the slots under a mask."""

@@ -1,15 +1,19 @@
 """How the boosting loop reaches its rows."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from sklearn_ftrl._kernels.binning import Bins
+from sklearn_ftrl._kernels.grower import Grower
 from sklearn_ftrl.boosting.rules import TreeRules
 from sklearn_ftrl.boosting.shard import OpenTree, Shard
 from sklearn_ftrl.data.bins import assemble_bins, find_cuts
+from sklearn_ftrl.data.summary import Sketch
 from sklearn_ftrl.data.tally import map_tallies
+from sklearn_ftrl.forest.forest import Forest
 
 # Without a `sketch_eps`, a sketched cut is off by at most this share of a bucket.
 SKETCH_ERROR_IN_BUCKETS = 1 / 8
@@ -19,17 +23,21 @@ class Shards(ABC):
     """Some `Shard` objects, which all get the same calls in the same order."""
 
     @abstractmethod
-    def ask(self, method: str, *args: Any) -> list[Any]:
-        """Call a method of every shard, and return the answers."""
+    def ask(self, method: str, *args: Any) -> Iterable[Any]:
+        """Call a method of every shard, and return the answers, which must all be read."""
 
     def tell(self, method: str, *args: Any) -> None:
         """Call a method without an answer; it may be put off until the next question."""
-        self.ask(method, *args)
+        list(self.ask(method, *args))
 
     def add_up(self, method: str, *args: Any) -> np.ndarray:
         """Return the sum of the answers."""
-        first, *others = self.ask(method, *args)
-        return sum(others, first)
+        answers = iter(self.ask(method, *args))
+        return sum(answers, next(answers))
+
+    def begin_layer(self, forest: Callable[[], Forest], growers: dict[int, Grower]) -> None:
+        """Hear that gradients are due, which is when a stream moves on to new rows."""
+        return
 
     @abstractmethod
     def histogram_source(self, position: int, is_active: np.ndarray | None) -> Any:
@@ -38,8 +46,8 @@ class Shards(ABC):
     def find_bins(self, rules: TreeRules, trees: dict[int, OpenTree] | None) -> Bins:
         """Choose bins by weight, or by the Hessians in the open nodes of ``trees``."""
         eps = rules.sketch_eps or SKETCH_ERROR_IN_BUCKETS / rules.max_bins
-        sketch, *others = self.ask("sketch", eps, rules.max_bins, trees)
-        for other in others:
+        sketch = Sketch(eps, rules.max_bins)
+        for other in self.ask("sketch", eps, rules.max_bins, trees):
             sketch.absorb(other)
         cuts = find_cuts(sketch.summary().to_tally(), rules.max_bins, rules.zero_as_missing)
         return assemble_bins([cuts], rules.zero_as_missing)

@@ -4,6 +4,7 @@ Every unit is a power of two that depends on totals over all the rows, and on no
 before, so that any sharding and any warm start choose alike.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -39,7 +40,7 @@ class Census(NamedTuple):
     least_weight: float
 
     @classmethod
-    def combine(cls, parts: list["Census"]) -> "Census":
+    def combine(cls, parts: Iterable["Census"]) -> "Census":
         n_rows, totals, n_repeats, least = zip(*parts, strict=True)
         return cls(sum(n_rows), sum(totals), sum(n_repeats), min(least))
 

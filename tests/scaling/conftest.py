@@ -1,0 +1,10 @@
+import pytest
+
+from sklearn_ftrl.data import batch_cache, batch_stream
+
+
+@pytest.fixture(autouse=True)
+def small_shards(monkeypatch):
+    """Make small data take several shards, and put even small arrays on disk."""
+    monkeypatch.setattr(batch_stream, "SHARD_ROWS", 600)
+    monkeypatch.setattr(batch_cache, "MIN_MAPPED_BYTES", 1024)

@@ -1,0 +1,56 @@
+"""Stale and repeated messages change nothing."""
+
+from functools import reduce
+
+import numpy as np
+import pytest
+
+from sklearn_ftrl.boosting.scattered import add_layer_sums
+from sklearn_ftrl.boosting.shard import LayerSums
+from sklearn_ftrl.data.batch_stamps import Contribution, Follower, StampedAccumulator
+from tests.support import assert_matches, known_cases
+
+UNIT, N_NODES = 2.0**-40, 3
+
+
+def as_sums(entries):
+    listed = [None] * N_NODES
+    for node, bucket, *sums in entries:
+        words = np.rint(np.array([sums]) / UNIT).astype(np.int64)
+        listed[node] = np.array([bucket], np.int32), words
+    return LayerSums(np.zeros((N_NODES, 1, 2), np.int64), listed)
+
+
+@known_cases("accumulate")
+def test_known_sums_leave_out_stale_updates(case):
+    accumulator = StampedAccumulator(case["params"]["stamp"])
+    n_accepted = sum(
+        accumulator.add(Contribution(update["stamp"], shard_id, as_sums(update["entries"])))
+        for shard_id, update in enumerate(case["input"]["updates"])
+    )
+    total = reduce(add_layer_sums, accumulator.take())
+    entries = [
+        [node, bucket, *words * UNIT]
+        for node, listed in enumerate(total.listed)
+        for bucket, words in zip(*listed or ((), ()), strict=True)
+    ]
+    assert n_accepted == case["expected"]["accepted"]
+    assert_matches(entries, case["expected"]["entries"], case["tol"])
+
+
+def test_each_shard_counts_once_and_in_a_fixed_order():
+    accumulator = StampedAccumulator(7)
+    arrivals = [(7, 1, "b"), (7, 1, "again"), (6, 0, "stale"), (7, 0, "a")]
+    kept = [accumulator.add(Contribution(*arrival)) for arrival in arrivals]
+    assert kept == [True, False, False, True]
+    assert accumulator.take() == ["a", "b"]
+    assert not accumulator.add(Contribution(7, 2, "late"))
+
+
+def test_a_shard_applies_each_call_once_and_notices_a_gap():
+    shard, log = [], [("append", (1,)), None, ("append", (2,)), ("copy", ())]
+    follower = Follower(5, shard)
+    follower.follow(0, log[:2])
+    assert follower.follow(0, log) == follower.follow(2, log[2:]) == (4, 5, [1, 2])
+    with pytest.raises(RuntimeError, match="missed calls"):
+        follower.follow(6, log)
