@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import check_scoring
 
+from sklearn_ftrl._estimators.stored_state import check_learner
 from sklearn_ftrl._utils.parameters import (
     check_choice,
     check_flag,
@@ -17,6 +18,7 @@ from sklearn_ftrl._utils.parameters import (
     check_real,
     is_auto,
 )
+from sklearn_ftrl._utils.persistence import Persistent
 from sklearn_ftrl._utils.progress import CallbackSupportMixin, with_callbacks
 from sklearn_ftrl._utils.threads import count_threads
 from sklearn_ftrl.boosting.early_stopping import ScoreHistory, hold_out
@@ -57,7 +59,7 @@ def all_or_nothing(fit: Method) -> Method:
     return cast(Method, guarded)
 
 
-class Learner(CallbackSupportMixin, BaseEstimator):
+class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
     """The parameters and steps that trees, FTRL and Rprop have in common."""
 
     early_stopping: bool | str
@@ -86,6 +88,10 @@ class Learner(CallbackSupportMixin, BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return "n_iter_" in self.__dict__
+
+    def _check_state(self) -> None:
+        if self.__sklearn_is_fitted__():
+            check_learner(self)
 
     def _require_fitted(self) -> None:
         # `check_is_fitted` builds the tags, which costs more than scoring a row.

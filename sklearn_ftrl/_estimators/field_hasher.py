@@ -7,7 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from sklearn_ftrl._estimators.stored_state import check_columns
 from sklearn_ftrl._utils.parameters import check_choice, check_integer
+from sklearn_ftrl._utils.persistence import Persistent
 from sklearn_ftrl._utils.validation import MAX_COLUMNS
 from sklearn_ftrl.data.frames import Names, check_names
 from sklearn_ftrl.data.hashing import (
@@ -22,7 +24,7 @@ from sklearn_ftrl.data.hashing import (
 from sklearn_ftrl.data.schema import check_width, find_column, mark_columns
 
 
-class FieldHasher(TransformerMixin, BaseEstimator):
+class FieldHasher(Persistent, TransformerMixin, BaseEstimator):
     """Hash the fields of a table or log into a fixed number of sparse columns.
 
     Takes a pandas, polars or pyarrow frame, a 2-D array or a list of dicts. Each value,
@@ -144,6 +146,10 @@ class FieldHasher(TransformerMixin, BaseEstimator):
         """
         fields = self._open_as_fitted(X)
         return trace_columns(fields, self._scheme(fields, self._fitted_names()))
+
+    def _check_state(self) -> None:
+        if vars(self).keys() & {"n_features_in_", "feature_names_in_"}:
+            check_columns(self)
 
     def _note_columns(self, fields: Fields) -> None:
         self.__dict__.pop("n_features_in_", None)

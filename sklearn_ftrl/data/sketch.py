@@ -6,13 +6,14 @@ import numpy as np
 
 from sklearn_ftrl._kernels import sketch
 from sklearn_ftrl._utils.parameters import check_integer, check_real
+from sklearn_ftrl._utils.persistence import Persistent, require
 from sklearn_ftrl._utils.validation import check_weights, fill_masked
 from sklearn_ftrl.data.bins import MAX_BINS, find_cuts
 from sklearn_ftrl.data.summary import Sketch, Summary
 from sklearn_ftrl.data.tally import Tally
 
 
-class QuantileSketch:
+class QuantileSketch(Persistent):
     """Weighted quantiles of a stream of numbers, in bounded memory.
 
     The true rank of every answer lies within ``eps / 2`` of the rank asked for, as a share
@@ -137,6 +138,20 @@ class QuantileSketch:
         # This tally lists its zeros, so that none are left to be inferred.
         tally = self._summary().to_tally()._replace(total_mass=0.0)
         return find_cuts(tally, max_bins, zero_as_missing=False).thresholds
+
+    def _check_state(self) -> None:
+        require(isinstance(self._sketch, Sketch), "it holds no sketch")
+        check_real("eps", self.eps, above=0, below=1)
+        require(self._sketch.exact_up_to == 0, "exact_up_to is set")
+        for held in filter(None, self._sketch.levels):
+            values = held.entries[:, 0]
+            require(
+                held.starts.shape == (2,)
+                and (held.starts.dtype, held.entries.dtype) == (np.int64, np.float64)
+                and len(values) > 0
+                and (values[1:] > values[:-1]).all(),
+                "a summary is not of one column's rising values",
+            )
 
     def _summary(self) -> Summary:
         if not any(self._sketch.levels):

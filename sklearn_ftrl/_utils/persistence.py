@@ -1,0 +1,150 @@
+"""The versioned state that model files and pickles share, and its checks on the way in."""
+
+import inspect
+import types
+import typing
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import fields, is_dataclass
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+
+Self = TypeVar("Self", bound="Persistent")
+
+FORMAT_VERSION = 1
+VERSION_KEY = "_format_version"
+# For each earlier version, what turns a class and its state into the next version's state.
+MIGRATIONS: dict[int, Callable[[type, dict[str, Any]], dict[str, Any]]] = {}
+
+# What ordinary code raises when a stored value is of the wrong kind.
+_SYMPTOMS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+_SCALARS: dict[Any, tuple[type, ...]] = {
+    bool: (bool, np.bool_),
+    int: (int, np.integer),
+    float: (float, int, np.floating, np.integer),
+}
+
+
+class StoredModelError(ValueError):
+    """A model file or a pickle is damaged, foreign or too new."""
+
+
+class Persistent:
+    """Gives an object's state a format version, and checks a state before adopting it."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, VERSION_KEY: FORMAT_VERSION}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        with reporting_damage(f"The stored {type(self).__name__}"):
+            state = dict(state)
+            for version in range(check_version(state.pop(VERSION_KEY)), FORMAT_VERSION):
+                state = MIGRATIONS[version](type(self), state)
+            if hasattr(self, "get_params"):
+                state = {**_default_parameters(type(self)), **state}
+            self.__dict__.update({name: _rebuild(value) for name, value in state.items()})
+            self._check_state()
+
+    def __copy__(self: Self) -> Self:
+        # Snapshots of a running fit are frequent, and need not be whole models.
+        twin = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__)
+        return twin
+
+    def _check_state(self) -> None:
+        """Raise unless the attributes agree with each other."""
+
+
+def check_version(version: Any) -> int:
+    """Refuse a format that this release cannot read."""
+    require(type(version) is int and version >= 1, f"its format version is {version!r}")
+    if version > FORMAT_VERSION:
+        raise StoredModelError(
+            f"The model was stored by a newer sklearn_ftrl, in format {version}; this one "
+            f"reads up to format {FORMAT_VERSION}. Upgrade sklearn_ftrl."
+        )
+    return version
+
+
+def require(is_sound: Any, fault: str) -> None:
+    """Name the fault of a stored model, unless there is none."""
+    if not is_sound:
+        raise ValueError(fault)
+
+
+@contextmanager
+def reporting_damage(subject: str) -> Iterator[None]:
+    """Turn whatever goes wrong with a stored state into one kind of error."""
+    try:
+        yield
+    except StoredModelError:
+        raise
+    except (*_SYMPTOMS, RecursionError) as error:
+        fault = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+        raise StoredModelError(
+            f"{subject} is damaged: {fault.rstrip('.')}. Restore it from a copy, or fit "
+            "the model again."
+        ) from error
+
+
+def build(cls: Any, values: dict[str, Any]) -> Any:
+    """Make a dataclass, after comparing its fields with their annotations."""
+    annotations = _annotations(cls)
+    for name, value in values.items():
+        require(
+            name in annotations and conforms(value, annotations[name]),
+            f"{cls.__name__}.{name} is not of the expected type",
+        )
+    return cls(**values)
+
+
+def fields_of(part: Any) -> dict[str, Any]:
+    """Return a dataclass's fields, without anything that it has cached."""
+    return {field.name: getattr(part, field.name) for field in fields(part) if field.init}
+
+
+def conforms(value: Any, annotation: Any) -> bool:
+    """Return whether a value is of a plain type, or a union, tuple or list of them."""
+    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin in (types.UnionType, typing.Union):
+        return any(conforms(value, option) for option in arguments)
+    if origin is list or (origin is tuple and arguments[-1] is ...):
+        if not isinstance(value, origin):
+            return False
+        # One item answers for its type, which keeps long lists of levels cheap.
+        is_flat = typing.get_origin(arguments[0]) not in (list, tuple)
+        items = (
+            dict(zip(map(type, value), value, strict=True)).values() if is_flat else value
+        )
+        return all(conforms(item, arguments[0]) for item in items)
+    if annotation is int and isinstance(value, bool):
+        return False
+    return annotation is Any or isinstance(
+        value, _SCALARS.get(annotation, origin or annotation)
+    )
+
+
+def _rebuild(value: Any) -> Any:
+    """Pass our dataclasses through their constructors' checks, which pickle skips."""
+    if type(value) in (list, tuple) and any(map(_is_part, set(map(type, value)))):
+        return type(value)(map(_rebuild, value))
+    if not _is_part(type(value)):
+        return value
+    return build(type(value), {name: _rebuild(v) for name, v in fields_of(value).items()})
+
+
+def _is_part(cls: type) -> bool:
+    return is_dataclass(cls) and cls.__module__.startswith("sklearn_ftrl.")
+
+
+@cache
+def _annotations(cls: type) -> dict[str, Any]:
+    return typing.get_type_hints(cls)
+
+
+def _default_parameters(cls: type) -> dict[str, Any]:
+    """A parameter that is younger than the stored model takes its default."""
+    parameters = inspect.signature(cls).parameters.values()
+    return {p.name: p.default for p in parameters if p.default is not p.empty}
