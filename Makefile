@@ -1,33 +1,51 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Installs the package's requirements and links it in place; `build` compiles the kernels.
+LINK := SKLEARN_FTRL_KERNELS=none $(BIN)/pip install --quiet --no-build-isolation --editable
 
-.PHONY: build demo test lint bench clean
+.PHONY: build demo test lint doc wheel-check bench sanitize release-check clean
 
-.venv/ready: pyproject.toml
+.venv/base.ready: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --upgrade "setuptools>=77" "cython>=3.1" scipy
-	$(BIN)/pip install --quiet --no-build-isolation --editable ".[dev]"
+	$(BIN)/pip install --quiet "setuptools>=77" "cython>=3.1" scipy
+	$(LINK) .
 	touch $@
 
-build: .venv/ready
+.venv/%.ready: .venv/base.ready
+	$(LINK) ".[$*]"
+	touch $@
+
+build: .venv/base.ready
 	$(BIN)/python setup.py --quiet build_ext --inplace
 
 demo: build
 	$(BIN)/python examples/demo.py
 
-test: build
-	$(BIN)/pytest
+test: build .venv/test.ready
+	$(BIN)/pytest --quiet
 
-lint: .venv/ready
+lint: .venv/lint.ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/cython-lint _cython
 	$(BIN)/mypy
 
-# One case: make bench CASE=fit_tall. List them: make bench CASE=--list.
-bench: build
-	$(BIN)/pip install --quiet --no-build-isolation --editable ".[bench]"
+doc: build .venv/doc.ready
+	$(BIN)/sphinx-build --quiet --fail-on-warning --keep-going doc doc/_build
+
+wheel-check: .venv/base.ready
+	.ci/wheel-check $(BIN)/python
+
+# One case or group: make bench CASE=fit_tall. The list: make bench CASE=--list.
+bench: build .venv/bench.ready
 	$(BIN)/python -m benchmarks $(CASE)
 
+sanitize: .venv/test.ready
+	.ci/sanitize $(BIN)/python
+
+release-check: build .venv/test.ready sanitize
+	.ci/version-check
+	$(BIN)/pytest --quiet -m huge
+
 clean:
-	rm -rf build dist *.egg-info sklearn_ftrl/_kernels/*.so
+	rm -rf build dist doc/_build doc/auto_examples doc/generated sklearn_ftrl/_kernels/*.so

@@ -14,7 +14,7 @@ DOC = Path(__file__).resolve().parents[1] / "doc"
 
 
 def write_report(results_folder: Path = records.RESULTS, doc: Path = DOC) -> list[Path]:
-    """Write ``doc/tables/*.md`` and ``doc/images/*.png``, and return their paths."""
+    """Write ``doc/measured/*.md`` and ``doc/images/*.png``, and return their paths."""
     saved = {name: found for name in CASES if (found := records.load(name, results_folder))}
     results = {name: record.results for name, record in saved.items()}
 
@@ -43,10 +43,10 @@ def write_report(results_folder: Path = records.RESULTS, doc: Path = DOC) -> lis
         figures["accuracy"] = charts.accuracy(ACCURACY["default_trees"], trees)
 
     paths = []
-    for folder in ("tables", "images"):
+    for folder in ("measured", "images"):
         (doc / folder).mkdir(parents=True, exist_ok=True)
     for name, fragment in fragments.items():
-        paths.append(doc / "tables" / f"{name}.md")
+        paths.append(doc / "measured" / f"{name}.md")
         paths[-1].write_text(fragment, encoding="utf-8")
     for name, figure in figures.items():
         paths.append(doc / "images" / f"{name}.png")

@@ -20,6 +20,7 @@
 #define cpu_has_avx2() 0
 #endif
 
-#define prefetch(address) __builtin_prefetch(address)
+/* The empty statement stops gcc from deleting a loop or function that only prefetches. */
+#define prefetch(address) do { __builtin_prefetch(address); __asm__ volatile(""); } while (0)
 
 #endif

@@ -7,6 +7,7 @@ import scipy.sparse as sp
 from sklearn.utils.validation import check_array, validate_data
 
 from sklearn_ftrl._kernels.checks import inspect_indices
+from sklearn_ftrl._utils.names import check_names, column_names, open_frame
 
 # A 2-D float32 or float64 array of any strides, or canonical CSR of those types.
 Matrix: TypeAlias = Any
@@ -21,6 +22,8 @@ def check_matrix(estimator: Any, X: Any, *, reset: bool, allow_nan: bool) -> Mat
     Float input is not copied. ``allow_nan`` admits infinities too.
     """
     if reset or not _is_as_fitted(estimator, X):
+        if not reset and hasattr(estimator, "feature_names_in_"):
+            check_names(estimator.feature_names_in_, column_names(open_frame(X)))
         if sp.issparse(X):
             validate_data(estimator, X, reset=reset, skip_check_array=True)
         else:

@@ -3,12 +3,6 @@ from libc.stdint cimport int32_t, int64_t
 from sklearn_ftrl._kernels.runtime cimport index_t, prefetch, real_t
 
 
-cdef extern from * nogil:
-    # gcc drops calls to a function that does nothing but prefetch, unless it has this.
-    """#define keep_this_call() __asm__ volatile("")"""
-    void keep_this_call()
-
-
 cdef enum:
     CACHE_LINE = 64
 
@@ -41,7 +35,6 @@ cdef class RowReader:
 
 cdef inline void prefetch_bytes(const char* start, Py_ssize_t size) noexcept nogil:
     cdef Py_ssize_t offset = 0
-    keep_this_call()
     while offset < size:
         prefetch(start + offset)
         offset += CACHE_LINE
@@ -54,7 +47,6 @@ cdef inline Py_ssize_t row_start(const Source* source, Py_ssize_t row) noexcept 
 
 
 cdef inline void prefetch_bounds(const Source* source, Py_ssize_t row) noexcept nogil:
-    keep_this_call()
     if source.index_size:
         prefetch(source.indptr + row * source.index_size)
 
@@ -62,7 +54,6 @@ cdef inline void prefetch_bounds(const Source* source, Py_ssize_t row) noexcept 
 cdef inline void prefetch_entries(const Source* source, Py_ssize_t row) noexcept nogil:
     """Fetch the start of a row; the processor follows a longer one by itself."""
     cdef Py_ssize_t start, count, step, column = 0
-    keep_this_call()
     if source.index_size == 0:
         start = row * source.row_stride
         step = 8 if source.column_stride == source.value_size else 1

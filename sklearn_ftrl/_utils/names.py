@@ -1,0 +1,55 @@
+"""Recognising data frames, and comparing their column names with the fitted ones."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals.dependencies import get_pyarrow
+
+Names = tuple[str, ...] | None
+MAX_NAMES_SHOWN = 5
+
+
+def open_frame(X: Any) -> nw.DataFrame | None:
+    """Return X as a narwhals frame, or None if it is not a frame."""
+    if isinstance(X, np.ndarray | list | tuple):
+        return None
+    if (arrow := get_pyarrow()) is not None and isinstance(X, arrow.RecordBatch):
+        X = arrow.Table.from_batches([X])
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError("X is a lazy frame. Collect it first.")
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def column_names(frame: nw.DataFrame | None) -> Names:
+    """Return the names as written; as in scikit-learn, None unless all are strings."""
+    if frame is None or not all(isinstance(name, str) for name in frame.columns):
+        return None
+    return tuple(map(str, frame.columns))
+
+
+def check_names(fitted: Sequence[str] | np.ndarray | None, given: Names) -> None:
+    """Refuse names that differ from the fitted ones, in scikit-learn's words."""
+    if fitted is None or given is None or tuple(fitted) == given:
+        return
+    findings = {
+        "Feature names unseen at fit time:": sorted(set(given) - set(fitted)),
+        "Feature names seen at fit time, yet now missing:": sorted(
+            set(fitted) - set(given)
+        ),
+    }
+    if not any(findings.values()):
+        findings["Feature names must be in the same order as they were in fit."] = [
+            f"{new!r} stands where {old!r} stood"
+            for old, new in zip(fitted, given, strict=False)
+            if old != new
+        ]
+    message = "The feature names should match those that were passed during fit.\n"
+    for heading, items in findings.items():
+        if len(items) > MAX_NAMES_SHOWN:
+            items = [*items[:MAX_NAMES_SHOWN], "..."]
+        if items:
+            message += heading + "\n" + "".join(f"- {item}\n" for item in items)
+    raise ValueError(message)
