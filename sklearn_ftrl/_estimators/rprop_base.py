@@ -1,6 +1,5 @@
 """What the two Rprop estimators share: all of `fit` but the targets."""
 
-import math
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
@@ -10,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from sklearn_ftrl._estimators.base import Learner, Rows, all_or_nothing, has_validation_data
-from sklearn_ftrl._estimators.rprop_log import Judges, Scorer, TrainingLog
+from sklearn_ftrl._estimators.base import Rows, all_or_nothing, has_validation_data
+from sklearn_ftrl._estimators.rprop_batches import RpropBatchesMixin
+from sklearn_ftrl._estimators.rprop_log import Judges, Scorer, TrainingLog, require_finite
 from sklearn_ftrl._utils.parameters import (
     check_choice,
     check_integer,
@@ -22,6 +22,7 @@ from sklearn_ftrl._utils.parameters import (
 from sklearn_ftrl._utils.progress import Progress
 from sklearn_ftrl._utils.threads import count_threads
 from sklearn_ftrl._utils.validation import check_matrix, check_weights
+from sklearn_ftrl.data.batch_sources import Group
 from sklearn_ftrl.data.pooling import pool_rows
 from sklearn_ftrl.network.architecture import ACTIVATIONS, Architecture
 from sklearn_ftrl.network.model import Network
@@ -104,7 +105,7 @@ class Sample(NamedTuple):
     weights: np.ndarray
 
 
-class RpropLearner(Learner):
+class RpropLearner(RpropBatchesMixin):
     """A fully connected network trained by full-batch Rprop."""
 
     hidden_layer_sizes: Any
@@ -155,7 +156,8 @@ class RpropLearner(Learner):
         validation = None
         if has_validation_data(X_val, y_val, sample_weight_val):
             validation = self._check_rows(X_val, y_val, sample_weight_val, reset=False)
-        can_validate = validation is not None or self._can_spare_rows(train)
+        n_rows = len(train.y) if train.weights is None else np.count_nonzero(train.weights)
+        can_validate = validation is not None or self._can_spare_rows(int(n_rows))
         stops_early = self._stops_early(has_validation=can_validate)
         if stops_early and validation is None:
             train, validation = self._split(train)
@@ -202,6 +204,10 @@ class RpropLearner(Learner):
         """Return the scaling of the outputs, and the outputs to start from."""
         raise NotImplementedError
 
+    def _describe_shards(self, shards: Group) -> tuple[TargetScaling, np.ndarray]:
+        """Return the same for rows that lie in `NetworkShard` objects."""
+        raise NotImplementedError
+
     def _network_targets(self, y: np.ndarray) -> np.ndarray:
         """Return checked y as the targets of a `Batch`."""
         raise NotImplementedError
@@ -209,7 +215,7 @@ class RpropLearner(Learner):
     def _network_loss(self) -> Loss:
         raise NotImplementedError
 
-    def _can_spare_rows(self, train: Rows) -> bool:
+    def _can_spare_rows(self, n_rows: int) -> bool:
         """Return whether ``early_stopping="auto"`` holds rows out."""
         return False
 
@@ -287,7 +293,7 @@ class RpropLearner(Learner):
             self._network_targets(sample.y),
             sample.weights / sample.weights.sum(),
         )
-        batches = self._network.make_batches(sample.X, sample.rows, targets, shares)
+        batches = list(self._network.make_batches(sample.X, sample.rows, targets, shares))
         n_threads = count_threads(self.n_jobs)
         return MeanLoss(
             self._network.architecture, batches, self._network_loss(), n_threads
@@ -310,20 +316,20 @@ class RpropLearner(Learner):
     def _appoint_judges(
         self, train: Rows, pooled: Sample, validation: Rows | None, stops_early: bool
     ) -> Judges:
-        def by_scoring(rows: Rows) -> Scorer:
-            return lambda parameters: self._score_snapshot(
-                {"_network": replace(self._network, parameters=parameters)}, rows
-            )
-
         def by_loss(rows: Rows) -> Scorer:
             mean_loss = self._mean_loss(self._reweigh(self._pool(rows), pooled))
-            return lambda parameters: -_require_finite(mean_loss(parameters))
+            return lambda parameters: -require_finite(mean_loss(parameters))
 
-        judge = by_loss if self._scores_by_loss() else by_scoring
+        judge = by_loss if self._scores_by_loss() else self._judge_by_scoring
         return Judges(
             None if self._scores_by_loss() else judge(train),
             None if validation is None else judge(validation),
             stops_early,
+        )
+
+    def _judge_by_scoring(self, rows: Rows) -> Scorer:
+        return lambda parameters: self._score_snapshot(
+            {"_network": replace(self._network, parameters=parameters)}, rows
         )
 
     def _iterate(self, descent: Descent, judges: Judges, **callback_data: Any) -> None:
@@ -346,9 +352,3 @@ class RpropLearner(Learner):
                     stacklevel=2,
                 )
             self.__dict__.update(log.fitted_attributes())
-
-
-def _require_finite(loss: float) -> float:
-    if not math.isfinite(loss):
-        raise ValueError(f"The validation loss is {loss}. Look for extreme values there.")
-    return loss

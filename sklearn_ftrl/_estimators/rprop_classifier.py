@@ -1,5 +1,6 @@
 """Classification with a network trained by Rprop."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from sklearn_ftrl._utils.targets import (
     find_classes,
     weigh_classes,
 )
+from sklearn_ftrl.data.batch_sources import Group
 from sklearn_ftrl.network.passes import Loss
 from sklearn_ftrl.network.scaling import TargetScaling
 
@@ -145,9 +147,8 @@ class RpropClassifier(ClassifierMixin, RpropLearner):
             self.classes_ = find_classes(labels)
         return encode_labels(labels, self.classes_)
 
-    def _can_spare_rows(self, train: Rows) -> bool:
-        n_rows = len(train.y) if train.weights is None else np.count_nonzero(train.weights)
-        return bool(n_rows > MANY_ROWS)
+    def _can_spare_rows(self, n_rows: int) -> bool:
+        return n_rows > MANY_ROWS
 
     def _class_totals(self, sample: Sample) -> np.ndarray:
         return np.bincount(sample.y, sample.weights, len(self.classes_))
@@ -163,7 +164,13 @@ class RpropClassifier(ClassifierMixin, RpropLearner):
         return Sample(sample.X, sample.rows[counts], sample.y[counts], weights[counts])
 
     def _describe_targets(self, sample: Sample) -> tuple[TargetScaling, np.ndarray]:
-        totals = self._class_totals(sample)
+        return self._describe_classes(self._class_totals(sample))
+
+    def _describe_shards(self, shards: Group) -> tuple[TargetScaling, np.ndarray]:
+        totals = reduce(np.add, shards.ask("class_totals", len(self.classes_)))
+        return self._describe_classes(totals)
+
+    def _describe_classes(self, totals: np.ndarray) -> tuple[TargetScaling, np.ndarray]:
         log_priors = np.log(np.maximum(totals / totals.sum(), MIN_PRIOR))
         scores = np.diff(log_priors) if len(totals) == 2 else log_priors
         return TargetScaling.identity(len(scores)), scores

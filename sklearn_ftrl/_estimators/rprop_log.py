@@ -22,6 +22,13 @@ class Judges(NamedTuple):
     stops_early: bool
 
 
+def require_finite(loss: float) -> float:
+    """Refuse a validation loss that has overflowed."""
+    if not math.isfinite(loss):
+        raise ValueError(f"The validation loss is {loss}. Look for extreme values there.")
+    return loss
+
+
 class TrainingLog:
     """The scores of one call of `fit`, and the best parameters so far.
 

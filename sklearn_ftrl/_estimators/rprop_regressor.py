@@ -1,5 +1,6 @@
 """Regression with a network trained by Rprop."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,16 @@ from sklearn.base import RegressorMixin
 from sklearn_ftrl._estimators.rprop_base import SHARED_DOC, RpropLearner, Sample
 from sklearn_ftrl._utils.parameters import check_choice, check_real, is_auto
 from sklearn_ftrl._utils.targets import check_targets
+from sklearn_ftrl.data.batch_sources import Group
+from sklearn_ftrl.data.sketch import QuantileSketch
 from sklearn_ftrl.network.passes import Loss
-from sklearn_ftrl.network.scaling import TargetScaling, measure
+from sklearn_ftrl.network.scaling import (
+    DECILES,
+    Moments,
+    TargetScaling,
+    find_deciles,
+    measure,
+)
 
 LOSSES = ("squared_error", "absolute_error", "huber", "quantile")
 # In units of the target's spread.
@@ -140,7 +149,16 @@ class RpropRegressor(RegressorMixin, RpropLearner):
         y = sample.y.reshape(-1, self.n_outputs_)
         scaling = TargetScaling.from_moments(measure(y, np.arange(len(y)), sample.weights))
         if self.loss != "squared_error":
-            scaling = scaling.made_robust(y, sample.weights)
+            scaling = scaling.made_robust([find_deciles(c, sample.weights) for c in y.T])
+        return scaling, np.zeros(self.n_outputs_)
+
+    def _describe_shards(self, shards: Group) -> tuple[TargetScaling, np.ndarray]:
+        moments = reduce(Moments.merge, shards.ask("measure_targets"))
+        scaling = TargetScaling.from_moments(moments)
+        if self.loss != "squared_error":
+            by_output = zip(*shards.ask("sketch_targets"), strict=True)
+            sketches = [reduce(QuantileSketch.merge, parts) for parts in by_output]
+            scaling = scaling.made_robust([sketch.quantile(DECILES) for sketch in sketches])
         return scaling, np.zeros(self.n_outputs_)
 
     def _network_targets(self, y: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A network with its scalings: all that prediction needs."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,7 +54,7 @@ class Network:
 
     def make_batches(
         self, X: Matrix, rows: np.ndarray, targets: np.ndarray, shares: np.ndarray
-    ) -> list[Batch]:
+    ) -> Iterator[Batch]:
         """Standardise the chosen rows for training; see `Batch` for the other arguments.
 
         Hidden layers multiply in float32, at twice the speed: standardised inputs need no
@@ -62,10 +63,8 @@ class Network:
         dtype = X.dtype if self.architecture.is_linear_model else np.float32
         standardise = self.input_scaling.standardise
         size = self._rows_per_piece(4 * PIECE_ENTRIES)
-        return [
-            Batch(standardise(X, rows[piece], dtype), targets[piece], shares[piece])
-            for piece in pieces(len(rows), size)
-        ]
+        for piece in pieces(len(rows), size):
+            yield Batch(standardise(X, rows[piece], dtype), targets[piece], shares[piece])
 
     def _rows_per_piece(self, max_entries: int) -> float:
         """Judge by the training rows, so that cuts never depend on X's container."""

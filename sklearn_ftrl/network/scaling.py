@@ -16,6 +16,7 @@ from sklearn_ftrl._utils.validation import MAX_COLUMNS, Matrix
 DENSE_SHARE = 0.25
 # Python regains control, and can answer Ctrl-C, after about this many entries.
 PIECE_ENTRIES = 2**22
+DECILES = (0.1, 0.5, 0.9)
 # Between the first and the ninth decile of a normal distribution, in standard deviations.
 NORMAL_DECILE_RANGE = 2.563
 
@@ -195,9 +196,9 @@ class TargetScaling:
         spreads = moments.spreads(moments.shares, "y")
         return cls(moments.shares * moments.means, np.where(spreads > 0, spreads, 1.0))
 
-    def made_robust(self, y: np.ndarray, weights: np.ndarray) -> "TargetScaling":
-        """Use the median and the outer deciles, which outliers do not move."""
-        low, median, high = np.transpose([_deciles(column, weights) for column in y.T])
+    def made_robust(self, deciles: list[np.ndarray]) -> "TargetScaling":
+        """Use each target's `DECILES`, which outliers do not move."""
+        low, median, high = np.transpose(deciles)
         spreads = (high - low) / NORMAL_DECILE_RANGE
         # A target that is nearly always the same keeps its standard deviation.
         is_usable = spreads > 1e-6 * self.scales
@@ -208,11 +209,11 @@ class TargetScaling:
             return (y - self.centres) / self.scales
 
 
-def _deciles(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def find_deciles(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Return the first, fifth and ninth weighted decile."""
     order = np.argsort(values, kind="stable")
     ranks = np.cumsum(weights[order])
-    return values[order[np.searchsorted(ranks, ranks[-1] * np.array([0.1, 0.5, 0.9]))]]
+    return values[order[np.searchsorted(ranks, ranks[-1] * np.array(DECILES))]]
 
 
 def check_vector(name: str, vector: np.ndarray, dtype: Any, shape: tuple[int]) -> None:

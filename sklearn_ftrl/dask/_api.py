@@ -1,0 +1,132 @@
+"""The public functions."""
+
+from functools import partial
+from typing import Any
+
+import cloudpickle
+import dask
+import dask.array as da
+import numpy as np
+from distributed import get_client
+from sklearn.base import is_classifier
+from sklearn.utils.validation import check_is_fitted
+
+from sklearn_ftrl._estimators.base import has_validation_data
+from sklearn_ftrl._estimators.batches import BatchLearner, validation_stream
+from sklearn_ftrl.dask._blocks import Blocks, row_blocks
+from sklearn_ftrl.data.batch_sources import Source
+
+
+def fit(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    client: Any = None,
+    *,
+    X_val: Any = None,
+    y_val: Any = None,
+    sample_weight_val: Any = None,
+) -> Any:
+    """Fit an estimator to rows that stay on a cluster's workers.
+
+    Parameters
+    ----------
+    estimator : an estimator of this package
+        Its ``n_jobs`` is the number of threads on each worker; None means the worker's own.
+    X : Dask array or Dask data frame of shape (n_samples, n_features)
+        An array's blocks may be dense or CSR.
+    y, sample_weight : Dask array, series or data frame
+        Partitioned like X. Arrays of known chunk sizes are rechunked to match.
+    client : distributed.Client, default=None
+        None means the current client.
+    X_val, y_val, sample_weight_val : default=None
+        Validation rows for early stopping, as Dask collections or in memory.
+
+    Returns
+    -------
+    estimator
+        The same object, fitted; it no longer needs the cluster.
+    """
+    if not isinstance(estimator, BatchLearner):
+        raise TypeError(
+            "estimator must be one of this package's trees, FTRL or Rprop estimators, got "
+            f"{type(estimator).__name__}."
+        )
+    client = client or _current_client()
+    held_out: Source | None
+    if has_validation_data(X_val, y_val, sample_weight_val) and dask.is_dask_collection(
+        X_val
+    ):
+        held_out = Blocks(client, X_val, y_val, sample_weight_val)
+    else:
+        held_out = validation_stream(X_val, y_val, sample_weight_val)
+    return estimator._fit_source(Blocks(client, X, y, sample_weight), held_out)
+
+
+def _current_client() -> Any:
+    try:
+        return get_client()
+    except ValueError:
+        raise ValueError(
+            "There is no Dask client. Start a distributed.Client, or pass one as client."
+        ) from None
+
+
+def predict(estimator: Any, X: Any) -> da.Array:
+    """Return a lazy array of a fitted estimator's predictions.
+
+    Parameters
+    ----------
+    estimator : a fitted estimator of this package
+    X : Dask array or Dask data frame of shape (n_samples, n_features)
+
+    Returns
+    -------
+    dask.array.Array of shape (n_samples,) or (n_samples, n_outputs)
+        It has a block for each block of rows in X.
+    """
+    check_is_fitted(estimator)
+    if is_classifier(estimator):
+        return _map_blocks(estimator, "predict", X, np.empty(0, estimator.classes_.dtype))
+    n_outputs = getattr(estimator, "n_outputs_", 1)
+    row_shape = getattr(estimator, "_row_shape", (n_outputs,) if n_outputs > 1 else ())
+    return _map_blocks(estimator, "predict", X, np.empty((0, *row_shape)))
+
+
+def predict_proba(estimator: Any, X: Any) -> da.Array:
+    """Return a lazy array of a fitted classifier's probabilities.
+
+    Parameters
+    ----------
+    estimator : a fitted classifier of this package
+    X : Dask array or Dask data frame of shape (n_samples, n_features)
+
+    Returns
+    -------
+    dask.array.Array of shape (n_samples, n_classes)
+    """
+    check_is_fitted(estimator)
+    if not is_classifier(estimator):
+        raise TypeError(f"{type(estimator).__name__} gives no probabilities. Use predict.")
+    return _map_blocks(
+        estimator, "predict_proba", X, np.empty((0, len(estimator.classes_)))
+    )
+
+
+def _map_blocks(estimator: Any, method: str, X: Any, empty: np.ndarray) -> da.Array:
+    # One task holds the model, as it is now, for all the blocks.
+    model = dask.delayed(cloudpickle.loads)(cloudpickle.dumps(estimator))
+    blocks = row_blocks(X, "X")
+    sizes = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(blocks)
+    apply = dask.delayed(partial(_predict_block, method, empty))
+    return da.concatenate(
+        [
+            da.from_delayed(apply(model, block), (size, *empty.shape[1:]), meta=empty)
+            for block, size in zip(blocks, sizes, strict=True)
+        ]
+    )
+
+
+def _predict_block(method: str, empty: np.ndarray, estimator: Any, X: Any) -> np.ndarray:
+    return getattr(estimator, method)(X) if X.shape[0] else empty
