@@ -1,0 +1,20 @@
+"""Pictures and descriptions of fitted models, in the names of the user's columns.
+
+The displays need matplotlib, from the extra ``plot``. Shapley values themselves come from
+the estimators' ``shap_values``.
+"""
+
+from sklearn_ftrl.explain._curves import TrainingCurveDisplay
+from sklearn_ftrl.explain._importances import ImportanceDisplay
+from sklearn_ftrl.explain._prediction import PredictionDisplay
+from sklearn_ftrl.explain._tree_display import TreeDisplay
+from sklearn_ftrl.explain._tree_views import tree_table, tree_text
+
+__all__ = [
+    "ImportanceDisplay",
+    "PredictionDisplay",
+    "TrainingCurveDisplay",
+    "TreeDisplay",
+    "tree_table",
+    "tree_text",
+]

@@ -1,0 +1,84 @@
+"""Learning curves: the scores that a fit recorded, round by round."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sklearn_ftrl.explain._axes import LOWERS, RAISES, open_axes
+from sklearn_ftrl.explain._models import fitted_attribute
+from sklearn_ftrl.explain._names import format_value
+
+
+@dataclass(eq=False)
+class TrainingCurveDisplay:
+    """Training and validation scores by iteration. Make one with `from_estimator`.
+
+    Parameters
+    ----------
+    train, validation : ndarray
+        The values before the first iteration and after each. Either may be empty.
+    measure : str
+        What the values are. Lower is better for ``"loss"``, and otherwise higher.
+
+    Attributes
+    ----------
+    ax_, figure_ : matplotlib Axes and Figure
+        Where it was drawn.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> from sklearn_ftrl import GBDTRegressor
+    >>> from sklearn_ftrl.explain import TrainingCurveDisplay
+    >>> model = GBDTRegressor(n_estimators=20, early_stopping=True)
+    >>> model = model.fit(*make_friedman1(400, random_state=0))
+    >>> len(TrainingCurveDisplay.from_estimator(model).validation)
+    21
+    """
+
+    train: np.ndarray
+    validation: np.ndarray
+    measure: str
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> "TrainingCurveDisplay":
+        """Draw ``train_score_`` and ``validation_score_``, a loss with its own sign.
+
+        Parameters
+        ----------
+        estimator : fitted tree, FTRL or Rprop estimator
+        ax : matplotlib Axes, default=None
+
+        Returns
+        -------
+        display : TrainingCurveDisplay
+        """
+        wanted = "a tree, FTRL or Rprop estimator"
+        validation = fitted_attribute(estimator, "validation_score_", wanted)
+        train = estimator.train_score_
+        if not len(train) + len(validation):
+            raise ValueError(
+                "This fit recorded no scores. Call fit with X_val and y_val, or with "
+                "early_stopping=True."
+            )
+        measure = estimator.scoring if isinstance(estimator.scoring, str) else "score"
+        sign = -1 if measure == "loss" else 1
+        return cls(sign * train, sign * validation, measure).plot(ax)
+
+    def plot(self, ax: Any = None) -> "TrainingCurveDisplay":
+        """Draw on the given axes, or on new ones, and return the display."""
+        ax = open_axes(self, ax, (6.4, 4.0))
+        if len(self.train):
+            ax.plot(self.train, color=LOWERS, label="training")
+        if np.isfinite(self.validation).any():
+            ax.plot(self.validation, color=RAISES, label="validation")
+            find_best = np.nanargmin if self.measure == "loss" else np.nanargmax
+            best = find_best(self.validation)
+            label = f"best: {format_value(self.validation[best])} at iteration {best}"
+            ax.plot(best, self.validation[best], "o", color=RAISES, label=label)
+        ax.set(xlabel="iteration", ylabel=self.measure)
+        ax.locator_params(axis="x", integer=True)
+        ax.grid(alpha=0.25)
+        ax.legend(frameon=False)
+        return self

@@ -1,0 +1,97 @@
+"""A bar for each of the columns that matter most."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sklearn_ftrl._utils.parameters import check_integer
+from sklearn_ftrl.explain._axes import LOWERS, label_rows, open_axes
+from sklearn_ftrl.explain._models import fitted_attribute, shap_by_output
+from sklearn_ftrl.explain._names import Namer, format_value
+
+
+@dataclass(eq=False)
+class ImportanceDisplay:
+    """The most important columns of a model. Make one with `from_estimator`.
+
+    Parameters
+    ----------
+    names : list of str
+        The columns, from the top down.
+    importances : ndarray of shape (n_shown,)
+        The bars' lengths.
+    measure : str
+        What the lengths are.
+
+    Attributes
+    ----------
+    ax_, figure_ : matplotlib Axes and Figure
+        Where it was drawn.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> from sklearn_ftrl import GBDTRegressor
+    >>> from sklearn_ftrl.explain import ImportanceDisplay
+    >>> X, y = make_friedman1(400, random_state=0)
+    >>> ImportanceDisplay.from_estimator(GBDTRegressor().fit(X, y), X).names[0]
+    'x3'
+    """
+
+    names: list[str]
+    importances: np.ndarray
+    measure: str
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Any = None,
+        *,
+        max_display: int = 15,
+        feature_names: Any = None,
+        ax: Any = None,
+    ) -> "ImportanceDisplay":
+        """Draw a fitted model's importances.
+
+        Parameters
+        ----------
+        estimator : fitted tree or FTRL estimator
+        X : {array-like, sparse matrix, data frame}, default=None
+            Rank the columns by their mean absolute Shapley value on these rows, summed
+            over the outputs. Without rows, trees are ranked by ``feature_importances_``.
+        max_display : int, default=15
+            The most columns to show. Those of no importance are left out.
+        feature_names : sequence of str, default=None
+            Replaces the fitted names of the columns.
+        ax : matplotlib Axes, default=None
+
+        Returns
+        -------
+        display : ImportanceDisplay
+        """
+        max_display = check_integer("max_display", max_display, at_least=1)
+        if X is None:
+            measure = "share of the gain"
+            wanted = "boosted trees, or an FTRL estimator and rows X"
+            importances = fitted_attribute(estimator, "feature_importances_", wanted)
+        else:
+            measure = "mean absolute Shapley value"
+            means = [abs(values).mean(axis=0) for values in shap_by_output(estimator, X)]
+            importances = np.asarray(sum(means)).ravel()
+        used = np.flatnonzero(importances)
+        shown = used[np.argsort(-importances[used], kind="stable")[:max_display]]
+        names = list(map(Namer(estimator, feature_names).column, shown))
+        return cls(names, importances[shown], measure).plot(ax)
+
+    def plot(self, ax: Any = None) -> "ImportanceDisplay":
+        """Draw on the given axes, or on new ones, and return the display."""
+        ax = open_axes(self, ax, (6.4, 1.2 + 0.3 * len(self.names)))
+        bars = ax.barh(range(len(self.names)), self.importances, height=0.7, color=LOWERS)
+        labels = [format_value(value, digits=3) for value in self.importances]
+        ax.bar_label(bars, labels, padding=3, fontsize="small")
+        label_rows(ax, self.names)
+        ax.margins(x=0.15)
+        ax.set_xlabel(self.measure)
+        return self

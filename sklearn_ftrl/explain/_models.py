@@ -1,0 +1,48 @@
+"""Reading fitted estimators by their attributes, and refusing those that lack one."""
+
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from sklearn_ftrl._utils.parameters import check_integer
+from sklearn_ftrl.forest.forest import Forest
+from sklearn_ftrl.forest.tree import Tree
+
+
+def fitted_attribute(estimator: Any, name: str, wanted: str) -> Any:
+    """Return an attribute; ``wanted`` says which estimators have it."""
+    check_is_fitted(estimator)
+    value = getattr(estimator, name, None)
+    if value is None:
+        is_pipeline = isinstance(estimator, Pipeline)
+        remedy = " Pass its last step, and rows that the others transformed." * is_pipeline
+        raise TypeError(f"This needs {wanted}, got a {type(estimator).__name__}.{remedy}")
+    return value
+
+
+def forest_of(estimator: Any) -> Forest:
+    """Return the trees of a fitted estimator."""
+    return fitted_attribute(estimator, "_forest", "a GBDTClassifier or a GBDTRegressor")
+
+
+def tree_of(estimator: Any, index: int) -> Tree:
+    """Return one tree of a fitted estimator."""
+    forest = forest_of(estimator)
+    return forest.tree(check_position("tree", index, forest.n_trees))
+
+
+def shap_by_output(estimator: Any, X: Any) -> list[Any]:
+    """Return a dense or sparse (n_rows, n_columns) matrix for each output."""
+    values = fitted_attribute(estimator, "shap_values", "a tree or FTRL estimator")(X)
+    if isinstance(values, list):
+        return values
+    return list(values.transpose(2, 0, 1)) if values.ndim == 3 else [values]
+
+
+def check_position(name: str, value: Any, count: int) -> int:
+    """Return an integer that counts from 0 and is below ``count``."""
+    position = check_integer(name, value, at_least=0)
+    if position >= count:
+        raise ValueError(f"{name} must be from 0 to {count - 1}, got {position}.")
+    return position

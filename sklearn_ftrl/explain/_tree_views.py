@@ -1,0 +1,163 @@
+"""Trees as text and as a table."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sklearn_ftrl._utils.parameters import check_integer
+from sklearn_ftrl.explain._models import forest_of, tree_of
+from sklearn_ftrl.explain._names import Side, TreeNamer, format_value
+
+MAX_VALUES_SHOWN = 6
+
+
+class Branch(NamedTuple):
+    """A node in words. A list of them is in depth-first order, left before right."""
+
+    node: int
+    depth: int
+    # What holds of the rows that come here from the parent, and whether missing ones do.
+    condition: str
+    takes_missing: bool
+    value: np.ndarray
+    weight: float
+    # Leaves below a node at which the view ends; 1 in a leaf, and 0 if the view goes on.
+    n_leaves: int
+
+
+def describe_tree(
+    estimator: Any, index: int, max_depth: int | None, feature_names: Any, digits: int
+) -> list[Branch]:
+    """Return the nodes of one tree down to a depth."""
+    tree = tree_of(estimator, index)
+    if max_depth is not None:
+        check_integer("max_depth", max_depth, at_least=0)
+    check_integer("digits", digits, at_least=1)
+    namer = TreeNamer(estimator, feature_names)
+    n_leaves = tree.sum_leaves((tree.left == 0).astype(int))
+    branches, pending = [], [(0, 0, Side("all rows"))]
+    while pending:
+        node, depth, side = pending.pop()
+        child = int(tree.left[node])
+        is_end = depth == max_depth or not child
+        value, weight, n_hidden = (
+            tree.value[node],
+            tree.weight[node],
+            n_leaves[node] * is_end,
+        )
+        branches.append(Branch(node, depth, *side, value, weight, int(n_hidden)))
+        if not is_end:
+            left, right = namer.sides(tree, node, digits)
+            pending += [(child + 1, depth + 1, right), (child, depth + 1, left)]
+    return branches
+
+
+def format_values(values: np.ndarray, digits: int) -> str:
+    """Return a leaf's value, or the first few of them."""
+    words = [format_value(value, digits=digits) for value in values[:MAX_VALUES_SHOWN]]
+    if len(values) == 1:
+        return words[0]
+    return f"[{', '.join(words)}{', …' * (len(values) > MAX_VALUES_SHOWN)}]"
+
+
+def tree_text(
+    estimator: Any,
+    tree: int = 0,
+    *,
+    max_depth: int | None = None,
+    feature_names: Any = None,
+    digits: int = 4,
+) -> str:
+    """Return one tree as indented text.
+
+    Parameters
+    ----------
+    estimator : fitted GBDTClassifier or GBDTRegressor
+    tree : int, default=0
+        Trees are in the order of rounds, then classes.
+    max_depth : int, default=None
+        The number of splits to follow from the root.
+    feature_names : sequence of str, default=None
+        Replaces the fitted names of the columns.
+    digits : int, default=4
+        Significant digits. `tree_table` has the exact numbers.
+
+    Returns
+    -------
+    text : str
+
+    Examples
+    --------
+    >>> from sklearn_ftrl import GBDTRegressor
+    >>> from sklearn_ftrl.explain import tree_text
+    >>> model = GBDTRegressor(n_estimators=1, learning_rate=1.0, l2_regularization=0.0)
+    >>> model = model.fit([[1], [3]] * 20, [10, 20] * 20)
+    >>> print(tree_text(model, feature_names=["rooms"]))
+    all rows
+    ├─ rooms ≤ 2 or missing: leaf 1, value -5, weight 20
+    └─ rooms > 2: leaf 2, value 5, weight 20
+    """
+    missing = " or 0 or missing" if forest_of(estimator).zero_as_missing else " or missing"
+    lines, rails = [], [""]
+    for branch in describe_tree(estimator, tree, max_depth, feature_names, digits):
+        line = branch.condition + missing * branch.takes_missing
+        if branch.depth:
+            is_left = branch.node % 2 == 1
+            del rails[branch.depth :]
+            line = "".join(rails) + ("├─ " if is_left else "└─ ") + line
+            rails.append("│  " if is_left else "   ")
+        weight = format_value(branch.weight, digits=digits)
+        if branch.n_leaves == 1:
+            value = format_values(branch.value, digits)
+            line += f": leaf {branch.node}, value {value}, weight {weight}"
+        elif branch.n_leaves:
+            line += f": {branch.n_leaves} leaves, weight {weight}"
+        lines.append(line)
+    return "\n".join(lines)
+
+
+def tree_table(estimator: Any, *, feature_names: Any = None) -> dict[str, np.ndarray]:
+    """Return every node of every tree, as columns that any frame library accepts.
+
+    Parameters
+    ----------
+    estimator : fitted GBDTClassifier or GBDTRegressor
+    feature_names : sequence of str, default=None
+        Replaces the fitted names of the columns.
+
+    Returns
+    -------
+    table : dict of ndarrays of shape (n_nodes,)
+        ``tree``, ``node``, ``left`` and ``right`` (-1 in a leaf), ``feature`` (empty in a
+        leaf), ``threshold`` and ``gain`` (NaN in a leaf), ``missing_left`` and ``weight``.
+        Then ``output`` and ``value``, or ``value_0``, ``value_1``, ... if a leaf holds all
+        the outputs. A row goes left if its feature is at most the threshold.
+
+    Examples
+    --------
+    >>> from sklearn_ftrl import GBDTRegressor
+    >>> from sklearn_ftrl.explain import tree_table
+    >>> model = GBDTRegressor(n_estimators=1).fit([[1], [3]] * 20, [10, 20] * 20)
+    >>> tree_table(model)["weight"].tolist()
+    [40.0, 20.0, 20.0]
+    """
+    forest = forest_of(estimator)
+    namer, is_split = TreeNamer(estimator, feature_names), forest.left > 0
+    used, places = np.unique(np.where(is_split, forest.feature, -1), return_inverse=True)
+    names = np.array([namer.feature(f) if f >= 0 else "" for f in used], dtype=object)
+    tree = np.repeat(np.arange(forest.n_trees), np.diff(forest.first_node))
+    table = {
+        "tree": tree,
+        "node": np.arange(len(tree)) - forest.first_node[tree],
+        "left": np.where(is_split, forest.left, -1),
+        "right": np.where(is_split, forest.left + 1, -1),
+        "feature": names[places],
+        "threshold": np.where(is_split, forest.threshold, np.nan),
+        "gain": np.where(is_split, forest.gain, np.nan),
+        "missing_left": forest.missing_left & is_split,
+        "weight": forest.weight.copy(),
+    }
+    values = forest.value.T.copy()
+    if len(values) == 1:
+        return table | {"output": tree % len(forest.bias), "value": values[0]}
+    return table | {f"value_{output}": column for output, column in enumerate(values)}
