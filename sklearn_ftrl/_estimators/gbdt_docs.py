@@ -71,7 +71,7 @@ validation_fraction : float, default=0.15
     The share of rows held out for early stopping, if there is no ``X_val``.
 validation_split : {"random", "last"}, default="random"
     Hold out random rows, stratified by class, or the last ones.
-n_iter_no_change : int, default=30
+n_iter_no_change : int, default=50
     Stop after this many rounds without improvement.
 tol : float, default=0.0
     The least change of the score that counts as an improvement.

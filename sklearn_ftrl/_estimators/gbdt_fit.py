@@ -55,7 +55,7 @@ class TreeFit:
         self.history = estimator._new_history()
         self.chooses_rounds = is_auto(estimator.n_estimators)
         self.n_start_rounds: int = estimator.n_iter_ if continues else 0
-        self.max_rounds = self.n_start_rounds + gbdt_defaults.MAX_AUTO_ROUNDS
+        self.max_rounds = self.n_start_rounds + gbdt_defaults.max_auto_rounds(n_rows)
         if not self.chooses_rounds:
             name = "n_estimators, with warm_start," if continues else "n_estimators"
             least = max(1, self.n_start_rounds)
@@ -75,7 +75,11 @@ class TreeFit:
             and validation is None
             and self.n_rows >= gbdt_defaults.MIN_ROWS_TO_HOLD_OUT
         )
-        refits = is_trial and not estimator.warm_start
+        refits = (
+            is_trial
+            and not estimator.warm_start
+            and self.n_rows <= gbdt_defaults.MAX_ROWS_TO_REFIT
+        )
         train = rows
         if validation is None and (stops_early or is_trial):
             is_held_out = estimator._hold_out(rows.y, rows.weights, self.seed)
@@ -142,7 +146,6 @@ class TreeFit:
             held_out,
             n_features=train.X.shape[1],
             n_targets=train.y.size // len(train.y),
-            is_sparse=not isinstance(train.X, np.ndarray),
         )
         return train, validation
 
@@ -173,7 +176,7 @@ class TreeFit:
         *,
         n_features: int,
         n_targets: int,
-        is_sparse: bool,
+        is_sparse: bool = False,
     ) -> None:
         """Resolve the parameters for these rows, and bin them."""
         estimator = self.estimator
@@ -182,11 +185,11 @@ class TreeFit:
             shards, n_targets, classes, getattr(estimator, "class_weight", None)
         )
         loss = estimator._make_loss(training, n_targets)
-        shape = gbdt_defaults.Shape(
-            self.n_rows, n_features, loss.n_outputs, classes is not None, is_sparse
-        )
+        n_classes = 0 if classes is None else len(classes)
         self.defaults = gbdt_defaults.choose_defaults(
-            shape, chooses_rounds=self.chooses_rounds
+            gbdt_defaults.Shape(self.n_rows, n_features, n_classes),
+            chooses_rounds=self.chooses_rounds,
+            hessian_scale=gbdt_defaults.hessian_scale(training, loss),
         )
         rules = make_rules(estimator.get_params(deep=False), self.defaults, loss)
         rules = self.constraints.impose(rules, self.encoder, loss.n_outputs)

@@ -101,7 +101,7 @@ class GBDTRegressor(RegressorMixin, BaseGBDT):
         scoring: Any = "loss",
         validation_fraction: float = 0.15,
         validation_split: str = "random",
-        n_iter_no_change: int = 30,
+        n_iter_no_change: int = 50,
         tol: float = 0.0,
         warm_start: bool = False,
         n_jobs: int | None = None,

@@ -16,7 +16,7 @@ from sklearn_ftrl.data.columns import Categories, Level, sort_levels
 from sklearn_ftrl.data.schema import Schema, Table
 
 # Up to this many levels get indicators, which need neither labels nor folds.
-MAX_ONE_HOT_LEVELS = 4
+MAX_ONE_HOT_LEVELS = 8
 # A column is paired if it has this many levels, and this many rows for each on average.
 MIN_PAIR_LEVELS = 10
 MIN_PAIR_ROWS_PER_LEVEL = 2
