@@ -1,5 +1,7 @@
 """Trees' leaves as features."""
 
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -151,6 +153,13 @@ def test_a_refused_fit_leaves_the_earlier_trees(change, error, cause):
 def test_bad_labels_and_weights_are_refused_before_rows_are_drawn(labels, weights, cause):
     with pytest.raises(ValueError, match=cause):
         encoder(0.5).fit(X, labels, weights)
+
+
+def test_a_stored_encoder_must_hold_fitted_trees():
+    damaged = encoder().fit(X, y)
+    damaged.estimator_ = damaged.estimator
+    with pytest.raises(ValueError, match="damaged"):
+        pickle.loads(pickle.dumps(damaged))
 
 
 def test_the_given_estimator_stays_unfitted():

@@ -12,6 +12,7 @@ from sklearn_ftrl._estimators.base import Rows
 from sklearn_ftrl._estimators.gbdt_base import BaseGBDT
 from sklearn_ftrl._estimators.gbdt_fit import TreeFit, _are_alike
 from sklearn_ftrl._utils.parameters import check_real, draw_seed
+from sklearn_ftrl._utils.persistence import Persistent, require
 from sklearn_ftrl._utils.validation import Matrix, check_weights
 from sklearn_ftrl.boosting.early_stopping import hold_out
 from sklearn_ftrl.data.table import TableEncoder, fit_encoder
@@ -20,7 +21,7 @@ from sklearn_ftrl.forest.forest import Forest
 Encoder = TypeVar("Encoder", bound="LeafEncoder")
 
 
-class LeafEncoder(TransformerMixin, BaseEstimator):
+class LeafEncoder(Persistent, TransformerMixin, BaseEstimator):
     """Fit boosted trees, and turn each row into indicators of the leaves that it reaches.
 
     Parameters
@@ -156,6 +157,12 @@ class LeafEncoder(TransformerMixin, BaseEstimator):
             for node in np.flatnonzero(tree.left == 0)
         ]
         return np.array(names, dtype=object)
+
+    def _check_state(self) -> None:
+        if "estimator_" in vars(self):
+            trees = self.estimator_
+            is_sound = isinstance(trees, BaseGBDT) and trees.__sklearn_is_fitted__()
+            require(is_sound, "its estimator_ is not a fitted model of trees")
 
     def _check_input_features(self, names: tuple[str, ...]) -> None:
         if names != tuple(getattr(self, "feature_names_in_", names)):
