@@ -35,7 +35,7 @@ rent = (
 flats.loc[rng.random(n_rows) < 0.1, "built"] = np.nan
 
 model = GBDTRegressor(
-    n_estimators=300, grow_policy="leafwise", max_leaf_nodes=10, early_stopping=True
+    n_estimators=300, max_leaf_nodes=10, max_features_per_tree=1.0, early_stopping=True
 )
 model.fit(flats, rent)
 
