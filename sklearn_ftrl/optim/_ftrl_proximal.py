@@ -6,13 +6,13 @@ import numpy as np
 
 from sklearn_ftrl._kernels import ftrl_update
 from sklearn_ftrl._utils.parameters import check_flag, check_real
-from sklearn_ftrl._utils.persistence import Persistent
 from sklearn_ftrl._utils.validation import fill_masked
 from sklearn_ftrl.optim._ftrl_prediction import derive_curvatures
 from sklearn_ftrl.optim._ftrl_state import Rule, Terms
+from sklearn_ftrl.optim._ftrl_stored import PersistentOptimizer
 
 
-class FTRLProximal(Persistent):
+class FTRLProximal(PersistentOptimizer):
     """The FTRL-Proximal optimiser, with TensorFlow's argument names and meanings.
 
     The settings are attributes, and may be changed between steps.
