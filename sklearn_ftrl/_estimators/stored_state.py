@@ -15,6 +15,7 @@ from sklearn_ftrl.optim._ftrl_state import State
 
 MAX_SEED = 2**32 - 1
 MAX_COUNT = 2**62
+CURVES = {"loss_curve_", "train_score_", "validation_score_"}
 
 
 def check_columns(model: Any) -> None:
@@ -37,7 +38,7 @@ def check_learner(model: Any) -> None:
 
     check_columns(model)
     _require_count(model, "n_iter_", 0, MAX_COUNT)
-    for name in vars(model).keys() & {"train_score_", "validation_score_", "loss_curve_"}:
+    for name in vars(model).keys() & CURVES:
         curve = _attribute(model, name, np.ndarray)
         require(curve.ndim == 1 and curve.dtype == np.float64, f"{name} is not a curve")
     if isinstance(model, BaseGBDT):
@@ -102,6 +103,7 @@ def _check_ftrl(model: Any) -> None:
     )
     if _is_classifier(model):
         _check_classes(model, state.n_outputs)
+    # A callback's copy of a search that is still running has no candidates yet.
     if hasattr(model, "candidates_"):
         n_candidates = len(_attribute(model, "candidates_", list[dict]))
         _require_count(model, "best_index_", 0, n_candidates - 1)
@@ -112,6 +114,8 @@ def _check_network(model: Any) -> None:
     network = _attribute(model, "_network", Network)
     checkpoint = _attribute(model, "_checkpoint", Checkpoint)
     _require_count(model, "_seed", 0, MAX_SEED)
+    for name in CURVES:
+        _attribute(model, name, np.ndarray)
     inputs, n_outputs = network.input_scaling, network.architecture.widths[-1]
     require(inputs.n_columns == model.n_features_in_, "the network has another width")
     require(len(np.unique(inputs.columns)) == len(inputs.columns), "an input is repeated")

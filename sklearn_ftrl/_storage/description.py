@@ -86,7 +86,7 @@ class _Writer:
             return {"type": "dict", "items": self.write(pairs, place)}
         if isinstance(value, np.random.RandomState):
             state = value.get_state(legacy=False)
-            if state["bit_generator"] == "MT19937":  # type: ignore[call-overload]
+            if state["bit_generator"] == "MT19937":
                 return {
                     "type": "random_state",
                     "items": self.write([*value.get_state()], place),
@@ -171,8 +171,12 @@ class _Reader:
         if kind in PARTS:
             return build(PARTS[kind], state)
         for name in state:
-            require(not hasattr(MODELS[kind], name), f"it redefines {kind}.{name}")
-        return _revive(MODELS[kind], {**state, VERSION_KEY: self._version})
+            is_code = callable(getattr(MODELS[kind], name, None)) or name.startswith("__")
+            require(not is_code, f"it redefines {kind}.{name}")
+        model = _revive(MODELS[kind], {**state, VERSION_KEY: self._version})
+        if hasattr(model, "get_params"):
+            model.get_params(deep=False)  # Fails if one that has no default is absent.
+        return model
 
     def _read_array(self, code: str, shape: list[int], offset: int) -> np.ndarray:
         require(_PLAIN_DTYPE.fullmatch(code), f"an array has the dtype {code!r}")

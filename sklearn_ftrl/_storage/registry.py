@@ -6,6 +6,7 @@ from sklearn_ftrl._estimators.ftrl_cv import FTRLClassifierCV
 from sklearn_ftrl._estimators.ftrl_regressor import FTRLRegressor
 from sklearn_ftrl._estimators.gbdt_classifier import GBDTClassifier
 from sklearn_ftrl._estimators.gbdt_regressor import GBDTRegressor
+from sklearn_ftrl._estimators.leaf_encoder import LeafEncoder
 from sklearn_ftrl._estimators.rprop_classifier import RpropClassifier
 from sklearn_ftrl._estimators.rprop_regressor import RpropRegressor
 from sklearn_ftrl.data.categories import Lookup
@@ -32,6 +33,7 @@ MODELS: dict[str, type] = {
     "FieldHasher": FieldHasher,
     "GBDTClassifier": GBDTClassifier,
     "GBDTRegressor": GBDTRegressor,
+    "LeafEncoder": LeafEncoder,
     "QuantileSketch": QuantileSketch,
     "RpropClassifier": RpropClassifier,
     "RpropRegressor": RpropRegressor,

@@ -147,7 +147,9 @@ class QuantileSketch(Persistent):
             values = held.entries[:, 0]
             require(
                 held.starts.shape == (2,)
-                and (held.starts.dtype, held.entries.dtype) == (np.int64, np.float64)
+                and held.starts.dtype == np.int64
+                and held.entries.dtype == held.missing_masses.dtype == np.float64
+                and held.missing_masses.shape == (1,)
                 and len(values) > 0
                 and (values[1:] > values[:-1]).all(),
                 "a summary is not of one column's rising values",

@@ -1,0 +1,128 @@
+"""A small fitted model of each kind, and what it answers.
+
+``python -m tests.storage.specimens`` stores them in ``models/format-N``. Run it until format
+N is released, and never after: later releases must open those very files.
+"""
+
+import json
+import warnings
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+import sklearn_ftrl as sf
+from sklearn_ftrl._utils.persistence import FORMAT_VERSION
+from sklearn_ftrl.optim import FTRLProximal
+
+STORE = Path(__file__).parent / "models"
+
+# Plain arithmetic, so that no library's release changes the rows.
+ROW = np.arange(120)
+X = np.column_stack([ROW * 7 % 11 - 5, ROW * 5 % 13 / 4, ROW % 9 == 0]).astype(float)
+Y = X[:, 0] + X[:, 1] ** 2
+LABELS = np.array(["high", "low", "middle"])[np.digitize(Y, [0, 4])]
+TABLE = np.array(
+    [
+        [f"city {i % 10}", i * 3 % 11, "SML"[i % 3] if i % 7 else None, X[i, 1]]
+        for i in range(len(ROW))
+    ],
+    dtype=object,
+)
+
+
+def _trees(cls, **parameters):
+    return cls(n_estimators=2, max_leaf_nodes=4, learning_rate=0.5, **parameters)
+
+
+def _stepped():
+    optimizer = FTRLProximal(np.zeros(3), learning_rate=0.5)
+    optimizer.step([1.0, -2.0, 0.0])
+    return optimizer
+
+
+# For each name, how to make the model, and the rows and targets to fit it on.
+RECIPES = {
+    "gbdt_classifier": (lambda: _trees(sf.GBDTClassifier), X, LABELS),
+    "gbdt_regressor": (lambda: _trees(sf.GBDTRegressor, loss="poisson"), X, Y + 5),
+    "gbdt_table": (
+        lambda: _trees(sf.GBDTRegressor, categorical_features=[0, 1, 2]),
+        TABLE,
+        np.c_[Y, ROW % 10],
+    ),
+    "ftrl_classifier": (lambda: sf.FTRLClassifier(l1_regularization=1.0), X, Y > 2),
+    "ftrl_regressor": (lambda: sf.FTRLRegressor(max_iter=2), X, Y),
+    "ftrl_grid": (lambda: sf.FTRLClassifierCV(learning_rate=[0.1, 0.5]), X, LABELS),
+    "rprop_classifier": (
+        lambda: sf.RpropClassifier(hidden_layer_sizes=3, max_iter=4),
+        X,
+        LABELS,
+    ),
+    "rprop_regressor": (lambda: sf.RpropRegressor(hidden_layer_sizes=3, max_iter=4), X, Y),
+    "field_hasher": (lambda: sf.FieldHasher(n_features=8, crosses=[(0, 2)]), TABLE, None),
+    "leaf_encoder": (lambda: sf.LeafEncoder(_trees(sf.GBDTRegressor)), X, Y),
+}
+OTHERS = {
+    "ftrl_predictor": lambda: specimen("ftrl_classifier").to_predictor(),
+    "ftrl_proximal": _stepped,
+    "quantile_sketch": lambda: sf.QuantileSketch(eps=0.2).update(Y).update(X[:5, 0]),
+}
+NAMES = [*RECIPES, *OTHERS]
+
+
+@cache
+def specimen(name):
+    """Return a fitted model, which the caller must not change."""
+    if name in OTHERS:
+        return OTHERS[name]()
+    make, rows, y = RECIPES[name]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Rprop was still improving")
+        return make().fit(rows, y)
+
+
+def rows_for(name):
+    return RECIPES[name][1] if name in RECIPES else X
+
+
+def answers(model, rows):
+    """Return numbers that depend on all that a model has learned."""
+    if isinstance(model, FTRLProximal):
+        return np.array([model.weights, model.z, model.n])
+    if isinstance(model, sf.QuantileSketch):
+        return model.quantile(np.linspace(0, 1, 9))
+    if hasattr(model, "transform"):
+        return model.transform(rows).toarray()
+    return getattr(model, "predict_proba", model.predict)(rows)
+
+
+def train_further(model, name):
+    """Go on in the way that the model offers, and return it."""
+    if isinstance(model, FTRLProximal):
+        model.step([0.5, 0.5, 0.5])
+        return model
+    if isinstance(model, sf.QuantileSketch):
+        return model.update(Y / 3)
+    _, rows, y = RECIPES[name]
+    if hasattr(model, "partial_fit"):
+        model.partial_fit(rows, y)
+    if hasattr(model, "n_estimators"):
+        model.n_estimators = 4
+    if hasattr(model, "warm_start"):
+        model.warm_start = True
+    return model.fit(rows, y)
+
+
+def main():
+    folder = STORE / f"format-{FORMAT_VERSION}"
+    folder.mkdir(parents=True, exist_ok=True)
+    lines = []
+    for name in NAMES:
+        sf.save(specimen(name), folder / f"{name}.model")
+        expected = answers(specimen(name), rows_for(name)[:6]).tolist()
+        lines.append(f'"{name}": {json.dumps(expected)}')
+    (folder / "answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+if __name__ == "__main__":
+    main()
