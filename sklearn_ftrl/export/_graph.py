@@ -1,0 +1,91 @@
+"""A list of ONNX nodes, which becomes a model of its own or a part of skl2onnx's."""
+
+import importlib
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+ML_DOMAIN = "ai.onnx.ml"
+# Version 3 of the ML operators is the first with float64 thresholds.
+OPSETS = {"": 17, ML_DOMAIN: 3}
+_ML_OPERATORS = ("LabelEncoder", "TreeEnsembleRegressor")
+
+
+def import_extra(name: str) -> Any:
+    """Import a package of the ``onnx`` extra."""
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        raise ImportError(
+            f'Export to ONNX needs {name}. Run pip install ".[onnx]" in a clone of '
+            "sklearn_ftrl."
+        ) from error
+
+
+class Tensor(NamedTuple):
+    """A named value of one row per sample. Text has the dtype ``object``."""
+
+    name: str
+    dtype: Any
+    # None for a vector.
+    width: int | None
+
+
+class Node(NamedTuple):
+    """An operator with one output."""
+
+    operator: str
+    inputs: list[str]
+    output: str
+    attributes: dict[str, Any]
+
+    @property
+    def domain(self) -> str:
+        return ML_DOMAIN if self.operator in _ML_OPERATORS else ""
+
+
+class Graph:
+    """Collects nodes; ``make_name`` turns a hint into a name that is not in use."""
+
+    def __init__(self, make_name: Callable[[str], str]) -> None:
+        self._onnx, self._make_name = import_extra("onnx"), make_name
+        self.nodes: list[Node] = []
+
+    def add(self, operator: str, *inputs: Any, output: str = "", **attributes: Any) -> str:
+        """Add a node and return its output's name. Inputs are names or constants."""
+        names = [name if isinstance(name, str) else self.constant(name) for name in inputs]
+        output = output or self._make_name(f"{operator.lower()}_{len(self.nodes)}")
+        for key, value in attributes.items():
+            if isinstance(value, np.ndarray):
+                attributes[key] = self._onnx.numpy_helper.from_array(value)
+        self.nodes.append(Node(operator, names, output, attributes))
+        return output
+
+    def constant(self, value: Any) -> str:
+        """Add an array or a scalar; Python's numbers become int64 and float64."""
+        array = np.asarray(value)
+        is_index = array.dtype.kind == "i"
+        return self.add("Constant", value=array.astype(np.int64) if is_index else array)
+
+    def cast(self, name: str, dtype: Any, output: str = "") -> str:
+        """Convert to a NumPy dtype."""
+        return self.add("Cast", name, to=self.type_code(dtype), output=output)
+
+    def rescale(self, name: str, scales: Any, offsets: np.ndarray) -> str:
+        """Multiply and then add."""
+        # onnxruntime drops an Add whose constant rounds to 0 in float32, but not a Sum.
+        return self.add("Sum", self.add("Mul", name, scales), offsets)
+
+    def join(self, names: list[str]) -> str:
+        """Put matrices side by side."""
+        return names[0] if len(names) == 1 else self.add("Concat", *names, axis=1)
+
+    def repeat(self, row: np.ndarray, like: str) -> str:
+        """Return one constant row for each row of a matrix."""
+        n_rows = self.add("Gather", self.add("Shape", like), [0])
+        return self.add("Expand", row, self.add("Concat", n_rows, [len(row)], axis=0))
+
+    def type_code(self, dtype: Any) -> int:
+        """Return ONNX's number for a NumPy dtype."""
+        return int(self._onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))

@@ -1,0 +1,78 @@
+"""One estimator as a whole ONNX model."""
+
+from typing import Any
+
+from sklearn_ftrl.export._graph import OPSETS, Graph, Tensor, import_extra
+from sklearn_ftrl.export._onnx_inputs import choose_inputs
+from sklearn_ftrl.export._onnx_models import (
+    add_model,
+    check_exportable,
+    describe_outputs,
+    encoder_of,
+)
+from sklearn_ftrl.export._onnx_table import MISSING_TEXT
+
+# The oldest that has these operator sets, so that older runtimes open the model.
+IR_VERSION = 8
+
+
+def to_onnx(model: Any, X_sample: Any, *, missing_text: str = MISSING_TEXT) -> Any:
+    """Convert a fitted estimator or `LeafEncoder` to ONNX.
+
+    Parameters
+    ----------
+    model : estimator
+        Boosted trees, an FTRL model, an Rprop network or a `LeafEncoder`.
+    X_sample : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
+        A row or more in the form that will be served; no value of it is stored. A matrix
+        of numbers gives one input, ``X``, and a frame gives one input per column.
+    missing_text : str, default="<NA>"
+        What stands for a missing value in string inputs.
+
+    Returns
+    -------
+    onnx_model : onnx.ModelProto
+        Its outputs are ``label`` and ``probabilities`` for a classifier, ``prediction`` for
+        a regressor and ``leaves`` for a `LeafEncoder`.
+
+    See Also
+    --------
+    onnx_inputs : Turns rows into the model's inputs.
+    register_converters : Lets skl2onnx convert whole pipelines.
+    """
+    check_exportable(model)
+    if not isinstance(missing_text, str):
+        raise TypeError(f"missing_text must be a string, got {missing_text!r}.")
+    inputs = choose_inputs(model, encoder_of(model), X_sample)
+    taken = {tensor.name for tensor in inputs}
+
+    def make_name(hint: str) -> str:
+        return make_name(f"{hint}_") if hint in taken else hint
+
+    outputs = [out._replace(name=make_name(out.name)) for out in describe_outputs(model)]
+    graph = Graph(make_name)
+    add_model(graph, model, inputs, outputs, missing_text)
+    onnx_model = _assemble(graph, type(model).__name__, inputs, outputs)
+    onnx_model.metadata_props.add(key="missing_text", value=missing_text)
+    return onnx_model
+
+
+def _assemble(graph: Graph, title: str, inputs: list[Tensor], outputs: list[Tensor]) -> Any:
+    helper = import_extra("onnx").helper
+
+    def declare(tensor: Tensor) -> Any:
+        shape = ["n_rows"] if tensor.width is None else ["n_rows", tensor.width]
+        return helper.make_tensor_value_info(
+            tensor.name, graph.type_code(tensor.dtype), shape
+        )
+
+    nodes = [
+        helper.make_node(n.operator, n.inputs, [n.output], domain=n.domain, **n.attributes)
+        for n in graph.nodes
+    ]
+    return helper.make_model(
+        helper.make_graph(nodes, title, [*map(declare, inputs)], [*map(declare, outputs)]),
+        opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items()],
+        ir_version=IR_VERSION,
+        producer_name="sklearn_ftrl",
+    )

@@ -1,0 +1,148 @@
+"""What each estimator computes, as ONNX nodes."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import is_classifier
+from sklearn.utils.validation import check_is_fitted
+
+from sklearn_ftrl._estimators.field_hasher import FieldHasher
+from sklearn_ftrl._estimators.ftrl_base import FTRLModel
+from sklearn_ftrl._estimators.ftrl_regressor import MAX_LOG_MEAN
+from sklearn_ftrl._estimators.gbdt_base import BaseGBDT
+from sklearn_ftrl._estimators.leaf_encoder import LeafEncoder
+from sklearn_ftrl._estimators.rprop_base import RpropLearner
+from sklearn_ftrl.data.table import TableEncoder
+from sklearn_ftrl.export._graph import Graph, Tensor
+from sklearn_ftrl.export._onnx_table import encode_table, is_int64, read_numbers
+from sklearn_ftrl.export._onnx_trees import indicate_leaves, score_forest
+from sklearn_ftrl.network.model import Network
+
+ACTIVATIONS = {
+    "identity": "Identity",
+    "relu": "Relu",
+    "tanh": "Tanh",
+    "logistic": "Sigmoid",
+}
+
+
+def check_exportable(model: Any) -> None:
+    """Refuse, by name, what has no ONNX form."""
+    if isinstance(model, FieldHasher):
+        raise TypeError(
+            "FieldHasher cannot be exported, since ONNX lacks its hash function. Serve it "
+            "with save and load, or export only the model that follows it."
+        )
+    if not isinstance(model, BaseGBDT | FTRLModel | RpropLearner | LeafEncoder):
+        raise TypeError(
+            f"to_onnx takes an estimator of sklearn_ftrl, not a {type(model).__name__}. For "
+            "a pipeline, call export.register_converters() and then skl2onnx.to_onnx."
+        )
+    check_is_fitted(model)
+
+
+def encoder_of(model: Any) -> TableEncoder | None:
+    """Return what encodes the model's categories, if anything does."""
+    trees = model.estimator_ if isinstance(model, LeafEncoder) else model
+    return trees._encoder if isinstance(trees, BaseGBDT) else None
+
+
+def describe_outputs(model: Any) -> list[Tensor]:
+    """Return the name, dtype and width of each output."""
+    if isinstance(model, LeafEncoder):
+        n_leaves = np.count_nonzero(model.estimator_._forest.left == 0)
+        return [Tensor("leaves", np.float32, int(n_leaves))]
+    if is_classifier(model):
+        labels = _labels(model.classes_)
+        return [
+            Tensor("label", object if labels.dtype == object else np.int64, None),
+            Tensor("probabilities", np.float64, len(labels)),
+        ]
+    is_trees = isinstance(model, BaseGBDT)
+    width = len(model._forest.bias) if is_trees else getattr(model, "n_outputs_", 1)
+    return [Tensor("prediction", np.float64, width)]
+
+
+def add_model(
+    graph: Graph, model: Any, inputs: list[Tensor], outputs: list[Tensor], missing_text: str
+) -> None:
+    """Connect inputs, which hold the columns in order, to the `describe_outputs`."""
+    encoder = encoder_of(model)
+    if encoder is None:
+        features = read_numbers(graph, inputs)
+    else:
+        features = encode_table(graph, encoder, inputs, missing_text)
+    if isinstance(model, LeafEncoder):
+        results = [indicate_leaves(graph, model.estimator_._forest, features)]
+    elif is_classifier(model):
+        results = _classify(graph, model.classes_, _score(graph, model, features))
+    else:
+        results = [_invert_link(graph, model, _score(graph, model, features))]
+    for result, output in zip(results, outputs, strict=True):
+        if output.dtype is object:
+            graph.add("Identity", result, output=output.name)
+        else:
+            graph.cast(result, output.dtype, output.name)
+
+
+def _score(graph: Graph, model: Any, features: str) -> str:
+    if isinstance(model, BaseGBDT):
+        return score_forest(graph, model._forest, features)
+    if isinstance(model, RpropLearner):
+        return _run_network(graph, model._network, features)
+    # Only the columns that have a weight, which after l1 are few.
+    weights = sp.csr_matrix(model.coef_)
+    used = np.unique(weights.indices)
+    features = _take_columns(graph, features, used)
+    return _affine(graph, features, weights[:, used].toarray().T, model.intercept_)
+
+
+def _run_network(graph: Graph, network: Network, features: str) -> str:
+    # Folding the centres into the biases would cancel badly on columns such as dates.
+    scaling, targets = network.input_scaling, network.target_scaling
+    values = _take_columns(graph, features, scaling.columns)
+    if len(scaling.columns):
+        values = graph.add(
+            "Div", graph.add("Sum", values, -scaling.centres), scaling.scales
+        )
+    for index, layer in enumerate(network.architecture.layers(network.parameters)):
+        if index:
+            values = graph.add(ACTIVATIONS[network.architecture.activation], values)
+        values = _affine(graph, values, *layer)
+    return graph.rescale(values, targets.scales, targets.centres)
+
+
+def _take_columns(graph: Graph, matrix: str, columns: np.ndarray) -> str:
+    """With no columns, return the matrix, from which `_affine` takes the number of rows."""
+    return graph.add("Gather", matrix, columns, axis=1) if len(columns) else matrix
+
+
+def _affine(graph: Graph, values: str, weights: np.ndarray, biases: np.ndarray) -> str:
+    if not len(weights):
+        return graph.repeat(biases, values)
+    return graph.add("Sum", graph.add("MatMul", values, weights), biases)
+
+
+def _invert_link(graph: Graph, model: Any, scores: str) -> str:
+    if isinstance(model, FTRLModel) and model._state.loss == "poisson":
+        return graph.add("Exp", graph.add("Min", scores, MAX_LOG_MEAN))
+    return graph.add("Exp", scores) if getattr(model, "_has_log_link", False) else scores
+
+
+def _classify(graph: Graph, classes: np.ndarray, scores: str) -> list[str]:
+    if len(classes) == 2:
+        scores = graph.join([graph.repeat(np.zeros(1), scores), scores])
+    best = graph.add("ArgMax", scores, axis=1, keepdims=0)
+    return [
+        graph.add("Gather", _labels(classes), best),
+        graph.add("Softmax", scores, axis=1),
+    ]
+
+
+def _labels(classes: np.ndarray) -> np.ndarray:
+    """Return labels as int64 if they are whole numbers or flags, and otherwise as text."""
+    labels = classes.tolist()
+    if all(isinstance(x, int | float) and x == int(x) and is_int64(int(x)) for x in labels):
+        return np.array(labels, np.int64)
+    return np.array([x if isinstance(x, bytes) else str(x) for x in labels], object)

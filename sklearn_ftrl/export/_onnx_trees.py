@@ -1,0 +1,91 @@
+"""A `Forest` as ONNX nodes.
+
+TreeEnsembleRegressor compares in float64, but its output is float32. So it gives only the
+sum of the leaves, scaled into float32's range, and the bias is added in float64.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from sklearn_ftrl.export._graph import Graph
+from sklearn_ftrl.forest.forest import Forest
+
+
+def score_forest(graph: Graph, forest: Forest, features: str) -> str:
+    """Return the (n_rows, n_outputs) raw scores."""
+    if not forest.n_trees:
+        return graph.repeat(forest.bias, features)
+    leaves = np.flatnonzero(forest.left == 0)
+    values, width = forest.value[leaves], forest.value.shape[1]
+    scale = math.ldexp(0.5, math.frexp(abs(values).max())[1])
+    first_output = _tree_of_node(forest)[leaves] % forest.trees_per_round
+    sums = _sum_leaves(
+        graph,
+        forest,
+        features,
+        leaves=leaves.repeat(width),
+        targets=(first_output[:, None] + np.arange(width)).ravel(),
+        values=values.ravel() / scale,
+        n_targets=len(forest.bias),
+    )
+    return graph.rescale(graph.cast(sums, np.float64), scale, forest.bias)
+
+
+def indicate_leaves(graph: Graph, forest: Forest, features: str) -> str:
+    """Return a float32 column for each leaf, which is 1 in the rows that reach it."""
+    leaves = np.flatnonzero(forest.left == 0)
+    n_leaves = len(leaves)
+    return _sum_leaves(
+        graph,
+        forest,
+        features,
+        leaves=leaves,
+        targets=np.arange(n_leaves),
+        values=np.ones(n_leaves),
+        n_targets=n_leaves,
+    )
+
+
+def _tree_of_node(forest: Forest) -> np.ndarray:
+    return np.repeat(np.arange(forest.n_trees), np.diff(forest.first_node))
+
+
+def _sum_leaves(
+    graph: Graph,
+    forest: Forest,
+    features: str,
+    *,
+    leaves: np.ndarray,
+    targets: np.ndarray,
+    values: np.ndarray,
+    n_targets: int,
+) -> str:
+    """Add ``values[i]`` to column ``targets[i]`` of each row that reaches ``leaves[i]``."""
+    if forest.zero_as_missing:
+        is_zero = graph.add("LessOrEqual", graph.add("Abs", features), 0.0)
+        features = graph.add("Where", is_zero, np.nan, features)
+    tree, is_split = _tree_of_node(forest), forest.left > 0
+    node = np.arange(len(tree)) - forest.first_node[tree]
+    integers = {
+        "nodes_treeids": tree,
+        "nodes_nodeids": node,
+        "nodes_featureids": forest.feature * is_split,
+        "nodes_truenodeids": forest.left,
+        "nodes_falsenodeids": forest.left + is_split,
+        "nodes_missing_value_tracks_true": forest.missing_left & is_split,
+        "target_treeids": tree[leaves],
+        "target_nodeids": node[leaves],
+        "target_ids": targets,
+    }
+    lists: dict[str, Any] = {name: a.astype(int).tolist() for name, a in integers.items()}
+    return graph.add(
+        "TreeEnsembleRegressor",
+        features,
+        n_targets=n_targets,
+        nodes_modes=np.where(is_split, "BRANCH_LEQ", "LEAF").tolist(),
+        nodes_values_as_tensor=forest.threshold,
+        target_weights_as_tensor=values,
+        **lists,
+    )

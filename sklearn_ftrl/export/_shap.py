@@ -1,0 +1,103 @@
+"""Boosted trees as the dictionary that ``shap.TreeExplainer`` reads."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils.validation import check_is_fitted
+
+from sklearn_ftrl._estimators.gbdt_base import BaseGBDT
+from sklearn_ftrl.forest.forest import Forest
+from sklearn_ftrl.forest.tree import Tree
+
+# shap divides by a node's weight, so a node that no row reached gets this share of its
+# parent's, which is lost in rounding.
+EMPTY_SHARE = 2.0**-60
+
+
+def to_shap(model: Any) -> dict[str, Any]:
+    """Describe boosted trees for ``shap.TreeExplainer``. This does not import shap.
+
+    Parameters
+    ----------
+    model : GBDTClassifier or GBDTRegressor
+        Fitted without categorical columns.
+
+    Returns
+    -------
+    description : dict
+        Its output is the raw score: a logit, or the logarithm of the mean under a log link.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn_ftrl import GBDTRegressor
+    >>> from sklearn_ftrl.export import to_shap
+    >>> model = GBDTRegressor(n_estimators=5).fit(*load_diabetes(return_X_y=True))
+    >>> len(to_shap(model)["trees"])
+    5
+    """
+    if not isinstance(model, BaseGBDT):
+        raise TypeError(
+            f"to_shap takes a GBDTClassifier or GBDTRegressor, not a {type(model).__name__}."
+        )
+    check_is_fitted(model)
+    _refuse_categories(model)
+    forest = model._forest
+    if forest.zero_as_missing:
+        warnings.warn(
+            "shap knows nothing of zero_as_missing=True. Replace the zeros by NaN in all the "
+            "data that you give it, or use the model's shap_values.",
+            stacklevel=2,
+        )
+    description = {
+        "trees": [_describe_tree(forest, index) for index in range(forest.n_trees)],
+        "base_offset": forest.bias.copy() if len(forest.bias) > 1 else forest.bias.item(),
+        "tree_output": "raw_value",
+        "input_dtype": np.float64,
+        "internal_dtype": np.float64,
+    }
+    if is_classifier(model) and len(forest.bias) == 1:
+        description |= {"tree_output": "log_odds", "objective": "binary_crossentropy"}
+    return description
+
+
+def _refuse_categories(model: BaseGBDT) -> None:
+    if model._encoder is not None and model._encoder.is_categorical.any():
+        names = model._encoder.schema.names
+        positions = np.flatnonzero(model._encoder.is_categorical).tolist()
+        columns = [names[position] for position in positions] if names else positions
+        raise ValueError(
+            f"shap cannot read the categorical columns {columns}. Use the model's "
+            "shap_values, which explains them."
+        )
+
+
+def _describe_tree(forest: Forest, index: int) -> dict[str, np.ndarray]:
+    tree = forest.tree(index)
+    is_split = tree.left > 0
+    left, right = np.where(is_split, tree.left, -1), np.where(is_split, tree.left + 1, -1)
+    values = np.zeros((len(left), len(forest.bias)))
+    first_output = index % forest.trees_per_round
+    values[:, first_output : first_output + tree.value.shape[1]] = tree.value
+    return {
+        "children_left": left,
+        "children_right": right,
+        "children_default": np.where(tree.missing_left, left, right),
+        "features": tree.feature.copy(),
+        "thresholds": tree.threshold.copy(),
+        "values": values,
+        "node_sample_weight": _positive_weights(tree),
+    }
+
+
+def _positive_weights(tree: Tree) -> np.ndarray:
+    weights = tree.weight.copy()
+    if not weights.all():
+        for node in np.flatnonzero(tree.left):
+            children = weights[tree.left[node] : tree.left[node] + 2]
+            children[children == 0] = weights[node] * (
+                EMPTY_SHARE if children.any() else 0.5
+            )
+    return weights

@@ -1,0 +1,125 @@
+"""The estimators as steps of the pipelines that skl2onnx converts."""
+
+from typing import Any
+
+import numpy as np
+
+from sklearn_ftrl._estimators.field_hasher import FieldHasher
+from sklearn_ftrl._estimators.ftrl_classifier import FTRLClassifier
+from sklearn_ftrl._estimators.ftrl_cv import FTRLClassifierCV
+from sklearn_ftrl._estimators.ftrl_regressor import FTRLRegressor
+from sklearn_ftrl._estimators.gbdt_classifier import GBDTClassifier
+from sklearn_ftrl._estimators.gbdt_regressor import GBDTRegressor
+from sklearn_ftrl._estimators.leaf_encoder import LeafEncoder
+from sklearn_ftrl._estimators.rprop_classifier import RpropClassifier
+from sklearn_ftrl._estimators.rprop_regressor import RpropRegressor
+from sklearn_ftrl.data.schema import check_width
+from sklearn_ftrl.export._graph import ML_DOMAIN, OPSETS, Graph, Tensor, import_extra
+from sklearn_ftrl.export._onnx_models import add_model, check_exportable, describe_outputs
+from sklearn_ftrl.export._onnx_table import MISSING_TEXT
+
+CLASSIFIERS = (GBDTClassifier, FTRLClassifier, FTRLClassifierCV, RpropClassifier)
+# FieldHasher is here only to be refused with a reason.
+OTHERS = (GBDTRegressor, FTRLRegressor, RpropRegressor, LeafEncoder, FieldHasher)
+
+# The values that each may take. skl2onnx itself applies these, and always asks for "nocl".
+_CLASSIFIER_OPTIONS = {
+    "nocl": [False],
+    "output_class_labels": [False, True],
+    "zipmap": [True, False, "columns"],
+}
+_TENSOR_TYPES = {
+    np.float32: "FloatTensorType",
+    np.float64: "DoubleTensorType",
+    np.int64: "Int64TensorType",
+    object: "StringTensorType",
+}
+
+
+def register_converters() -> None:
+    """Teach skl2onnx this package's estimators, so that it converts pipelines of them.
+
+    They take skl2onnx's option ``missing_text``, as in `to_onnx`, and the classifiers take
+    ``zipmap`` and ``output_class_labels`` too.
+    """
+    skl2onnx = import_extra("skl2onnx")
+    for cls in CLASSIFIERS + OTHERS:
+        options = {
+            "missing_text": None,
+            **(_CLASSIFIER_OPTIONS if cls in CLASSIFIERS else {}),
+        }
+        skl2onnx.update_registered_converter(
+            cls, f"SklearnFtrl{cls.__name__}", _declare_outputs, _convert, options=options
+        )
+
+
+def _inputs_of(operator: Any) -> list[Tensor]:
+    helper, inputs = import_extra("onnx").helper, []
+    for variable in operator.inputs:
+        code, shape = (
+            variable.type.to_onnx_type().tensor_type.elem_type,
+            variable.type.shape,
+        )
+        if len(shape) != 2:
+            raise ValueError(
+                f"The input {variable.onnx_name!r} must have the shape [None, n_columns], "
+                f"got {shape}."
+            )
+        dtype = helper.tensor_dtype_to_np_dtype(code)
+        # An earlier step may leave its width open.
+        width = shape[1] or (operator.raw_operator.n_features_in_ // len(operator.inputs))
+        inputs.append(
+            Tensor(variable.onnx_name, object if dtype.kind == "O" else dtype, width)
+        )
+    return inputs
+
+
+def _outputs_of(operator: Any) -> list[Tensor]:
+    """As in skl2onnx's own converters, results are float32 unless the input is float64."""
+    model = operator.raw_operator
+    is_double = _inputs_of(operator)[0].dtype == np.float64
+    if is_double and isinstance(model, CLASSIFIERS):
+        # ZipMap takes float32 only.
+        is_double = (
+            operator.scope_inst.get_options(model, {"zipmap": True})["zipmap"] is not True
+        )
+    real = np.float64 if is_double else np.float32
+    return [
+        Tensor(variable.onnx_name, real if out.width else out.dtype, out.width)
+        for variable, out in zip(operator.outputs, describe_outputs(model), strict=True)
+    ]
+
+
+def _declare_outputs(operator: Any) -> None:
+    model, types = operator.raw_operator, import_extra("skl2onnx.common.data_types")
+    check_exportable(model)
+    n_columns = sum(tensor.width or 1 for tensor in _inputs_of(operator))
+    check_width(model.n_features_in_, n_columns, type(model).__name__)
+    n_rows = operator.inputs[0].get_first_dimension()
+    for variable, output in zip(operator.outputs, _outputs_of(operator), strict=True):
+        shape = [n_rows] if output.width is None else [n_rows, output.width]
+        variable.type = getattr(types, _TENSOR_TYPES[output.dtype])(shape)
+
+
+def _convert(scope: Any, operator: Any, container: Any) -> None:
+    model, graph = operator.raw_operator, Graph(scope.get_unique_variable_name)
+    missing_text = container.get_options(model, {"missing_text": MISSING_TEXT})[
+        "missing_text"
+    ]
+    add_model(graph, model, _inputs_of(operator), _outputs_of(operator), missing_text)
+    for node in graph.nodes:
+        if container.target_opset_any_domain(node.domain) < OPSETS[node.domain]:
+            raise ValueError(
+                f"{type(model).__name__} needs target_opset={{'': {OPSETS['']}, "
+                f"{ML_DOMAIN!r}: {OPSETS[ML_DOMAIN]}}} or later."
+            )
+        container.add_node(
+            node.operator,
+            node.inputs,
+            [node.output],
+            op_domain=node.domain,
+            # Left to itself, skl2onnx would pick a later version than it can write.
+            op_version=OPSETS[ML_DOMAIN] if node.domain else None,
+            name=scope.get_unique_operator_name(node.operator),
+            **node.attributes,
+        )

@@ -1,0 +1,73 @@
+"""shap.TreeExplainer reads `to_shap`, and agrees with the estimators."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from sklearn_ftrl import FTRLRegressor, GBDTClassifier, GBDTRegressor
+from sklearn_ftrl.export import to_shap
+
+shap = pytest.importorskip("shap")
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(200, 4))
+Y = X[:, 0] + X[:, 1] * X[:, 2]
+X[RNG.random(X.shape) < 0.1] = np.nan
+THIRDS = np.digitize(Y, [-0.5, 0.5])
+
+
+def assert_explains(explainer, rows, scores):
+    values = explainer.shap_values(rows)
+    assert_allclose(values.sum(axis=1) + explainer.expected_value, scores, atol=1e-10)
+    return values
+
+
+@pytest.mark.parametrize(
+    ("model", "y"),
+    [
+        (GBDTRegressor(), Y),
+        (GBDTRegressor(), np.c_[Y, -Y]),
+        (GBDTRegressor(loss="poisson"), np.exp(Y)),
+        (GBDTRegressor(grow_policy="oblivious", max_depth=7), Y),
+        (GBDTClassifier(), Y > 0),
+        (GBDTClassifier(multiclass_strategy="tree_per_class"), THIRDS),
+        (GBDTClassifier(multiclass_strategy="full_hessian"), THIRDS),
+    ],
+)
+def test_shap_gives_the_models_own_values(model, y):
+    model.set_params(n_estimators=8).fit(X, y)
+    # Shuffled columns reach nodes that no training row did.
+    rows = np.random.default_rng(1).permuted(X, axis=0)
+    explainer = shap.TreeExplainer(to_shap(model))
+    values = assert_explains(explainer, rows, model._raw_scores(rows).squeeze())
+    assert_allclose(values, model.shap_values(rows), atol=1e-10)
+
+
+def test_probabilities_can_be_explained_against_a_background():
+    model = GBDTClassifier(n_estimators=8).fit(X, Y > 0)
+    explainer = shap.TreeExplainer(to_shap(model), X[:20], model_output="probability")
+    values = explainer.shap_values(X).sum(axis=1) + explainer.expected_value
+    assert_allclose(values, model.predict_proba(X)[:, 1], atol=1e-6)
+
+
+def test_adjacent_dates_written_as_integers_stay_separated():
+    days = np.repeat([[20240104], [20240105]], 50, axis=0)
+    model = GBDTRegressor(n_estimators=5).fit(days, days[:, 0] % 2)
+    assert np.ptp(
+        assert_explains(shap.TreeExplainer(to_shap(model)), days, model.predict(days))
+    )
+
+
+def test_zero_as_missing_warns_that_zeros_must_become_nan():
+    model = GBDTRegressor(n_estimators=8, zero_as_missing=True).fit(np.nan_to_num(X), Y)
+    with pytest.warns(UserWarning, match="Replace the zeros by NaN"):
+        explainer = shap.TreeExplainer(to_shap(model))
+    assert_explains(explainer, X, model.predict(np.nan_to_num(X)))
+
+
+def test_categorical_columns_and_other_families_are_refused_by_name():
+    frame = pytest.importorskip("pandas").DataFrame({"x": Y, "city": ["a", "b"] * 100})
+    with pytest.raises(ValueError, match=r"\['city'\].*shap_values"):
+        to_shap(GBDTRegressor(n_estimators=2).fit(frame, Y))
+    with pytest.raises(TypeError, match="not a FTRLRegressor"):
+        to_shap(FTRLRegressor())
