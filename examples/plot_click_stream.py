@@ -12,7 +12,8 @@ row is scored before it is learned, so the stream is its own test set.
 # ---------------
 # Each value of a field shifts the odds of a click. A few values are common and most are
 # rare, as in real logs.
-import pickle
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -20,7 +21,7 @@ import pandas as pd
 from scipy.special import expit
 from sklearn.calibration import CalibrationDisplay
 
-from sklearn_ftrl import FieldHasher, FTRLClassifierCV
+from sklearn_ftrl import FieldHasher, FTRLClassifierCV, load, save
 
 N_VALUES = {"device": 5, "country": 60, "site": 3_000, "ad": 20_000, "user": 200_000}
 random = np.random.default_rng(0)
@@ -106,10 +107,15 @@ plt.show()
 first_half = new_model()
 for batch in batches[:15]:
     learn(first_half, batch)
-saved = pickle.dumps(first_half.sparsify())
 
-resumed = pickle.loads(saved)
+with TemporaryDirectory() as folder:
+    path = Path(folder, "clicks.model")
+    save(first_half.sparsify(), path)
+    resumed = load(path)
+    save(model.to_predictor(), path)
+    predictor_size = path.stat().st_size
+
 for batch in batches[15:]:
     learn(resumed, batch)
 print("Same model as the unbroken run:", np.array_equal(resumed.coef_, model.coef_))
-print(f"Predict-only model: {len(pickle.dumps(model.to_predictor())) / 1e3:.0f} kB")
+print(f"Predict-only model: {predictor_size / 1e3:.0f} kB")
