@@ -162,16 +162,17 @@ class BatchLearner(Learner):
     def _learn_columns(self, source: Source) -> None:
         """Let the first batch that has rows say what the columns are."""
         describe = partial(_describe_columns, self._reader(is_blank=True))
-        found = next(source.map(describe).results(), {})
+        found: dict[str, Any] = next(source.map(describe).results(), {})
         for name in INPUT_ATTRIBUTES:
             self.__dict__.pop(name, None)
         self.__dict__.update(found)
 
     def _count(self, source: Source, name: str) -> tuple[np.ndarray, np.ndarray]:
         """Return each batch's number of rows, and a y that shows every class."""
-        sizes, examples = [], None
+        sizes: list[int] = []
+        examples: Any = None
         for result in source.map(partial(_count_batch, is_classifier(self))):
-            size, seen = result or (0, None)
+            size, seen = result or (0, examples)
             sizes.append(size)
             if examples is None:
                 examples = seen
@@ -210,11 +211,8 @@ def _check_y_and_weights(has_labels: bool, batch: Any) -> tuple[np.ndarray, Any]
     n_rows = count_rows(X)
     if n_rows is None:
         raise TypeError(f"X must be an array, a sparse matrix or a frame, got {type(X)}.")
-    if has_labels:
-        y = check_labels(y, n_rows)
-    else:
-        y = check_targets(y, n_rows, several_outputs=True)
-    return y, check_weights(weights, n_rows, allow_all_zero=True)
+    check_y = check_labels if has_labels else partial(check_targets, several_outputs=True)
+    return check_y(y, n_rows), check_weights(weights, n_rows, allow_all_zero=True)
 
 
 def _count_batch(has_labels: bool, batch: Any) -> tuple[int, np.ndarray] | None:

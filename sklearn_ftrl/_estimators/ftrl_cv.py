@@ -1,6 +1,6 @@
 """A grid of FTRL classifiers, trained side by side in the same passes over the rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import product
 from typing import Any
 
@@ -8,13 +8,15 @@ import numpy as np
 
 from sklearn_ftrl._estimators import ftrl_parameters as shared
 from sklearn_ftrl._estimators.base import Rows
+from sklearn_ftrl._estimators.batches import Batches
+from sklearn_ftrl._estimators.ftrl_batches import BatchPasses
 from sklearn_ftrl._estimators.ftrl_classifier import BaseFTRLClassifier, FTRLClassifier
 from sklearn_ftrl._estimators.ftrl_learner import Setting, check_setting, split_rows
 from sklearn_ftrl._estimators.ftrl_passes import Checkpoint, Passes, make_pass, pick_best
 from sklearn_ftrl._utils.parameters import check_integer, draw_seed, is_auto
 from sklearn_ftrl.data.pooling import hash_pairs
 from sklearn_ftrl.optim._ftrl_state import Rule, State
-from sklearn_ftrl.optim._ftrl_training import Options, progressive_loss
+from sklearn_ftrl.optim._ftrl_training import progressive_loss
 from sklearn_ftrl.optim._ftrl_visits import Schedule
 
 # The automatic grid, in multiples of `FTRLClassifier`'s automatic rate.
@@ -149,7 +151,32 @@ class FTRLClassifierCV(BaseFTRLClassifier):
         n_passes = self._count_passes(schedule)
         kept = passes.run(search_schedule, n_passes, stops_early=stops_early)
         if training is not rows:
-            kept = _retrain(kept, schedule, options)
+            kept = _retrain(kept, lambda state: make_pass(state, schedule, options))
+        elif validation is not None and not stops_early:
+            kept = kept.detach()
+        self._announce(state.rule, kept.setting_scores)
+        self._adopt(kept, passes)
+
+    def _train_on_batches(
+        self, train: Batches, validation: Batches | None, *, resumes: bool, **_: Any
+    ) -> None:
+        if resumes and self._state.n_visits:
+            super()._train_on_batches(train, validation, resumes=True)
+            return
+        seed, options = (
+            draw_seed(self.random_state),
+            self._options(self._weigh_labels(train)),
+        )
+        whole: Any = self._open_parts(train, seed)
+        state, searched = self._start_on_parts(whole, options, seed), whole
+        if validation is None and self._needs_validation(whole):
+            train, validation = train.split(self, seed)
+            searched = self._open_parts(train, seed)
+        passes = BatchPasses(self, state, train, validation, options, searched)
+        stops_early = validation is not None and self._stops_early(has_validation=True)
+        kept = passes.run(searched, self._count_passes(whole), stops_early=stops_early)
+        if searched is not whole:
+            kept = _retrain(kept, lambda state: whole.make_pass(state, options))
         elif validation is not None and not stops_early:
             kept = kept.detach()
         self._announce(state.rule, kept.setting_scores)
@@ -219,12 +246,12 @@ def _list_values(name: str, values: Any) -> list[Any]:
     return listed
 
 
-def _retrain(winner: Checkpoint, schedule: Schedule, options: Options) -> Checkpoint:
+def _retrain(winner: Checkpoint, learn: Callable[[State], object]) -> Checkpoint:
     """Train the winning setting from scratch, for as many passes as it won with."""
     found = winner.state
     rule = found.rule.select(winner.held_setting)
     state = State.start(found.loss, rule, found.n_features, found.start_scores)
     state.auto_rate, state.seed = found.auto_rate, found.seed
     for _ in range(winner.n_passes):
-        make_pass(state, schedule, options)
+        learn(state)
     return winner._replace(state=state)

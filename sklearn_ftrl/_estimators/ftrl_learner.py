@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_ftrl._estimators.base import Rows, all_or_nothing, has_validation_data
 from sklearn_ftrl._estimators.ftrl_base import FTRLModel
+from sklearn_ftrl._estimators.ftrl_batches import FTRLBatchesMixin
 from sklearn_ftrl._estimators.ftrl_passes import Checkpoint, Passes
 from sklearn_ftrl._utils.parameters import (
     check_flag,
@@ -20,7 +21,7 @@ from sklearn_ftrl._utils.parameters import (
 from sklearn_ftrl._utils.threads import count_threads
 from sklearn_ftrl._utils.validation import check_matrix, check_weights
 from sklearn_ftrl.data.pooling import pool_rows
-from sklearn_ftrl.optim._ftrl_start import choose_passes, choose_start
+from sklearn_ftrl.optim._ftrl_start import Glimpse, choose_passes, choose_start
 from sklearn_ftrl.optim._ftrl_state import Rule, State
 from sklearn_ftrl.optim._ftrl_training import (
     Options,
@@ -39,7 +40,7 @@ Setting = tuple[float, float, float]
 IN_PLACE_WORK = 2**26
 
 
-class FTRLLearner(FTRLModel):
+class FTRLLearner(FTRLBatchesMixin, FTRLModel):
     """Training. Subclasses supply the loss and the checks of ``y``."""
 
     learning_rate: Any
@@ -110,11 +111,8 @@ class FTRLLearner(FTRLModel):
         if stops_early and validation is None:
             rows, validation = split_rows(rows, self._hold_out(rows.y, rows.weights, seed))
         schedule = self._schedule(rows, seed)
-        if resumes and self._resume().n_visits:
-            state = self._resume().select(self._setting)
-            state = state if state.can_learn_in_place else state.copy()
-        else:
-            state = self._start(schedule, options, seed)
+        state = self._resume_alone() if resumes else None
+        state = state or self._start(schedule, options, seed)
         passes = Passes(self, state, rows, validation, options)
         kept = passes.run(schedule, self._count_passes(schedule), stops_early=stops_early)
         self._adopt(kept, passes)
@@ -204,13 +202,12 @@ class FTRLLearner(FTRLModel):
 
     def _start(self, schedule: Schedule, options: Options, seed: int) -> State:
         """Return an untrained state."""
+        return self._start_from(Glimpse.of(schedule, options.class_factors), seed)
+
+    def _start_from(self, glimpse: Glimpse, seed: int) -> State:
         loss, n_outputs = self._loss_and_outputs()
         scores, auto_rate = choose_start(
-            schedule,
-            loss,
-            n_outputs,
-            fit_intercept=self.fit_intercept,
-            class_factors=options.class_factors,
+            glimpse, loss, n_outputs, fit_intercept=self.fit_intercept
         )
         state = State.start(loss, self._rule(auto_rate), self.n_features_in_, scores)
         return replace(state, auto_rate=auto_rate, seed=seed)
@@ -225,6 +222,13 @@ class FTRLLearner(FTRLModel):
                 "or fit from scratch."
             )
         return state if rule == state.rule else replace(state, rule=rule)
+
+    def _resume_alone(self) -> State | None:
+        """Return a copy of the setting that predicts, unless it has learned nothing."""
+        if not self._resume().n_visits:
+            return None
+        state = self._resume().select(self._setting)
+        return state if state.can_learn_in_place else state.copy()
 
     def _rule_to_resume(self) -> Rule:
         return self._rule(self._state.auto_rate)

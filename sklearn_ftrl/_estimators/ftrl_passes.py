@@ -75,16 +75,13 @@ class Passes:
     def run(self, schedule: Schedule, max_iter: int, *, stops_early: bool) -> Checkpoint:
         """Make the passes; return the best if ``stops_early``, and otherwise the last."""
         kept = self._record(0, None)
-        X, y, weights = self.training
         with Progress(
             self.estimator, max_iter, lambda: kept.detach().attributes(),
-            X=X, y=y, metadata={"sample_weight": weights},
+            **self._callback_data(),
         ) as progress:  # fmt: skip
             for n_passes in range(1, max_iter + 1):
                 progress.begin_round()
-                latest = self._record(
-                    n_passes, make_pass(self.state, schedule, self.options)
-                )
+                latest = self._record(n_passes, self._learn(schedule))
                 if not stops_early:
                     kept = latest
                 # The untrained model is never kept, though it may tie on a score.
@@ -96,6 +93,13 @@ class Passes:
                 if is_cancelled or (stops_early and self.history.has_stalled):
                     break
         return kept
+
+    def _callback_data(self) -> dict[str, Any]:
+        X, y, weights = self.training
+        return {"X": X, "y": y, "metadata": {"sample_weight": weights}}
+
+    def _learn(self, schedule: Schedule) -> PassLoss:
+        return make_pass(self.state, schedule, self.options)
 
     def _record(self, n_passes: int, loss: PassLoss | None) -> Checkpoint:
         """Score the model as it stands, given the loss of the pass just made."""

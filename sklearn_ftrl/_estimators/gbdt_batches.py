@@ -4,7 +4,6 @@ from functools import partial, reduce
 from typing import Any, TypeVar
 
 import numpy as np
-import scipy.sparse as sp
 
 from sklearn_ftrl._estimators import gbdt_defaults
 from sklearn_ftrl._estimators.base import Rows
@@ -124,7 +123,11 @@ class BatchTreeFit(TreeFit):
             and validation is None
             and self.n_rows >= gbdt_defaults.MIN_ROWS_TO_HOLD_OUT
         )
-        refits = is_trial and not estimator.warm_start
+        refits = (
+            is_trial
+            and not estimator.warm_start
+            and self.n_rows <= gbdt_defaults.MAX_ROWS_TO_REFIT
+        )
         train = rows
         if validation is None and (stops_early or is_trial):
             (train, validation), stops_early = self._split(rows), True
@@ -154,6 +157,7 @@ class BatchTreeFit(TreeFit):
         """Make the booster; return the batches as the features that it reads."""
         if self.has_tables:
             train = self._encode(train)
+            assert self.encoder is not None
             if validation is not None:
                 validation = validation.map(partial(_transform, self.encoder))
         shape = next(train.source.map(_describe_shape).results())
@@ -201,7 +205,6 @@ def _describe_shape(rows: Rows) -> dict[str, Any]:
     return {
         "n_features": rows.X.shape[1],
         "n_targets": rows.y.size // len(rows.y),
-        "is_sparse": sp.issparse(rows.X),
     }
 
 

@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin
 
-from sklearn_ftrl._estimators.base import Rows
 from sklearn_ftrl._estimators.rprop_base import SHARED_DOC, RpropLearner, Sample
 from sklearn_ftrl._utils.parameters import check_choice
 from sklearn_ftrl._utils.targets import (
