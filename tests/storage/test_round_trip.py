@@ -187,3 +187,32 @@ def test_a_parameter_younger_than_the_file_takes_its_default(tmp_path):
     del description["fields"]["beta"]
     (tmp_path / "a").write_bytes(pack(description, data))
     assert sf.load(tmp_path / "a").get_params() == sf.FTRLRegressor().get_params()
+
+
+@pytest.mark.parametrize("name", ["gbdt_table", "ftrl_grid", "rprop_classifier"])
+def test_a_model_fitted_on_batches_comes_back(name, restore):
+    make, rows, y = specimens.RECIPES[name]
+    model = make().fit_batches([(rows[:60], y[:60]), (rows[60:], y[60:])])
+    assert_equal(plain(restore(model)), plain(model))
+
+
+class Snapshots(list):
+    """A callback that keeps the model after each round."""
+
+    def setup(self, estimator, context): ...
+    def teardown(self, estimator, context): ...
+    def on_fit_task_begin(self, estimator, context): ...
+
+    def on_fit_task_end(self, estimator, context, *, fitted_estimator):
+        self.append(copy.copy(fitted_estimator).set_callbacks())
+
+
+@pytest.mark.parametrize("name", ["gbdt_table", "ftrl_grid", "rprop_classifier"])
+def test_a_callback_can_store_the_model_so_far(name, restore):
+    pytest.importorskip("sklearn.callback")
+    make, rows, y = specimens.RECIPES[name]
+    snapshots = Snapshots()
+    make().set_callbacks(snapshots).fit(rows, y)
+    assert len(snapshots) > 1
+    for model in snapshots:
+        assert_array_equal(answers(restore(model), rows), answers(model, rows))
