@@ -2,7 +2,8 @@
 
 Run it as `python -m benchmarks.dask_workers`. It prints a Markdown table. The workers are
 processes of one thread each, on the loopback interface, and hold the rows before the clock
-starts. With `--traffic` it counts the bytes of our messages instead.
+starts. The client reaches them directly, as the peers' own sockets do. With `--traffic`
+it counts the bytes of our messages instead.
 """
 
 import argparse
@@ -107,7 +108,7 @@ def report_traffic(client: Client, X: Any, y: Any) -> None:
 def report_times(client: Client, X: Any, y: Any, options: argparse.Namespace) -> None:
     X_test, y_test = dense(100_000, N_COLUMNS, seed=1)
     few = [deal(client, array[:4000]) for array in (X_test, y_test)]
-    print("| Library | Seconds, best run | Test log loss |\n|---|--:|--:|")
+    lines = ["| Library | Seconds, best run | Test log loss |", "|---|--:|--:|"]
     for name in options.libraries:
         LIBRARIES[name](client, *few, 1)  # The workers import the library.
         times = []
@@ -116,7 +117,9 @@ def report_times(client: Client, X: Any, y: Any, options: argparse.Namespace) ->
             predict = LIBRARIES[name](client, X, y, options.trees)
             times.append(time.perf_counter() - start)
         loss = log_loss(y_test, predict(X_test))
-        print(f"| {name} | {min(times):.1f} | {loss:.5f} |", flush=True)
+        lines.append(f"| {name} | {min(times):.1f} | {loss:.5f} |")
+    # At the end, since the peers print as they go.
+    print(*lines, sep="\n")
 
 
 def main() -> None:
@@ -132,7 +135,7 @@ def main() -> None:
     cluster = LocalCluster(
         n_workers=N_WORKERS, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
     )
-    with cluster, Client(cluster) as client:
+    with cluster, Client(cluster, direct_to_workers=True) as client:
         X, y = (deal(client, array) for array in dense(options.rows, N_COLUMNS))
         if options.traffic:
             report_traffic(client, X, y)

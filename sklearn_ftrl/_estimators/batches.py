@@ -162,7 +162,7 @@ class BatchLearner(Learner):
     def _learn_columns(self, source: Source) -> None:
         """Let the first batch that has rows say what the columns are."""
         describe = partial(_describe_columns, self._reader(is_blank=True))
-        found: dict[str, Any] = next(source.map(describe).results(), {})
+        found = source.map(describe).first() or {}
         for name in INPUT_ATTRIBUTES:
             self.__dict__.pop(name, None)
         self.__dict__.update(found)

@@ -160,7 +160,7 @@ class BatchTreeFit(TreeFit):
             assert self.encoder is not None
             if validation is not None:
                 validation = validation.map(partial(_transform, self.encoder))
-        shape = next(train.source.map(_describe_shape).results())
+        shape = train.source.map(_describe_shape).first()
         held_out = None
         if validation is not None:
             held_out = self._settle(validation, is_held_out=True)

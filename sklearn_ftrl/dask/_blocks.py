@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import cloudpickle
@@ -12,12 +13,12 @@ import numpy as np
 from distributed import get_worker, wait
 
 from sklearn_ftrl._utils.threads import count_threads
-from sklearn_ftrl.dask._workers import Home, WorkerGroup
+from sklearn_ftrl.dask._workers import Home, WorkerGroup, preferring
 from sklearn_ftrl.data.batch_cache import join_rows
 from sklearn_ftrl.data.batch_sources import Build, Site, Source, first_rows, run_steps
 
-# Tasks are submitted this many ahead of the result that is being read.
-TASKS_AHEAD = 256
+# This bounds the results that wait on the workers to be read.
+TASKS_AT_ONCE = 256
 
 
 def row_blocks(collection: Any, name: str) -> list[Any]:
@@ -76,30 +77,36 @@ class Blocks(Source):
         return self._client.submit(_Plan, cloudpickle.dumps(plan), pure=False)
 
     def __iter__(self) -> Iterator[Any]:
-        plan = self._send_steps()
-        for start in range(0, len(self._batches), TASKS_AHEAD):
-            batches = self._batches[start : start + TASKS_AHEAD]
-            futures = [
-                self._client.submit(_run, plan, position, batch, **near, pure=False)
-                for position, (batch, near) in enumerate(
-                    zip(batches, map(_preferring, self._locate(batches)), strict=True),
-                    start,
-                )
-            ]
+        return self._read(TASKS_AT_ONCE)
+
+    def first(self) -> Any:
+        return next((result for result in self._read(1) if result is not None), None)
+
+    def _read(self, n_at_once: int) -> Iterator[Any]:
+        plan, workers = self._send_steps(), self._locate()
+        tasks = (
+            self._client.submit(
+                _run, plan, position, batch, pure=False, **preferring(worker)
+            )
+            for position, (batch, worker) in enumerate(
+                zip(self._batches, workers, strict=True)
+            )
+        )
+        while futures := list(islice(tasks, n_at_once)):
             while futures:
                 yield futures.pop(0).result()
 
-    def _locate(self, batches: list[Any]) -> list[str | None]:
+    def _locate(self) -> list[str | None]:
         """Return a worker that holds each batch, or None if it has just been lost."""
         with self._client.as_current():
-            wait(batches)
-        holders = self._client.who_has(batches)
-        return [min(holders.get(batch.key, ()), default=None) for batch in batches]
+            wait(self._batches)
+        holders = self._client.who_has(self._batches)
+        return [min(holders.get(batch.key, ()), default=None) for batch in self._batches]
 
     def settle(self, build: Build, sizes: np.ndarray, n_jobs: int | None) -> WorkerGroup:
         """Make one shard on each worker, of the batches that it holds."""
         by_worker, starts = defaultdict(list), first_rows(sizes)
-        for position, worker in enumerate(self._locate(self._batches)):
+        for position, worker in enumerate(self._locate()):
             if sizes[position]:
                 by_worker[worker].append(position)
         plan, homes = self._send_steps(), []
@@ -115,10 +122,6 @@ class _Plan:
 
     def __init__(self, pickled: bytes) -> None:
         self.calls = cloudpickle.loads(pickled)
-
-
-def _preferring(worker: str | None) -> dict[str, Any]:
-    return {"workers": [worker], "allow_other_workers": True} if worker else {}
 
 
 def _as_batch(X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, Any, Any]:

@@ -29,6 +29,11 @@ class Home(NamedTuple):
     ingredients: list[Any]
 
 
+def preferring(worker: str | None) -> dict[str, Any]:
+    """Return the options of a task that should run on a worker, as long as that lives."""
+    return {"workers": [worker], "allow_other_workers": True} if worker else {}
+
+
 class _Failure(NamedTuple):
     """A shard's own error, as opposed to one in reaching it."""
 
@@ -68,8 +73,7 @@ class _Link:
         _, make, ingredients = self._home
         self._future = self._client.submit(
             _Host, self.shard_id, cloudpickle.dumps(make), *ingredients,
-            actor=True, pure=False,
-            workers=worker and [worker], allow_other_workers=bool(worker),
+            actor=True, pure=False, **preferring(worker),
         )  # fmt: skip
         self._actor: Any = None
         self.stamp = 0

@@ -89,6 +89,10 @@ class Source(ABC):
         """Make a pass without the empty batches."""
         return (result for result in self if result is not None)
 
+    def first(self) -> Any:
+        """Return the result for the first batch that is not empty, or else None."""
+        return next(self.results(), None)
+
     def calls_at(self, position: int) -> list[tuple[Any, ...]]:
         """Return each step's function, followed by any argument for this batch."""
         return [(f,) if each is None else (f, each[position]) for f, each in self.steps]

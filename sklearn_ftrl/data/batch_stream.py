@@ -140,7 +140,8 @@ def _fingerprint(batch: tuple[Any, Any, Any]) -> int:
         X = X.tocsr() if X.format in ("dok", "lil") else X
         parts = [X.shape, X.nnz, _thin(X.data), _thin(getattr(X, "indices", ()))]
     elif (frame := open_frame(X)) is not None:
-        parts = [frame.shape, repr(_thin(frame).rows())]
+        rows = list(_thin(range(len(frame))))
+        parts = [frame.shape, repr(frame[rows].rows()) if rows else ""]
     else:
         parts = [getattr(X, "shape", ()), _thin(X)]
     digest = 0

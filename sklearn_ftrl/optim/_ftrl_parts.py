@@ -14,6 +14,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from sklearn_ftrl.data.batch_sources import Group
+from sklearn_ftrl.data.columns import compact
 from sklearn_ftrl.optim._ftrl_merging import cast_vote, hasten, merge_votes
 from sklearn_ftrl.optim._ftrl_start import Glimpse
 from sklearn_ftrl.optim._ftrl_state import State
@@ -67,6 +68,7 @@ class Part:
     ) -> None:
         self.schedule, self._weights, self._n_threads = schedule, weights, n_threads
         self._pieces: dict[Plan, list[Visits]] = {}
+        self._uses: dict[tuple[Plan, int], tuple[np.ndarray, np.ndarray]] = {}
         self._scratch: np.ndarray | None = None
 
     def count_visits(self) -> tuple[int, bool]:
@@ -98,16 +100,11 @@ class Part:
 
     def count_uses(self, plan: Plan, index: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the cells that a piece updates, the intercept's last, and how often."""
-        X, visits = self.schedule.X, self._visits(plan, index)
-        if visits is None:
-            return np.empty(0, np.intp), np.empty(0, np.intp)
-        rows = X[visits.rows]
-        if sp.issparse(X):
-            columns, counts = np.unique(rows.indices[rows.data != 0], return_counts=True)
-        else:
-            counts = np.count_nonzero(rows, axis=0)
-            columns, counts = np.flatnonzero(counts), counts[counts > 0]
-        return np.append(columns, X.shape[1]), np.append(counts, len(visits.rows))
+        if (plan, index) not in self._uses:
+            self._uses = {
+                (plan, index): _count_uses(self.schedule.X, self._visits(plan, index))
+            }
+        return self._uses[plan, index]
 
     def learn_piece(
         self, start: State, all_uses: np.ndarray, options: Options, plan: Plan, index: int
@@ -233,7 +230,7 @@ class SideBySide(Parts):
         cells, uses = map(np.concatenate, answers)
         if len(cells) == 0:
             return []
-        used, places = np.unique(cells, return_inverse=True)
+        used, places = compact(cells, state.n_features + 1)
         start = replace(state, cells=state.cells[used], columns=used[:-1])
         all_uses = np.bincount(places, uses)
         updates = list(
@@ -244,6 +241,19 @@ class SideBySide(Parts):
             votes[update.places] += update.vote
         state.cells[used] = merge_votes(start, votes)
         return updates
+
+
+def _count_uses(X: Any, visits: Visits | None) -> tuple[np.ndarray, np.ndarray]:
+    if visits is None:
+        return np.empty(0, np.intp), np.empty(0, np.intp)
+    rows = X[visits.rows]
+    if sp.issparse(X):
+        columns, places = compact(rows.indices[rows.data != 0].astype(np.int64), X.shape[1])
+        counts = np.bincount(places, minlength=len(columns))
+    else:
+        counts = np.count_nonzero(rows, axis=0)
+        columns, counts = np.flatnonzero(counts), counts[counts > 0]
+    return np.append(columns, X.shape[1]), np.append(counts, len(visits.rows))
 
 
 def _to_sums(loss: PassLoss) -> np.ndarray:

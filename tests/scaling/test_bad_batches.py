@@ -1,9 +1,11 @@
 """Every family names what is wrong with its batches, and keeps its earlier model."""
 
 import errno
+import importlib
 import io
 import itertools
 import os
+import sys
 
 import numpy as np
 import pandas as pd
@@ -119,3 +121,10 @@ def test_options_that_cannot_work_are_refused(tmp_path):
         classifier().fit_batches(GOOD, rows_per_layer=100)
     with pytest.raises(ValueError, match="no cache"):
         classifier(boost_by="layer").fit_batches(GOOD, rows_per_layer=9, cache_dir=tmp_path)
+
+
+def test_a_missing_dask_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    monkeypatch.delitem(sys.modules, "sklearn_ftrl.dask", raising=False)
+    with pytest.raises(ImportError, match=r'pip install "\.\[dask\]"'):
+        importlib.import_module("sklearn_ftrl.dask")

@@ -100,9 +100,13 @@ def test_a_warm_start_equals_one_fit():
     assert_same_trees(model, classifier().fit(X, y))
 
 
-def test_categories_may_first_appear_late():
+@pytest.mark.parametrize("library", ["pandas", "polars", "pyarrow"])
+def test_categories_may_first_appear_late(library):
     X, y = shop_frame()
-    model = classifier(early_stopping=True).fit_batches(cut(X, y))
+    convert = getattr(
+        pytest.importorskip(library), "table" if "arrow" in library else "DataFrame"
+    )
+    model = classifier(early_stopping=True).fit_batches(cut(convert(X), y))
     expected = clone(model).fit(X, y).predict_proba(X)
     assert list(model.feature_names_in_) == list(X)
     np.testing.assert_allclose(model.predict_proba(X), expected, atol=1e-6)
