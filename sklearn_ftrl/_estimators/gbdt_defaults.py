@@ -10,13 +10,12 @@ from sklearn_ftrl.boosting.training_set import TrainingSet
 from sklearn_ftrl.losses import Loss, TweedieLoss
 
 # With fewer rows, a validation split says too little, and costs too much.
-MIN_ROWS_TO_HOLD_OUT = 500
+MIN_ROWS_TO_HOLD_OUT = 200
 # With more, the held-out rows are not worth a second fit.
 MAX_ROWS_TO_REFIT = 1_000_000
-# The number of rounds when nothing stops the fit early.
-UNWATCHED_ROUNDS = 200
-# The most that the learning rates of all the rounds add up to, for a single score.
+# The most rounds, times the base learning rate.
 MAX_TOTAL_RATE = 100
+MAX_NARROW_FEATURES = 2000
 # Sampling leaves a tree and a split at least this many features.
 MIN_TREE_FEATURES = 8
 MIN_SPLIT_FEATURES = 4
@@ -30,36 +29,60 @@ class Shape(NamedTuple):
     n_classes: int  # 0 for regression
 
 
+class Profile(NamedTuple):
+    """The settings that suit one kind of data."""
+
+    multiclass_strategy: str
+    rate_factor: int
+    # Times the square root of the number of rows.
+    leaf_factor: float
+    l2: float
+    tree_share: float
+    split_share: float
+
+
+USUAL = Profile("tree_per_class", 1, 1 / 4, l2=3.0, tree_share=0.6, split_share=0.7)
+# Classes that share a tree each get a part of its splits, so it needs more of them.
+MULTICLASS = Profile("diagonal_hessian", 2, 1 / 2, l2=1.0, tree_share=1.0, split_share=0.3)
+# As in text: many weak features, each of which speaks of one class.
+WIDE = Profile("tree_per_class", 2, 1 / 8, l2=1.0, tree_share=0.3, split_share=1.0)
+
+
 def choose_defaults(
     shape: Shape, *, chooses_rounds: bool, hessian_scale: float = 1.0
 ) -> dict[str, Any]:
-    """Return a value for each parameter that may be "auto"."""
-    # Classes that share a tree each get a part of its splits, so it takes longer steps
-    # and more leaves, and needs all the features within reach.
-    is_multiclass = shape.n_classes > 2
-    rate = _base_rate(shape.n_rows) * (2 if is_multiclass else 1)
-    n_leaves = math.isqrt(shape.n_rows) // (2 if is_multiclass else 4)
-    tree_share, split_share = (1.0, 0.3) if is_multiclass else (0.6, 0.7)
-    tree_share = max(tree_share, MIN_TREE_FEATURES / shape.n_features)
-    n_tree_features = min(tree_share, 1.0) * shape.n_features
-    split_share = max(split_share, MIN_SPLIT_FEATURES / n_tree_features)
+    """Return a value for each parameter that may be "auto".
+
+    ``n_estimators`` is the number of rounds when nothing stops the fit early.
+    """
+    profile = MULTICLASS if shape.n_classes > 2 else USUAL
+    if shape.n_features > MAX_NARROW_FEATURES:
+        profile = WIDE
+    rate = profile.rate_factor * _base_rate(shape.n_rows)
+    n_leaves = int(profile.leaf_factor * math.sqrt(shape.n_rows))
+    tree_share = _clip(MIN_TREE_FEATURES / shape.n_features, profile.tree_share, 1.0)
+    n_tree_features = tree_share * shape.n_features
     return {
-        "n_estimators": UNWATCHED_ROUNDS,
+        "n_estimators": int(_clip(2 * math.sqrt(shape.n_rows), 150, 500)),
         # A given number of rounds comes with the rate that people expect of it.
         "learning_rate": rate if chooses_rounds else 0.1,
         "grow_policy": "leafwise",
-        "max_leaf_nodes": min(max(n_leaves, 8), 255),
-        "multiclass_strategy": "diagonal_hessian" if is_multiclass else "tree_per_class",
-        "l2_regularization": (1.0 if is_multiclass else 3.0) * hessian_scale,
+        "max_leaf_nodes": int(_clip(n_leaves, 8, 255)),
+        "multiclass_strategy": profile.multiclass_strategy,
+        "l2_regularization": profile.l2 * hessian_scale,
         "min_node_weight": 0.1 * hessian_scale,
-        "max_features": min(split_share, 1.0),
-        "max_features_per_tree": min(tree_share, 1.0),
+        "max_features_per_tree": tree_share,
+        "max_features": _clip(MIN_SPLIT_FEATURES / n_tree_features, profile.split_share, 1),
     }
+
+
+def _clip(value: float, least: float, most: float) -> float:
+    return min(max(value, least), most)
 
 
 def _base_rate(n_rows: int) -> float:
     """Return 0.05 up to 250,000 rows, rising to 0.2 at four million."""
-    return min(max(math.sqrt(n_rows) / 10_000, 0.05), 0.2)
+    return _clip(math.sqrt(n_rows) / 10_000, 0.05, 0.2)
 
 
 def max_auto_rounds(n_rows: int) -> int:
@@ -78,4 +101,4 @@ def hessian_scale(training: TrainingSet, loss: Loss) -> float:
     if isinstance(loss, TweedieLoss):
         log_mean = loss.best_constant(training).mean()
         exponent += (2 - loss.parameter) * log_mean / math.log(2)
-    return 2.0 ** round(min(max(exponent, -300), 300))
+    return 2.0 ** round(_clip(exponent, -300, 300))

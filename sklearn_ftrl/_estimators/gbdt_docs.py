@@ -8,13 +8,13 @@ Estimator = TypeVar("Estimator", bound=type)
 PARAMETERS = """\
 n_estimators : int or "auto", default="auto"
     The number of rounds. With "auto" and enough rows, a trial with early stopping finds
-    it, and the model is then fitted to all the rows.
+    it, and the model is then fitted to all the rows, unless they exceed a million.
 learning_rate : float or "auto", default="auto"
     Shrinks each leaf's value. "auto" is 0.1 if ``n_estimators`` is a number, and otherwise
-    follows the size of the data.
+    from 0.05 to 0.4, by the numbers of rows, features and classes.
 max_leaf_nodes : int, None or "auto", default="auto"
-    The most leaves of a tree; None is no limit. "auto" follows the size of the data, but
-    sets no limit on depth-wise trees that have a ``max_depth``.
+    The most leaves of a tree; None is no limit. "auto" grows from 8 to 255 with the rows,
+    but sets no limit on depth-wise trees that have a ``max_depth``.
 max_depth : int or None, default=None
     The most splits from the root to a leaf. None is no limit, or 6 for oblivious trees.
 grow_policy : {"auto", "leafwise", "depthwise", "oblivious"}, default="auto"
@@ -27,11 +27,12 @@ pruning : {"pre", "post"}, default="pre"
 l1_regularization : float, default=0.0
     The α of the penalty α·|v| on each leaf's value.
 l2_regularization : float or "auto", default="auto"
-    The λ of the penalty ½·λ·v² on each leaf's value.
+    The λ of the penalty ½·λ·v² on each leaf's value. "auto" is 3, or 1 for several classes
+    or over 2,000 features. It scales with weights below 1, and with y under a log link.
 tree_complexity : float, default=0.0
     Subtracted from the gain of each split.
 min_node_weight : float or "auto", default="auto"
-    The least sum of Hessians on each side of a split.
+    The least sum of Hessians on each side of a split. "auto" is 0.1, scaled as λ is.
 min_samples_leaf : float or None, default=None
     The least sum of sample weights, or number of rows, in a leaf.
 max_delta_step : float, None or "auto", default="auto"
@@ -50,9 +51,9 @@ zero_as_missing : bool, default=False
 subsample : float, default=1.0
     The chance that a row takes part in a round.
 max_features : float or "auto", default="auto"
-    The share of a tree's features that each split chooses from.
+    The share of a tree's features that each split chooses from. "auto" is usually 0.7.
 max_features_per_tree : float or "auto", default="auto"
-    The share of the features that each tree may use.
+    The share of the features that each tree may use. "auto" is usually 0.6.
 categorical_features : "from_dtype", None or array-like, default="from_dtype"
     A mask, positions or names of columns that are categorical, besides a frame's text and
     category columns. None means that no column is.

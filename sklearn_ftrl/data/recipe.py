@@ -17,6 +17,10 @@ from sklearn_ftrl.data.schema import Schema, Table
 
 # Up to this many levels get indicators, which need neither labels nor folds.
 MAX_ONE_HOT_LEVELS = 8
+# From this many levels on, a column is left out if its counts and its mean targets vary
+# within this many standard deviations of what chance alone would give.
+MIN_SCREENED_LEVELS = 200
+CHANCE_DEVIATIONS = 2.5
 # A column is paired if it has this many levels, and this many rows for each on average.
 MIN_PAIR_LEVELS = 10
 MIN_PAIR_ROWS_PER_LEVEL = 2
@@ -79,26 +83,42 @@ def _category_columns(table: Table) -> dict[int, Categories]:
 
 @dataclass(frozen=True, eq=False)
 class Survey:
-    """How often each level occurs, among rows of positive weight. Surveys merge."""
+    """How often each level occurs, among rows of positive weight. Surveys merge.
+
+    Attributes
+    ----------
+    level_totals : each level's unweighted sum of the first target, by column
+    moments : (2,)
+        That target's sum and its sum of squares, over all the rows.
+    """
 
     schema: Schema
     n_rows: int
     level_counts: dict[int, Counter[Level]]
     n_targets: int
     largest_target: float
+    level_totals: dict[int, dict[Level, float]]
+    moments: np.ndarray
 
     @classmethod
     def of(cls, table: Table, targets: Any, weights: np.ndarray | None) -> "Survey":
         """Survey one batch."""
         if weights is not None and not weights.all():
             table, targets = table.take(weights > 0), targets[weights > 0]
-        level_counts = {}
+        level_counts, level_totals = {}, {}
+        first = targets @ np.eye(targets.shape[1], 1)[:, 0]
         for position, column in _category_columns(table).items():
-            counts = np.bincount(column.codes + 1, minlength=len(column.levels) + 1)[1:]
+            codes, n_codes = column.codes + 1, len(column.levels) + 1
+            counts = np.bincount(codes, minlength=n_codes)[1:]
+            totals = np.bincount(codes, first, n_codes)[1:]
+            level_totals[position] = dict(zip(column.levels, totals.tolist(), strict=True))
             pairs = zip(column.levels, counts.tolist(), strict=True)
             level_counts[position] = Counter({level: n for level, n in pairs if n})
         largest = float(abs(targets).max()) if table.n_rows else 0.0
-        return cls(table.schema, table.n_rows, level_counts, targets.shape[1], largest)
+        with np.errstate(over="ignore", invalid="ignore"):
+            moments = np.array([first.sum(), np.square(first).sum()])
+        shape = table.schema, table.n_rows, level_counts, targets.shape[1]
+        return cls(*shape, largest, level_totals, moments)
 
     def merge(self, other: "Survey") -> "Survey":
         """Return the survey of both sets of rows."""
@@ -108,7 +128,35 @@ class Survey:
             {p: counts + other.level_counts[p] for p, counts in self.level_counts.items()},
             self.n_targets,
             max(self.largest_target, other.largest_target),
+            {
+                p: _add(totals, other.level_totals[p])
+                for p, totals in self.level_totals.items()
+            },
+            self.moments + other.moments,
         )
+
+    def is_noise(self, position: int) -> bool:
+        """Return whether a column's levels look as if they were dealt to rows at random."""
+        counts, totals = self.level_counts[position], self.level_totals[position]
+        if counts.total() < self.n_rows:  # Whether a value is missing may tell something.
+            return False
+        # Where most levels occur once, their totals say too little.
+        n_levels, most_levels = len(counts), self.n_rows / 2
+        if self.n_targets > 1 or not MIN_SCREENED_LEVELS <= n_levels <= most_levels:
+            return False
+        mean, mean_square = (self.moments / self.n_rows).tolist()
+        variance = mean_square - mean * mean
+        if not variance > 1e-10 * mean_square:  # Lost to rounding or to overflow.
+            return False
+        sizes = np.array(list(counts.values()))
+        excess = np.array([totals[level] for level in counts]) - sizes * mean
+        # By chance, each of these two is a chi-squared variable over its degrees of freedom.
+        spreads = sizes.var() / sizes.mean(), np.mean(excess / variance * excess / sizes)
+        return bool(max(spreads) < 1 + CHANCE_DEVIATIONS * math.sqrt(2 / n_levels))
+
+
+def _add(first: dict[Level, float], second: dict[Level, float]) -> dict[Level, float]:
+    return first | {level: first.get(level, 0.0) + total for level, total in second.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,6 +195,7 @@ def choose_recipe(survey: Survey, *, seed: int, may_pair: MayPair | None = None)
     one_hot = [p for p in counts if len(counts[p]) <= MAX_ONE_HOT_LEVELS]
     # A column in which nothing repeats, such as a row id, would give only constants.
     averaged = [p for p in counts if MAX_ONE_HOT_LEVELS < len(counts[p]) < survey.n_rows]
+    averaged = [p for p in averaged if not survey.is_noise(p)]
     if survey.schema.is_categorical.all() and not one_hot and not averaged:
         averaged = [0]  # The trees need one feature, even if it is constant.
     groups = [(p,) for p in averaged] + _choose_pairs(survey, averaged, may_pair)
