@@ -1,26 +1,42 @@
 """Boosted trees, FTRL-Proximal and Rprop for scikit-learn, on Cython kernels."""
 
 import importlib
+from types import ModuleType
 
-from sklearn_ftrl import _kernels  # noqa: F401
+from sklearn_ftrl import optim
+from sklearn_ftrl._estimators.field_hasher import FieldHasher
+from sklearn_ftrl._estimators.ftrl_classifier import FTRLClassifier
+from sklearn_ftrl._estimators.ftrl_cv import FTRLClassifierCV
+from sklearn_ftrl._estimators.ftrl_regressor import FTRLRegressor
+from sklearn_ftrl._estimators.gbdt_classifier import GBDTClassifier
+from sklearn_ftrl._estimators.gbdt_regressor import GBDTRegressor
+from sklearn_ftrl._estimators.leaf_encoder import LeafEncoder
+from sklearn_ftrl._estimators.rprop_classifier import RpropClassifier
+from sklearn_ftrl._estimators.rprop_regressor import RpropRegressor
+from sklearn_ftrl._storage import load, save
+from sklearn_ftrl.data.sketch import QuantileSketch
 
-_HOMES = {
-    "GBDTClassifier": "_estimators.gbdt_classifier",
-    "GBDTRegressor": "_estimators.gbdt_regressor",
-    "FTRLClassifier": "_estimators.ftrl_classifier",
-    "FTRLRegressor": "_estimators.ftrl_regressor",
-    "FTRLClassifierCV": "_estimators.ftrl_cv",
-    "RpropRegressor": "_estimators.rprop_regressor",
-    "RpropClassifier": "_estimators.rprop_classifier",
-    "FieldHasher": "_estimators.field_hasher",
-    "LeafEncoder": "_estimators.leaf_encoder",
-    "save": "_storage",
-    "load": "_storage",
-    "QuantileSketch": "data.sketch",
-}
+__version__ = "0.1.0"
+
+__all__ = [
+    "FTRLClassifier",
+    "FTRLClassifierCV",
+    "FTRLRegressor",
+    "FieldHasher",
+    "GBDTClassifier",
+    "GBDTRegressor",
+    "LeafEncoder",
+    "QuantileSketch",
+    "RpropClassifier",
+    "RpropRegressor",
+    "load",
+    "optim",
+    "save",
+]
 
 
-def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(name)
-    return getattr(importlib.import_module(f"sklearn_ftrl.{_HOMES[name]}"), name)
+def __getattr__(name: str) -> ModuleType:
+    # These three serve optional extras, so they are imported at their first use.
+    if name in ("dask", "explain", "export"):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -38,9 +38,9 @@ class RpropState:
     loss: float | None = None
 
     def __post_init__(self) -> None:
-        self.steps = np.require(self.steps, np.float64, "CA")
-        self.signs = np.require(self.signs, np.int8, "CA")
-        self.moves = np.require(self.moves, np.float64, "CA")
+        self.steps = np.require(self.steps, np.float64, ["C", "A"])
+        self.signs = np.require(self.signs, np.int8, ["C", "A"])
+        self.moves = np.require(self.moves, np.float64, ["C", "A"])
         if (
             not (self.steps.size,)
             == self.steps.shape
@@ -114,7 +114,7 @@ def check_evaluation(loss: Any, gradient: Any, size: int) -> tuple[float, np.nda
     if np.size(loss) != 1:
         raise ValueError(f"The loss must be one number, got shape {np.shape(loss)}.")
     loss = float(np.asarray(loss).item())
-    gradient = np.require(gradient, np.float64, "CA").reshape(-1)
+    gradient = np.require(gradient, np.float64, ["C", "A"]).reshape(-1)
     if gradient.size != size:
         raise ValueError(f"The gradient has {gradient.size} entries, but x has {size}.")
     if not math.isfinite(loss):

@@ -70,7 +70,7 @@ def test_training_goes_on_as_without_the_break(name, restore):
 
 
 def test_every_public_model_is_registered_and_has_a_specimen():
-    public = [getattr(sf, name) for name in getattr(sf, "__all__", None) or sf._HOMES]
+    public = [getattr(sf, name) for name in sf.__all__]
     assert {cls for cls in public if isinstance(cls, type)} <= set(MODELS.values())
     assert {type(specimen(name)) for name in NAMES} == set(MODELS.values())
     assert not MODELS.keys() & PARTS.keys()

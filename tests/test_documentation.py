@@ -1,0 +1,24 @@
+"""The code in the README and the guides runs."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "doc").glob("*.md"))]
+BLOCKS = {
+    page.name: blocks
+    for page in PAGES
+    if (blocks := re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S))
+}
+
+
+@pytest.mark.parametrize("page", BLOCKS)
+def test_a_pages_code_runs_in_order_and_uses_the_package(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pytest.importorskip("matplotlib").use("agg")
+    assert any("sklearn_ftrl" in block for block in BLOCKS[page])
+    names = {"__name__": "__main__"}
+    for block in BLOCKS[page]:
+        exec(block, names)

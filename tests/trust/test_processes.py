@@ -1,0 +1,185 @@
+"""Threads, forks, signals and limits on memory. Whatever could hang runs in a child."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from joblib import Parallel, delayed
+from threadpoolctl import threadpool_limits
+
+from sklearn_ftrl._utils.threads import count_threads
+from tests.trust.families import (
+    for_every_estimator,
+    ignore_convergence,
+    make,
+    outputs,
+    problem,
+)
+
+pytestmark = ignore_convergence
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+
+PRELUDE = """
+import os, pickle, resource, signal, threading, warnings
+import numpy as np, scipy.sparse as sp
+from tests.trust.families import QUICK, make, outputs, problem
+warnings.simplefilter("ignore")
+"""
+
+
+def run_in_child(code, before="", **environment):
+    result = subprocess.run(
+        [sys.executable, "-c", before + PRELUDE + textwrap.dedent(code)],
+        cwd=Path(__file__).parents[2],
+        env={**os.environ, **environment},
+        capture_output=True,
+        text=True,
+        timeout=180,
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout.split()
+
+
+@for_every_estimator
+def test_many_threads_predict_from_one_model(name):
+    X, y = problem(name, 3000)
+    expected, model = outputs(make(name).fit(X, y), X), make(name).fit(X, y)
+    with ThreadPoolExecutor(8) as pool:
+        sizes = [1, 30, 3000] * 16
+        for size, found in zip(
+            sizes, pool.map(lambda n: outputs(model, X[:n]), sizes), strict=True
+        ):
+            np.testing.assert_allclose(found, expected[:size], atol=1e-12)
+
+
+@pytest.mark.parametrize("backend", ["loky", "threading"])
+def test_fits_in_joblib_workers_equal_the_plain_one(backend):
+    names = ["GBDTClassifier", "FTRLClassifier", "RpropRegressor"] * 2
+    fitted = Parallel(2, backend=backend)(
+        delayed(make(name).fit)(*problem(name, 20_000)) for name in names
+    )
+    for name, model in zip(names, fitted, strict=True):
+        X, y = problem(name, 20_000)
+        np.testing.assert_allclose(
+            outputs(model, X), outputs(make(name).fit(X, y), X), atol=1e-9
+        )
+
+
+def test_the_default_number_of_threads_obeys_threadpoolctl():
+    with threadpool_limits(1):
+        assert count_threads(None) == 1
+
+
+@on_linux
+def test_a_forked_child_fits_after_its_parent_used_threads():
+    code = """
+        def fit_all():
+            for name in QUICK:
+                make(name, n_jobs=2).fit(*problem(name, 40_000))
+
+        fit_all()
+        if (child := os.fork()) == 0:
+            signal.alarm(120)
+            fit_all()
+            os._exit(0)
+        print(os.waitpid(child, 0)[1])
+    """
+    assert run_in_child(code) == ["0"]
+
+
+@pytest.mark.parametrize("library", ["lightgbm", "torch", "xgboost"])
+def test_another_openmp_library_may_be_loaded_first(library):
+    pytest.importorskip(library)
+    code = """
+        for name in QUICK:
+            X, y = problem(name, 40_000)
+            print(make(name, n_jobs=2).fit(X, y).score(X, y) > 0.5)
+    """
+    assert set(run_in_child(code, before=f"import {library}")) == {"True"}
+
+
+@on_linux
+def test_ctrl_c_ends_an_endless_fit_and_leaves_the_model():
+    code = """
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        for name in QUICK:
+            X, y = problem(name, 20_000)
+            X += np.random.default_rng(0).random(X.shape)
+            model = make(name).fit(X[:300], y[:300])
+            endless = "n_estimators" if "GBDT" in name else "max_iter"
+            model.set_params(**{endless: 10**8}, n_iter_no_change=10**8)
+            before = pickle.dumps(model)
+            threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+            try:
+                model.fit(X, y)
+            except KeyboardInterrupt:
+                print(pickle.dumps(model) == before)
+    """
+    assert run_in_child(code) == ["True"] * 7
+
+
+@on_linux
+@pytest.mark.memory
+def test_what_cannot_fit_in_memory_is_refused_under_a_cap():
+    code = """
+        X, y = problem("GBDTClassifier", 4000, n_classes=100)
+        dense = np.random.default_rng(0).random((4000, 500))
+        wide = sp.csr_array((np.ones(4000), np.arange(4000), np.arange(4001)), (4000, 2**31 - 1))
+        full = {"multiclass_strategy": "full_hessian", "max_bins": 4000}
+        attempts = [
+            (make("GBDTClassifier", grow_policy="oblivious", max_depth=60), X),
+            (make("GBDTClassifier", **full), dense),
+            (make("GBDTClassifier"), wide),
+            (make("FTRLClassifier"), wide),
+            (make("RpropClassifier"), wide),
+            (make("RpropClassifier", hidden_layer_sizes=(10**5, 10**5)), X),
+        ]
+        make("GBDTClassifier").fit(dense, y < 50)
+        in_use = int(open("/proc/self/statm").read().split()[0]) * os.sysconf("SC_PAGE_SIZE")
+        resource.setrlimit(resource.RLIMIT_AS, (in_use + 2**31,) * 2)
+        for model, matrix in attempts:
+            try:
+                model.fit(matrix, y)
+            except (MemoryError, ValueError):
+                print(hasattr(model, "n_features_in_"))
+    """
+    assert run_in_child(code) == ["False"] * 6
+
+
+@on_linux
+@pytest.mark.memory
+@pytest.mark.parametrize("name", ["GBDTClassifier", "FTRLClassifier", "RpropRegressor"])
+def test_a_thousand_fits_leak_nothing(name):
+    code = f"""
+        import ctypes, gc, sys
+
+        class Statistics(ctypes.Structure):
+            _fields_ = [("fields", ctypes.c_size_t * 10)]
+
+        mallinfo = ctypes.CDLL(None).mallinfo2
+        mallinfo.restype = Statistics
+
+        def bytes_after(n_fits):
+            for index in range(n_fits):
+                matrix = (X, sparse)[index % 2]
+                outputs(make(name, **rounds).fit(matrix, y), matrix)
+            sys._clear_type_cache()
+            gc.collect()
+            fields = mallinfo().fields
+            return fields[4] + fields[7]  # Mapped and on the heap.
+
+        name = {name!r}
+        rounds = {{"n_estimators" if "GBDT" in name else "max_iter": 2}}
+        X, y = problem(name, 100)
+        sparse = sp.csr_array(X)
+        before = bytes_after(200)
+        print(bytes_after(1000) - before)
+    """
+    # All of Python's objects then come from malloc, which can count them. Its smallest block
+    # has 32 bytes, so one leaked in each fit would pass the bound.
+    assert int(run_in_child(code, PYTHONMALLOC="malloc")[0]) < 30_000
