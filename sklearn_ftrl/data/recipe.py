@@ -20,7 +20,7 @@ MAX_ONE_HOT_LEVELS = 8
 # From this many levels on, a column is left out if its counts and its mean targets vary
 # within this many standard deviations of what chance alone would give.
 MIN_SCREENED_LEVELS = 200
-CHANCE_DEVIATIONS = 2.5
+CHANCE_DEVIATIONS = 3
 # A column is paired if it has this many levels, and this many rows for each on average.
 MIN_PAIR_LEVELS = 10
 MIN_PAIR_ROWS_PER_LEVEL = 2
@@ -33,6 +33,7 @@ MAX_STATISTICS = 16
 MAX_TOTAL_STATISTICS = 256
 
 MayPair = Callable[[int, int], bool]
+Totals = dict[Level, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,9 +88,10 @@ class Survey:
 
     Attributes
     ----------
-    level_totals : each level's unweighted sum of the first target, by column
-    moments : (2,)
-        That target's sum and its sum of squares, over all the rows.
+    level_totals : by column and level, (n_probes,)
+        Unweighted sums of the probes: the targets, added up in groups if they are many.
+    moments : (2, n_probes)
+        Each probe's sum and its sum of squares, over all the rows.
     """
 
     schema: Schema
@@ -97,7 +99,7 @@ class Survey:
     level_counts: dict[int, Counter[Level]]
     n_targets: int
     largest_target: float
-    level_totals: dict[int, dict[Level, float]]
+    level_totals: dict[int, Totals]
     moments: np.ndarray
 
     @classmethod
@@ -106,18 +108,22 @@ class Survey:
         if weights is not None and not weights.all():
             table, targets = table.take(weights > 0), targets[weights > 0]
         level_counts, level_totals = {}, {}
-        first = targets @ np.eye(targets.shape[1], 1)[:, 0]
+        n_targets = targets.shape[1]
+        groups = np.eye(min(n_targets, MAX_STATISTICS))[
+            np.arange(n_targets) % MAX_STATISTICS
+        ]
+        probes = np.ascontiguousarray((sp.csr_matrix(targets) @ groups).T)
         for position, column in _category_columns(table).items():
             codes, n_codes = column.codes + 1, len(column.levels) + 1
             counts = np.bincount(codes, minlength=n_codes)[1:]
-            totals = np.bincount(codes, first, n_codes)[1:]
-            level_totals[position] = dict(zip(column.levels, totals.tolist(), strict=True))
+            totals = np.column_stack([np.bincount(codes, p, n_codes)[1:] for p in probes])
+            level_totals[position] = dict(zip(column.levels, totals, strict=True))
             pairs = zip(column.levels, counts.tolist(), strict=True)
             level_counts[position] = Counter({level: n for level, n in pairs if n})
         largest = float(abs(targets).max()) if table.n_rows else 0.0
         with np.errstate(over="ignore", invalid="ignore"):
-            moments = np.array([first.sum(), np.square(first).sum()])
-        shape = table.schema, table.n_rows, level_counts, targets.shape[1]
+            moments = np.array([probes.sum(axis=1), np.square(probes).sum(axis=1)])
+        shape = table.schema, table.n_rows, level_counts, n_targets
         return cls(*shape, largest, level_totals, moments)
 
     def merge(self, other: "Survey") -> "Survey":
@@ -142,21 +148,26 @@ class Survey:
             return False
         # Where most levels occur once, their totals say too little.
         n_levels, most_levels = len(counts), self.n_rows / 2
-        if self.n_targets > 1 or not MIN_SCREENED_LEVELS <= n_levels <= most_levels:
+        if not MIN_SCREENED_LEVELS <= n_levels <= most_levels:
             return False
-        mean, mean_square = (self.moments / self.n_rows).tolist()
+        mean, mean_square = self.moments / self.n_rows
+        if not np.isfinite(mean_square).all():
+            return False
         variance = mean_square - mean * mean
-        if not variance > 1e-10 * mean_square:  # Lost to rounding or to overflow.
+        if (variance <= 1e-10 * mean_square).any():  # Lost to rounding.
             return False
-        sizes = np.array(list(counts.values()))
+        sizes = np.array(list(counts.values()))[:, None]
         excess = np.array([totals[level] for level in counts]) - sizes * mean
-        # By chance, each of these two is a chi-squared variable over its degrees of freedom.
-        spreads = sizes.var() / sizes.mean(), np.mean(excess / variance * excess / sizes)
+        # By chance, each of these is a chi-squared variable over its degrees of freedom.
+        spreads = (
+            sizes.var() / sizes.mean(),
+            *(excess / variance * excess / sizes).mean(axis=0),
+        )
         return bool(max(spreads) < 1 + CHANCE_DEVIATIONS * math.sqrt(2 / n_levels))
 
 
-def _add(first: dict[Level, float], second: dict[Level, float]) -> dict[Level, float]:
-    return first | {level: first.get(level, 0.0) + total for level, total in second.items()}
+def _add(first: Totals, second: Totals) -> Totals:
+    return first | {level: first.get(level, 0) + total for level, total in second.items()}
 
 
 @dataclass(frozen=True, eq=False)

@@ -95,25 +95,18 @@ def test_weights_that_sum_to_one_do_not_stop_learning():
 
 
 @pytest.mark.parametrize("n_levels", [1000, 10**12])
-def test_a_column_of_random_ids_changes_no_prediction(n_levels):
+@pytest.mark.parametrize("n_classes", [0, 3, 20])
+def test_a_column_of_random_ids_changes_no_prediction(n_classes, n_levels):
     X, y = shops(5000)
+    model = GBDTRegressor()
+    if n_classes:
+        model, y = GBDTClassifier(n_estimators=5), y.argsort().argsort() * n_classes // 5000
     ids = np.random.default_rng(1).integers(n_levels, size=len(y)).astype(str)
     plain, with_ids = (
-        GBDTRegressor().fit(frame[:4000], y[:4000]).predict(frame[4000:])
+        scores(model.fit(frame[:4000], y[:4000]), frame[4000:])
         for frame in (X, X.assign(id=ids))
     )
     assert_array_equal(with_ids, plain)
-
-
-def test_random_ids_cost_several_classes_no_accuracy():
-    X, y = shops(8000)
-    y = np.digitize(y, [-0.5, 1.5])
-    ids = np.random.default_rng(1).integers(1000, size=len(y)).astype(str)
-    plain, with_ids = (
-        GBDTClassifier().fit(frame[:3000], y[:3000]).score(frame[3000:], y[3000:])
-        for frame in (X, X.assign(id=ids))
-    )
-    assert with_ids > plain - 0.01
 
 
 @pytest.mark.parametrize("shift", [0, 1e9])
@@ -122,6 +115,7 @@ def test_ids_are_kept_if_their_targets_or_counts_tell_something(shift):
     noise, telling = rng.integers(300, size=(2, 3000))
     X = np.column_stack([noise, telling, rng.geometric(0.01, 3000)])
     y = shift + 0.5 * (telling[:, None] % 2) + rng.normal(size=(3000, 1))
+    y = np.column_stack([rng.normal(size=3000), y])
     first, second = (
         Survey.of(read_table(X[rows], [0, 1, 2]), y[rows], None)
         for rows in (slice(1000), slice(1000, None))
