@@ -3,7 +3,7 @@ Trees on rows that never meet in memory
 =======================================
 
 ``fit_batches`` reads a source several times and holds little of it at once. By default the
-trees bin the rows into a cache on disk, and learn what ``fit`` would. With ``rows_per_layer``
+trees bin the rows into a cache on disk, and learn as ``fit`` would. With ``rows_per_layer``
 there is no cache: each layer of each tree is grown from the next few batches.
 """
 
@@ -27,7 +27,7 @@ validation = {"X_val": X_val, "y_val": y_val}
 def new_model():
     return GBDTRegressor(
         n_estimators=60,
-        learning_rate=0.05,
+        learning_rate=0.15,
         boost_by="layer",
         max_depth=4,
         early_stopping=False,
@@ -48,8 +48,8 @@ for n_rows in (8000, 2000):
     )
 
 # %%
-# The cached fit lies on the fit in memory. The streams stay close, though each of their
-# layers sees only a fifth or a twentieth of the rows.
+# The cached fit differs from the fit in memory only in that its cuts come from a sketch. The
+# streams stay close, though each of their layers sees only a fifth or a twentieth of the rows.
 
 _, axes = plt.subplots(layout="constrained")
 for (name, model), style in zip(models.items(), ["-", "--", "-.", ":"], strict=True):

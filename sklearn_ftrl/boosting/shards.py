@@ -16,7 +16,7 @@ from sklearn_ftrl.data.tally import map_tallies
 from sklearn_ftrl.forest.forest import Forest
 
 # Without a `sketch_eps`, a sketched cut is off by at most this share of a bucket.
-SKETCH_ERROR_IN_BUCKETS = 1 / 8
+SKETCH_ERROR_IN_BUCKETS = 1 / 4
 
 
 class Shards(ABC):

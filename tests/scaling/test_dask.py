@@ -11,6 +11,7 @@ from sklearn.metrics import log_loss
 
 from sklearn_ftrl import FTRLClassifier, FTRLClassifierCV, RpropClassifier, RpropRegressor
 from tests.scaling.support import coarse_data, linear_data, shop_frame
+from tests.support import real_task
 from tests.trees.helpers import GROWTH_MODES, assert_same_trees, classifier, regressor
 
 distributed = pytest.importorskip("distributed")
@@ -122,6 +123,14 @@ def test_frames_with_strings_and_empty_partitions_fit_and_predict_lazily(client)
     probabilities, labels = client.gather(client.compute(list(lazy)))
     np.testing.assert_allclose(probabilities, expected.predict_proba(X[1000:]), atol=1e-6)
     np.testing.assert_array_equal(labels, model.predict(X[1000:]))
+
+
+def test_flight_delays_lose_under_half_a_percent(client):
+    task = real_task("flight_delays")
+    frame = dd.from_pandas(task.X.assign(y=task.y), npartitions=6)
+    model = classifier(**GROWTH_MODES["depthwise"], n_estimators=20)
+    fitted = on_dask.fit(clone(model), frame[list(task.X)], frame["y"], client=client)
+    assert task.loss(fitted) < 1.005 * task.loss(model.fit(task.X, task.y))
 
 
 def test_arrays_are_rechunked_and_a_local_loss_function_travels(client):
