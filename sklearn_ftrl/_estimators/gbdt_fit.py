@@ -176,7 +176,6 @@ class TreeFit:
         *,
         n_features: int,
         n_targets: int,
-        is_sparse: bool = False,
     ) -> None:
         """Resolve the parameters for these rows, and bin them."""
         estimator = self.estimator
