@@ -27,7 +27,7 @@ test: build .venv/test.ready
 lint: .venv/lint.ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint _cython
+	PATH="$(BIN):$$PATH" cython-lint _cython
 	$(BIN)/mypy
 
 doc: build .venv/doc.ready

@@ -22,7 +22,12 @@ SANITIZE = os.environ.get("SKLEARN_FTRL_SANITIZE") == "1"
 # No fast-math, since NaN has meaning, and no fused multiply-add, so that every
 # instruction set rounds alike.
 COMPILE_FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"]
-SANITIZER_FLAGS = ["-O1", "-g1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+SANITIZER_FLAGS = [
+    "-O1",
+    "-g1",
+    "-fsanitize=address,undefined",
+    "-fno-sanitize-recover=all",
+]
 
 
 class BuildWithOpenMP(build_ext):

@@ -54,7 +54,9 @@ class Repeating:
     def __init__(self, histogram: Histogram) -> None:
         self.arrays = histogram.to_arrays()
 
-    def fill(self, splits: np.ndarray, nodes: list[int], histograms: list[Histogram]) -> None:
+    def fill(
+        self, splits: np.ndarray, nodes: list[int], histograms: list[Histogram]
+    ) -> None:
         histograms[0].set_arrays(*self.arrays)
 
 
@@ -81,7 +83,14 @@ def training_kernels() -> Iterator[Kernel]:
         source.fill(no_splits, [0], [histogram])
 
     yield Kernel("Binning", "value", bin_values, X.size, 9 / LOADS, "9 loads")
-    yield Kernel("Gradients", "row", encode, len(y), 70 / 4 / VECTOR_OPERATIONS, "about 70 operations")
+    yield Kernel(
+        "Gradients",
+        "row",
+        encode,
+        len(y),
+        70 / 4 / VECTOR_OPERATIONS,
+        "about 70 operations",
+    )
     yield Kernel("Histogram", "row and feature", fill, X.size, 2 / LOADS, "2 loads")
 
     ready, finder, spare = Repeating(histogram), SplitFinder(bins, formats[0], rules, 1), []
@@ -95,36 +104,56 @@ def training_kernels() -> Iterator[Kernel]:
         partition.restart(rows.copy())
         partition.follow(halves)
 
-    yield Kernel("Gain scan", "cell", scan, n_cells, 1 + DIVISION / 4, "2 stores, 1 division")
+    yield Kernel(
+        "Gain scan", "cell", scan, n_cells, 1 + DIVISION / 4, "2 stores, 1 division"
+    )
     yield Kernel("Partition", "row", divide, len(y), 2 / STORES, "2 stores")
 
 
 def other_kernels() -> Iterator[Kernel]:
     X, y = workloads.dense(20_000, 28)
-    forest = GBDTClassifier(n_estimators=1000, max_leaf_nodes=63, n_jobs=1).fit(X, y)._forest
+    forest = (
+        GBDTClassifier(n_estimators=1000, max_leaf_nodes=63, n_jobs=1).fit(X, y)._forest
+    )
     n_tests = len(X) * np.count_nonzero(forest.left)
     limit = 6 / 32 / VECTOR_OPERATIONS
     yield Kernel(
-        "Prediction", "row and split", lambda: forest.scores(X, 1), n_tests, limit, "6 operations"
+        "Prediction",
+        "row and split",
+        lambda: forest.scores(X, 1),
+        n_tests,
+        limit,
+        "6 operations",
     )
 
     X, y = workloads.clicks(300_000)
     model = FTRLClassifier().partial_fit(X, y, classes=[0, 1])
     limit = (2 * ROOT + DIVISION) / 4
     yield Kernel(
-        "FTRL", "entry", lambda: model.partial_fit(X, y), X.nnz, limit, "2 roots, 1 division"
+        "FTRL",
+        "entry",
+        lambda: model.partial_fit(X, y),
+        X.nnz,
+        limit,
+        "2 roots, 1 division",
     )
 
 
 def main() -> None:
     cpuinfo = Path("/proc/cpuinfo")
-    found = re.search(r"cpu MHz\s*: ([\d.]+)", cpuinfo.read_text() if cpuinfo.exists() else "")
+    found = re.search(
+        r"cpu MHz\s*: ([\d.]+)", cpuinfo.read_text() if cpuinfo.exists() else ""
+    )
     if found is None:
         raise SystemExit("Skipped: this system does not report its clock rate.")
     hertz, rows = float(found[1]) * 1e6, []
     for kernels in (training_kernels(), other_kernels()):
         for kernel in kernels:
-            cycles = min(timeit.repeat(kernel.run, number=1, repeat=5)) * hertz / kernel.n_elements
+            cycles = (
+                min(timeit.repeat(kernel.run, number=1, repeat=5))
+                * hertz
+                / kernel.n_elements
+            )
             figures = f"{cycles:.2f}", f"{kernel.limit:.2f}"
             rows.append([kernel.name, kernel.element, *figures, kernel.limited_by])
     text = markdown(["Kernel", "Per", "Cycles", "Limit", "Set by"], rows)

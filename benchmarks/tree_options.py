@@ -30,7 +30,11 @@ DIAGONAL = {"multiclass_strategy": "diagonal_hessian"}
 BY_LAYER = {"boost_by": "layer", "learning_rate": 0.05}
 OPTIONS = {
     "Depth-wise": {},
-    "Leaf-wise, 64 leaves": {"grow_policy": "leafwise", "max_leaf_nodes": 64, "max_depth": None},
+    "Leaf-wise, 64 leaves": {
+        "grow_policy": "leafwise",
+        "max_leaf_nodes": 64,
+        "max_depth": None,
+    },
     "Oblivious": {"grow_policy": "oblivious"},
     "By layer": BY_LAYER,
     "Pre-pruned, complexity 1": {"tree_complexity": 1.0},
@@ -62,7 +66,10 @@ def main() -> None:
     if not suite.OPEN_SUITE.is_dir():
         sys.exit(f"Skipped: the real data sets are not in {suite.OPEN_SUITE}.")
     tasks = [suite.task(name) for name in SETS]
-    rows = [[name, *(measure(task, options) for task in tasks)] for name, options in OPTIONS.items()]
+    rows = [
+        [name, *(measure(task, options) for task in tasks)]
+        for name, options in OPTIONS.items()
+    ]
     text = markdown(["Growth", *(f"`{name}`" for name in SETS)], rows) + METHOD
     (DOC / "measured" / "tree_options.md").write_text(text, encoding="utf-8")
     print(text)

@@ -23,7 +23,10 @@ OPTIONS = {
         "multiclass_strategy": "diagonal_hessian",
         "grow_policy": "oblivious",
     },
-    "vector leaves, by layer": {"multiclass_strategy": "diagonal_hessian", "boost_by": "layer"},
+    "vector leaves, by layer": {
+        "multiclass_strategy": "diagonal_hessian",
+        "boost_by": "layer",
+    },
     "full Hessian, by layer": {"multiclass_strategy": "full_hessian", "boost_by": "layer"},
 }
 

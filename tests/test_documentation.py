@@ -10,7 +10,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "doc").glob("*.md"))]
 BLOCKS = {
     page.name: blocks
     for page in PAGES
-    if (blocks := re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S))
+    if (
+        blocks := re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+    )
 }
 
 

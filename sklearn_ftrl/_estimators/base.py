@@ -20,7 +20,9 @@ from sklearn_ftrl._utils.parameters import (
 )
 from sklearn_ftrl._utils.persistence import Persistent
 from sklearn_ftrl._utils.progress import CallbackSupportMixin, with_callbacks
+from sklearn_ftrl._utils.targets import check_labels
 from sklearn_ftrl._utils.threads import count_threads
+from sklearn_ftrl._utils.validation import check_matrix, check_weights
 from sklearn_ftrl.boosting.early_stopping import ScoreHistory, hold_out
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -113,6 +115,22 @@ class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
             check_integer("verbose", self.verbose, at_least=0)
         if not self._scores_by_loss():
             check_scoring(self, self.scoring)
+
+    def _check_y(self, y: Any, n_rows: int, *, reset: bool) -> np.ndarray:
+        """Return y as numbers, and record (``reset``) or compare its classes or shape."""
+        raise NotImplementedError
+
+    def _check_rows(
+        self, X: Any, y: Any, weights: Any, *, reset: bool, name: str = "sample_weight"
+    ) -> Rows:
+        """Check finite rows, and leave those of zero weight in place."""
+        X = check_matrix(self, X, reset=reset, allow_nan=False)
+        weights = check_weights(weights, X.shape[0], name=name)
+        if is_classifier(self) and weights is not None and not weights.all():
+            # Such rows count as dropped, so they must not bring a class of their own.
+            y = check_labels(y, len(weights))
+            y = y[np.where(weights > 0, np.arange(len(y)), weights.argmax())]
+        return Rows(X, self._check_y(y, X.shape[0], reset=reset), weights)
 
     def _stops_early(self, *, has_validation: bool) -> bool:
         """Resolve ``early_stopping``: ``"auto"`` means whenever ``X_val`` is given."""

@@ -8,10 +8,10 @@ import scipy.sparse as sp
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from sklearn_ftrl._estimators.stored_state import check_columns
+from sklearn_ftrl._utils.names import Names, check_names
 from sklearn_ftrl._utils.parameters import check_choice, check_integer
 from sklearn_ftrl._utils.persistence import Persistent
 from sklearn_ftrl._utils.validation import MAX_COLUMNS
-from sklearn_ftrl.data.frames import Names, check_names
 from sklearn_ftrl.data.hashing import (
     ColumnFields,
     Fields,

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from sklearn_ftrl._estimators.base import Learner
+from sklearn_ftrl._estimators.ftrl_shap import LinearShapMixin
 from sklearn_ftrl._utils.validation import Matrix, check_matrix
 from sklearn_ftrl.optim import _ftrl_prediction as prediction
 from sklearn_ftrl.optim._ftrl_state import State
@@ -14,7 +15,7 @@ from sklearn_ftrl.optim._ftrl_training import progressive_loss
 Model = TypeVar("Model", bound="FTRLModel")
 
 
-class FTRLModel(Learner):
+class FTRLModel(LinearShapMixin, Learner):
     """All that follows from an FTRL state. Weights are derived on demand."""
 
     _state: State

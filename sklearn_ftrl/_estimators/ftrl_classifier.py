@@ -221,4 +221,4 @@ class FTRLClassifier(BaseFTRLClassifier):
         random_state: Any = 0,
         verbose: int = 0,
     ) -> None:
-        self._keep_parameters(locals())
+        self._store_parameters(locals())

@@ -104,7 +104,7 @@ class FTRLClassifierCV(BaseFTRLClassifier):
         random_state: Any = 0,
         verbose: int = 0,
     ) -> None:
-        self._keep_parameters(locals())
+        self._store_parameters(locals())
 
     def get_candidate(self, index: int) -> FTRLClassifier:
         """Return a copy of one candidate, as a classifier that can go on learning.

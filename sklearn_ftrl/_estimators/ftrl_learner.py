@@ -55,14 +55,6 @@ class FTRLLearner(FTRLBatchesMixin, FTRLModel):
     shuffle: bool
     use_locking: bool
 
-    def _keep_parameters(self, arguments: dict[str, Any]) -> None:
-        """Store the ``locals()`` of ``__init__`` unchanged, as scikit-learn requires."""
-        self.__dict__.update((name, v) for name, v in arguments.items() if name != "self")
-
-    def _check_y(self, y: Any, n_rows: int, *, reset: bool) -> np.ndarray:
-        """Return ``y`` as numbers."""
-        raise NotImplementedError
-
     def _loss_and_outputs(self) -> tuple[str, int]:
         """Return the loss's name, and the number of scores per row."""
         raise NotImplementedError
@@ -154,13 +146,6 @@ class FTRLLearner(FTRLBatchesMixin, FTRLModel):
 
     def _after_batch(self) -> None:
         self._warn_of_divergence(progressive_loss(self._state), self._setting)
-
-    def _check_rows(
-        self, X: Any, y: Any, weights: Any, *, reset: bool, name: str = "sample_weight"
-    ) -> Rows:
-        X = check_matrix(self, X, reset=reset, allow_nan=False)
-        y = self._check_y(y, X.shape[0], reset=reset)
-        return Rows(X, y, check_weights(weights, len(y), name=name))
 
     def _check_parameters(self) -> None:
         self._check_shared_parameters()

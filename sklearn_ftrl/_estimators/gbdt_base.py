@@ -10,10 +10,10 @@ from sklearn_ftrl._estimators.base import Learner, Rows, all_or_nothing, has_val
 from sklearn_ftrl._estimators.gbdt_batches import TreeBatchesMixin
 from sklearn_ftrl._estimators.gbdt_fit import TreeFit
 from sklearn_ftrl._estimators.gbdt_shap import TreeShapMixin
+from sklearn_ftrl._utils.names import Names, column_names, open_frame
 from sklearn_ftrl._utils.threads import count_threads
 from sklearn_ftrl._utils.validation import Matrix, check_matrix, check_weights
 from sklearn_ftrl.boosting.training_set import TrainingSet
-from sklearn_ftrl.data.frames import Names, column_names, open_frame
 from sklearn_ftrl.data.table import (
     Table,
     TableEncoder,
@@ -49,7 +49,7 @@ class BaseGBDT(TreeBatchesMixin, TreeShapMixin, Learner):
 
     # What subclasses supply
 
-    def _check_y(self, y: Any, n_rows: int) -> np.ndarray:
+    def _read_y(self, y: Any, n_rows: int) -> np.ndarray:
         """Return y as an array."""
         raise NotImplementedError
 
@@ -118,7 +118,7 @@ class BaseGBDT(TreeBatchesMixin, TreeShapMixin, Learner):
         """Check some rows, and keep those of positive weight."""
         X = self._read_X(X, reset=reset, schema=schema)
         n_rows = X.n_rows if isinstance(X, Table) else X.shape[0]
-        rows = Rows(X, self._check_y(y, n_rows), check_weights(weights, n_rows))
+        rows = Rows(X, self._read_y(y, n_rows), check_weights(weights, n_rows))
         if rows.weights is not None and not rows.weights.all():
             rows = rows.take(rows.weights > 0)
         return rows._replace(y=self._encode_y(rows.y, reset=reset))

@@ -95,7 +95,7 @@ default="auto"
     ) -> None:
         self._store_parameters(locals())
 
-    def _check_y(self, y: Any, n_rows: int) -> np.ndarray:
+    def _read_y(self, y: Any, n_rows: int) -> np.ndarray:
         return check_labels(y, n_rows)
 
     def _encode_y(self, y: np.ndarray, *, reset: bool) -> np.ndarray:

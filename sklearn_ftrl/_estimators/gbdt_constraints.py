@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_ftrl._utils.names import Names
 from sklearn_ftrl.boosting.rules import Interactions, TreeRules
-from sklearn_ftrl.data.frames import Names
 from sklearn_ftrl.data.schema import find_column
 from sklearn_ftrl.data.table import TableEncoder
 

@@ -119,7 +119,7 @@ class GBDTRegressor(RegressorMixin, BaseGBDT):
     def _wants_log_link(self) -> bool:
         return isinstance(self.loss, str) and self.loss in LOG_LINK_LOSSES
 
-    def _check_y(self, y: Any, n_rows: int) -> np.ndarray:
+    def _read_y(self, y: Any, n_rows: int) -> np.ndarray:
         return check_targets(y, n_rows, several_outputs=True)
 
     def _encode_y(self, y: np.ndarray, *, reset: bool) -> np.ndarray:

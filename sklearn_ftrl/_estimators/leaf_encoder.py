@@ -184,7 +184,7 @@ class LeafEncoder(Persistent, TransformerMixin, BaseEstimator):
         seed = draw_seed(self.random_state)
         trees = clone(self.estimator)
         if fraction < 1:
-            y = trees._check_y(y, len(np.atleast_1d(y)))
+            y = trees._read_y(y, len(np.atleast_1d(y)))
             weights = check_weights(weights, len(y))
             labels = np.unique(y, return_inverse=True)[1] if is_classifier(trees) else None
             is_hidden = hold_out(

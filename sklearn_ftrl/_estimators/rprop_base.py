@@ -21,7 +21,7 @@ from sklearn_ftrl._utils.parameters import (
 )
 from sklearn_ftrl._utils.progress import Progress
 from sklearn_ftrl._utils.threads import count_threads
-from sklearn_ftrl._utils.validation import check_matrix, check_weights
+from sklearn_ftrl._utils.validation import check_matrix
 from sklearn_ftrl.data.batch_sources import Group
 from sklearn_ftrl.data.pooling import pool_rows
 from sklearn_ftrl.network.architecture import ACTIVATIONS, Architecture
@@ -196,10 +196,6 @@ class RpropLearner(RpropBatchesMixin):
 
     # What the regressor and the classifier fill in.
 
-    def _check_y(self, y: Any, n_rows: int, *, reset: bool) -> np.ndarray:
-        """Return y as numbers, and record (``reset``) or compare its classes or shape."""
-        raise NotImplementedError
-
     def _describe_targets(self, sample: Sample) -> tuple[TargetScaling, np.ndarray]:
         """Return the scaling of the outputs, and the outputs to start from."""
         raise NotImplementedError
@@ -243,11 +239,6 @@ class RpropLearner(RpropBatchesMixin):
 
     def _rule(self) -> RpropRule:
         return check_rule({name: getattr(self, name) for name in RpropRule._fields})
-
-    def _check_rows(self, X: Any, y: Any, weights: Any, *, reset: bool) -> Rows:
-        X = check_matrix(self, X, reset=reset, allow_nan=False)
-        y = self._check_y(y, X.shape[0], reset=reset)
-        return Rows(X, y, check_weights(weights, X.shape[0]))
 
     def _split(self, rows: Rows) -> tuple[Rows, Rows]:
         is_held_out = self._hold_out(rows.y, rows.weights, self._seed)

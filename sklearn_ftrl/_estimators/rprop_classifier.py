@@ -80,28 +80,7 @@ class RpropClassifier(ClassifierMixin, RpropLearner):
         random_state: Any = 0,
         verbose: int = 0,
     ) -> None:
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.loss = loss
-        self.class_weight = class_weight
-        self.activation = activation
-        self.alpha = alpha
-        self.variant = variant
-        self.initial_step = initial_step
-        self.eta_plus = eta_plus
-        self.eta_minus = eta_minus
-        self.min_step = min_step
-        self.max_step = max_step
-        self.max_iter = max_iter
-        self.tol = tol
-        self.n_iter_no_change = n_iter_no_change
-        self.early_stopping = early_stopping
-        self.scoring = scoring
-        self.validation_fraction = validation_fraction
-        self.validation_split = validation_split
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+        self._store_parameters(locals())
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Return the second class's log-odds, or one score per class if there are more.

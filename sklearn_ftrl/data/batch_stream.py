@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from sklearn_ftrl._utils.names import open_frame
 from sklearn_ftrl._utils.threads import count_threads
 from sklearn_ftrl.data.batch_cache import Arrays, Cache, Spool, copy_rows, join_rows
 from sklearn_ftrl.data.batch_sources import Build, LocalGroup, Site, Source, run_steps
-from sklearn_ftrl.data.frames import open_frame
 
 # A shard ends at the first of these limits, which bound the memory that binning it takes.
 SHARD_ROWS, SHARD_DENSE_VALUES, SHARD_SPARSE_VALUES = 1 << 22, 1 << 26, 1 << 23

@@ -12,7 +12,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.dependencies import get_polars, get_pyarrow
 
-from sklearn_ftrl._utils.names import Names, check_names, column_names, open_frame  # noqa: F401
+from sklearn_ftrl._utils.names import Names
 from sklearn_ftrl.data.columns import (
     Categories,
     Column,

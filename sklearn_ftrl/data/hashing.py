@@ -10,8 +10,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from sklearn_ftrl._kernels import hashing
+from sklearn_ftrl._utils.names import Names, column_names, open_frame
 from sklearn_ftrl.data.columns import to_level
-from sklearn_ftrl.data.frames import Names, column_names, naming_column, open_frame
+from sklearn_ftrl.data.frames import naming_column
 from sklearn_ftrl.data.hashing_bags import Bag, cross, interleave, to_csr, with_names
 from sklearn_ftrl.data.hashing_values import (
     EXACT,

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from sklearn_ftrl._utils.names import Names, check_names, column_names, open_frame
 from sklearn_ftrl._utils.validation import Matrix, to_canonical_csr
 from sklearn_ftrl.data.columns import (
     Column,
@@ -14,14 +15,7 @@ from sklearn_ftrl.data.columns import (
     Numbers,
     read_array,
 )
-from sklearn_ftrl.data.frames import (
-    Names,
-    check_names,
-    column_names,
-    naming_column,
-    open_frame,
-    read_column,
-)
+from sklearn_ftrl.data.frames import naming_column, read_column
 
 
 @dataclass(frozen=True, eq=False)

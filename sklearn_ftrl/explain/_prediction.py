@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from sklearn_ftrl._utils.names import open_frame
 from sklearn_ftrl._utils.parameters import check_integer
-from sklearn_ftrl.data.frames import open_frame
 from sklearn_ftrl.data.schema import as_array
 from sklearn_ftrl.explain._axes import LOWERS, NEUTRAL, RAISES, label_rows, open_axes, plain
 from sklearn_ftrl.explain._models import check_position, shap_by_output

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from sklearn_ftrl._utils.names import check_names, column_names, open_frame
 from sklearn_ftrl._utils.validation import fill_masked, to_canonical_csr
 from sklearn_ftrl.data.columns import Categories, Column, Kind, Level, Numbers
-from sklearn_ftrl.data.frames import check_names, column_names, open_frame
 from sklearn_ftrl.data.schema import Table, as_array, check_shape, check_width, read_table
 from sklearn_ftrl.data.table import TableEncoder
 from sklearn_ftrl.export._graph import Tensor, import_extra

@@ -6,13 +6,13 @@ import numpy as np
 
 from sklearn_ftrl._kernels import ftrl_update
 from sklearn_ftrl._utils.parameters import check_flag, check_real
+from sklearn_ftrl._utils.persistence import Persistent, require
 from sklearn_ftrl._utils.validation import fill_masked
 from sklearn_ftrl.optim._ftrl_prediction import derive_curvatures
 from sklearn_ftrl.optim._ftrl_state import Rule, Terms
-from sklearn_ftrl.optim._ftrl_stored import PersistentOptimizer
 
 
-class FTRLProximal(PersistentOptimizer):
+class FTRLProximal(Persistent):
     """The FTRL-Proximal optimiser, with TensorFlow's argument names and meanings.
 
     The settings are attributes, and may be changed between steps.
@@ -127,6 +127,18 @@ class FTRLProximal(PersistentOptimizer):
         totals = np.zeros((len(rows), *gradient.shape[1:]))
         np.add.at(totals, places, gradient)
         return rows, totals
+
+    def _check_state(self) -> None:
+        state = vars(self)
+        self._check_settings()
+        for name in ("weights", "z", "n"):
+            array = state[name]
+            require(
+                isinstance(array, np.ndarray)
+                and array.dtype.kind == "f"
+                and array.shape == state["weights"].shape,
+                f"{name} is not an array of floats in the shape of the weights",
+            )
 
     def _check_settings(self) -> Terms:
         def non_negative(name: str) -> float:

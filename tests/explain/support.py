@@ -6,14 +6,6 @@ from math import comb
 import numpy as np
 import pytest
 
-import sklearn_ftrl
-from sklearn_ftrl._estimators.ftrl_shap import LinearShapMixin
-
-FTRLClassifier, FTRLClassifierCV, FTRLRegressor = (
-    type(name, (getattr(sklearn_ftrl, name), LinearShapMixin), {})
-    for name in ("FTRLClassifier", "FTRLClassifierCV", "FTRLRegressor")
-)
-
 
 def expectation(tree, node, row, is_known, zero_as_missing):
     """Follow the row at known features, and the training weights at the others."""

@@ -6,7 +6,8 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
-from tests.explain.support import FTRLClassifier, FTRLClassifierCV, FTRLRegressor, numbers
+from sklearn_ftrl import FTRLClassifier, FTRLClassifierCV, FTRLRegressor
+from tests.explain.support import numbers
 from tests.support import MATRIX_FORMS
 
 X, SCORE = numbers()

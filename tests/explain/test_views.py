@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
-from sklearn_ftrl import GBDTClassifier, GBDTRegressor, RpropRegressor
+from sklearn_ftrl import FTRLClassifier, GBDTClassifier, GBDTRegressor, RpropRegressor
 from sklearn_ftrl.explain import (
     ImportanceDisplay,
     PredictionDisplay,
@@ -19,7 +19,7 @@ from sklearn_ftrl.explain import (
     tree_table,
     tree_text,
 )
-from tests.explain.support import FTRLClassifier, numbers, shop
+from tests.explain.support import numbers, shop
 
 plt = pytest.importorskip("matplotlib.pyplot")
 pd = pytest.importorskip("pandas")
