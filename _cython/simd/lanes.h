@@ -11,6 +11,13 @@ static inline void add_words(int64_t *__restrict sums, const int64_t *__restrict
     for (ptrdiff_t i = 0; i < n; i++) sums[i] += words[i];
 }
 
+/* Two words in one 128-bit addition, which compilers do not find by themselves. */
+typedef int64_t word_pair __attribute__((vector_size(16), aligned(8), may_alias));
+
+static inline void add_pair(int64_t *sums, const int64_t *words) {
+    *(word_pair *)sums += (word_pair){words[0], words[1]};
+}
+
 /* The largest of n numbers, none of them NaN; minus infinity if n <= 0. */
 static inline double largest(const double *values, ptrdiff_t n) {
     double best = -INFINITY;

@@ -35,6 +35,10 @@ class Rows(NamedTuple):
     y: np.ndarray
     weights: np.ndarray | None
 
+    @property
+    def n_rows(self) -> int:
+        return len(self.y)
+
     def take(self, is_chosen: np.ndarray) -> "Rows":
         """Return a copy of the rows under a mask."""
         weights = None if self.weights is None else self.weights[is_chosen]

@@ -5,7 +5,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from sklearn_ftrl._estimators import gbdt_defaults
 from sklearn_ftrl._estimators.base import Rows
 from sklearn_ftrl._estimators.batches import (
     MAX_SCORED_TRAINING_ROWS,
@@ -16,8 +15,7 @@ from sklearn_ftrl._estimators.batches import (
 )
 from sklearn_ftrl._estimators.gbdt_fit import TreeFit, _are_alike
 from sklearn_ftrl._estimators.gbdt_rounds import Measure
-from sklearn_ftrl._utils.parameters import check_integer, is_auto
-from sklearn_ftrl._utils.progress import Progress
+from sklearn_ftrl._utils.parameters import check_integer
 from sklearn_ftrl.boosting.scattered import Scattered
 from sklearn_ftrl.boosting.shard import Shard
 from sklearn_ftrl.boosting.shards import Shards
@@ -112,39 +110,6 @@ class BatchTreeFit(TreeFit):
         if not batches.source.is_local:
             # This process only scans histograms. Idle threads would spin beside workers.
             self.n_threads = 1
-
-    def run(self, rows: Any, validation: Any, **callback_data: Any) -> dict[str, Any]:
-        """Fit the batches; return the estimator's fitted attributes."""
-        estimator = self.estimator
-        stops_early = estimator._stops_early(has_validation=validation is not None)
-        is_trial = (
-            self.chooses_rounds
-            and is_auto(estimator.early_stopping)
-            and validation is None
-            and self.n_rows >= gbdt_defaults.MIN_ROWS_TO_HOLD_OUT
-        )
-        refits = (
-            is_trial
-            and not estimator.warm_start
-            and self.n_rows <= gbdt_defaults.MAX_ROWS_TO_REFIT
-        )
-        train = rows
-        if validation is None and (stops_early or is_trial):
-            (train, validation), stops_early = self._split(rows), True
-
-        train, validation = self._begin(train, validation)
-        if self.chooses_rounds and not stops_early:
-            self.max_rounds = max(self.n_start_rounds, self.defaults["n_estimators"])
-        n_shown = (self.max_rounds - self.n_start_rounds) * (2 if refits else 1)
-        with Progress(
-            estimator, n_shown, self.fitted_attributes, **callback_data
-        ) as progress:
-            was_stopped = self.boost(
-                progress, self._measure(train, validation), stops_early
-            )
-            if refits and not was_stopped:
-                self._refit(rows, progress, rows.n_rows / train.n_rows)
-        return self.fitted_attributes()
 
     def _split(self, rows: Batches) -> tuple[Batches, Batches]:
         estimator, limit = self.estimator, MAX_SCORED_VALIDATION_ROWS

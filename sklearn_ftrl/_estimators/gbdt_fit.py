@@ -62,10 +62,8 @@ class TreeFit:
             self.max_rounds = check_integer(name, estimator.n_estimators, at_least=least)
         self.n_kept_rounds: int | None = None
 
-    def run(
-        self, rows: Rows, validation: Rows | None, **callback_data: Any
-    ) -> dict[str, Any]:
-        """Fit rows in memory; return the estimator's fitted attributes."""
+    def run(self, rows: Any, validation: Any, **callback_data: Any) -> dict[str, Any]:
+        """Fit `Rows`, or a subclass's form of them; return the estimator's fitted attributes."""
         estimator = self.estimator
         stops_early = estimator._stops_early(has_validation=validation is not None)
         # Left to itself, a fit holds rows out only to learn how many rounds to take.
@@ -82,9 +80,7 @@ class TreeFit:
         )
         train = rows
         if validation is None and (stops_early or is_trial):
-            is_held_out = estimator._hold_out(rows.y, rows.weights, self.seed)
-            train, validation = rows.take(~is_held_out), rows.take(is_held_out)
-            stops_early = True
+            (train, validation), stops_early = self._split(rows), True
 
         train, validation = self._begin(train, validation)
         if self.chooses_rounds and not stops_early:
@@ -97,10 +93,14 @@ class TreeFit:
                 progress, self._measure(train, validation), stops_early
             )
             if refits and not was_stopped:
-                growth = len(rows.y) / len(train.y)
+                growth = rows.n_rows / train.n_rows
                 del train, validation
                 self._refit(rows, progress, growth)
         return self.fitted_attributes()
+
+    def _split(self, rows: Any) -> tuple[Any, Any]:
+        is_held_out = self.estimator._hold_out(rows.y, rows.weights, self.seed)
+        return rows.take(~is_held_out), rows.take(is_held_out)
 
     def boost(self, progress: Progress, measure: Measure | None, stops_early: bool) -> bool:
         """Run the rounds and note how many to keep; return whether a callback stopped them."""

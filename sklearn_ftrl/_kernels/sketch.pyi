@@ -2,7 +2,7 @@ import numpy as np
 
 def sort_columns(starts: np.ndarray, entries: np.ndarray) -> None: ...
 def tally_sorted(
-    starts: np.ndarray, values: np.ndarray, masses: np.ndarray
+    starts: np.ndarray, values: np.ndarray, masses: np.ndarray, workspace: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]: ...
 def summarise_tally(
     starts: np.ndarray, values: np.ndarray, masses: np.ndarray

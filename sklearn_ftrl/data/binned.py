@@ -43,20 +43,23 @@ def bin_rows(
     n_rows = X.shape[0]
     columns = allocate((bins.n_dense, n_rows), bins.dtype)
     if sp.issparse(X):
+        X = X.tocsc()
         columns[:] = bins.zero_bins[: bins.n_dense, None]
-        indptr, features, values = X.indptr, X.indices, X.data
+        dense = _bin_entries(X[:, bins.features[: bins.n_dense]], 0, bins, n_threads)
+        slots = bins.cell_slots[dense.data]
+        columns[slots, dense.indices] = dense.data - bins.first_cells[slots]
+        entries = X[:, bins.features[bins.n_dense :]]
     else:
         binning.bin_dense(X, bins, columns, n_threads)
-        indptr, features, values = _entries_of(X, bins.features[bins.n_dense :])
-    cells = binning.find_cells(features, values, bins, n_threads)
-    starts = binning.divide_entries(indptr, cells, bins, columns)
-    cells = cells[: starts[-1]]
-    by_column = sp.csr_matrix(
-        (cells, bins.cell_slots[cells], starts), shape=(n_rows, len(bins.features) + 1)
-    ).tocsc()
+        entries = _entries_of(X, bins.features[bins.n_dense :])
+    by_column = _bin_entries(entries, bins.n_dense, bins, n_threads)
+    # Without entries, no row's offsets are ever read.
+    by_row = (by_column if by_column.nnz else by_column[:0]).tocsr()
 
     n_tiles, width = _shape_tiles(bins.n_dense if with_tiles else 0, n_threads)
-    tiles = allocate((n_tiles, n_rows, width), bins.dtype)
+    # The kernel copies whole widths, also from the last row.
+    padded = allocate(n_tiles * n_rows * width + MAX_TILE_WIDTH, bins.dtype)
+    tiles = padded[:-MAX_TILE_WIDTH].reshape(n_tiles, n_rows, width)
     if n_tiles:
         binning.tile_columns(columns, tiles, n_threads)
 
@@ -65,31 +68,43 @@ def bin_rows(
         kept[:] = array
         return kept
 
-    # Without entries, no row's offsets are ever read.
-    starts = starts if len(cells) else starts[:1]
     return BinnedRows(
         bins,
         columns,
         tiles,
-        keep(starts, np.int64),
-        keep(cells, np.int32),
-        keep(by_column.indptr, np.int64),
+        keep(by_row.indptr, np.int64),
+        keep(by_row.data, np.int32),
+        keep(np.pad(by_column.indptr, (bins.n_dense, 0)), np.int64),
         keep(by_column.indices, np.int32),
         keep(by_column.data, np.int32),
     )
 
 
-def _entries_of(X: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Return the CSR arrays of some columns of a dense matrix."""
+def _bin_entries(
+    entries: sp.csc_matrix, first_slot: int, bins: Bins, n_threads: int
+) -> sp.csc_matrix:
+    """Replace the values of adjacent slots by their cells, and drop those in zero's bin."""
+    slots = np.arange(first_slot, first_slot + entries.shape[1], dtype=np.int32)
+    found = binning.bin_sparse(entries.indptr, entries.data, slots, bins, n_threads)
+    counts = np.diff(entries.indptr)
+    # Cells are counted from 1 for a moment, so that 0 can mark the entries to drop.
+    entries.data = np.repeat(bins.first_cells[slots].astype(np.int32) + 1, counts) + found
+    entries.data *= found != np.repeat(bins.zero_bins[slots], counts)
+    entries.eliminate_zeros()
+    entries.data -= 1
+    return entries
+
+
+def _entries_of(X: np.ndarray, features: np.ndarray) -> sp.csc_matrix:
+    """Return some columns of a dense matrix as a sparse one."""
     if not len(features):
-        return np.zeros(len(X) + 1, np.int32), features, np.empty(0)
+        return sp.csc_matrix((len(X), 0))
     n_at_once = max(1, BLOCK_VALUES // len(features))
     blocks = [
         sp.csr_matrix(X[start : start + n_at_once, features])
         for start in range(0, len(X), n_at_once)
     ]
-    entries = sp.vstack(blocks, format="csr")
-    return entries.indptr, features[entries.indices], entries.data
+    return sp.vstack(blocks, format="csr").tocsc()
 
 
 def _shape_tiles(n_dense: int, n_threads: int) -> tuple[int, int]:

@@ -12,6 +12,8 @@ MAX_BINS = 65_535
 MAX_CELLS = 2**31 - 1
 # An entry of a sparse feature costs several times a dense feature's byte.
 MIN_DENSE_SHARE = 0.125
+# Listing entries has a cost for each row and node, which fewer features would not repay.
+MIN_SPARSE_FEATURES = 16
 
 
 class Cuts(NamedTuple):
@@ -42,8 +44,10 @@ def find_cuts(tally: Tally, max_bins: int, zero_as_missing: bool) -> Cuts:
 def assemble_bins(parts: list[Cuts], zero_as_missing: bool) -> Bins:
     """Lay out the cells of all the features that can split, the dense ones first."""
     cuts = Cuts(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
-    dense = np.flatnonzero(cuts.can_split & cuts.is_dense)
-    features = np.concatenate([dense, np.flatnonzero(cuts.can_split & ~cuts.is_dense)])
+    is_sparse = cuts.can_split & ~cuts.is_dense
+    is_sparse &= is_sparse.sum() >= MIN_SPARSE_FEATURES
+    dense = np.flatnonzero(cuts.can_split & ~is_sparse)
+    features = np.concatenate([dense, np.flatnonzero(is_sparse)])
     first_cells = np.concatenate([[0], np.cumsum(cuts.counts[features] + 2)])
     if first_cells[-1] > MAX_CELLS:
         raise ValueError(

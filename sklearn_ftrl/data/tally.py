@@ -8,6 +8,7 @@ listed and the missing values leave of the total.
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
+from queue import SimpleQueue
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -45,23 +46,40 @@ def map_tallies(
     masses: np.ndarray | None,
     n_threads: int,
 ) -> list[Result]:
-    """Tally X in groups of adjacent columns, and apply ``function`` to each group."""
+    """Tally X in groups of adjacent columns, and apply ``function`` to each group.
+
+    The function must not keep the tally's values and masses, which are used again.
+    """
     total = float(X.shape[0] if masses is None else masses.sum())
     if sp.issparse(X):
         X, sort_group = X.tocsc(), _sort_sparse
-        firsts = np.searchsorted(X.indptr[:-1], np.arange(0, X.nnz + 1, GROUP_VALUES))
+        offsets = X.indptr
+        firsts = np.searchsorted(offsets[:-1], np.arange(0, X.nnz + 1, GROUP_VALUES))
     else:
-        sort_group = _sort_dense
+        sort_group, offsets = _sort_dense, range(0, X.size + 1, len(X))
         firsts = np.arange(0, X.shape[1], max(1, GROUP_VALUES // X.shape[0]))
     groups = [slice(*ends) for ends in pairwise(np.unique([*firsts, X.shape[1]]))]
 
-    def apply(group: slice) -> Result:
-        starts, values, value_masses = sort_group(X, group, masses)
-        if value_masses is None:
-            value_masses = np.broadcast_to(1.0, len(values))
-        return function(Tally(*sketch.tally_sorted(starts, values, value_masses), total))
+    # Made here and passed around: memory that other threads allocate stays with them.
+    n_threads = min(n_threads, len(groups))
+    workspaces: SimpleQueue[np.ndarray] = SimpleQueue()
+    for _ in range(n_threads):
+        workspaces.put(
+            np.empty((3, max(offsets[g.stop] - offsets[g.start] for g in groups)))
+        )
 
-    if n_threads == 1 or len(groups) == 1:
+    def apply(group: slice) -> Result:
+        workspace = workspaces.get()
+        try:
+            starts, values, value_masses = sort_group(X, group, masses, workspace[2])
+            if value_masses is None:
+                value_masses = np.broadcast_to(1.0, len(values))
+            tally = sketch.tally_sorted(starts, values, value_masses, workspace)
+            return function(Tally(*tally, total))
+        finally:
+            workspaces.put(workspace)
+
+    if n_threads == 1:
         return [apply(group) for group in groups]
     with ThreadPoolExecutor(n_threads) as pool:
         return list(pool.map(apply, groups))
@@ -70,8 +88,12 @@ def map_tallies(
 _Sorted = tuple[np.ndarray, np.ndarray, np.ndarray | None]
 
 
-def _sort_dense(X: np.ndarray, group: slice, masses: np.ndarray | None) -> _Sorted:
-    columns = X[:, group].T.copy()
+def _sort_dense(
+    X: np.ndarray, group: slice, masses: np.ndarray | None, scratch: np.ndarray
+) -> _Sorted:
+    source = X[:, group].T
+    columns = scratch.view(X.dtype)[: source.size].reshape(source.shape)
+    columns[:] = source
     starts = np.arange(len(columns) + 1, dtype=np.int64) * len(X)
     if masses is None:
         columns.sort()
@@ -80,7 +102,9 @@ def _sort_dense(X: np.ndarray, group: slice, masses: np.ndarray | None) -> _Sort
     return starts, np.take_along_axis(columns, order, 1).ravel(), masses[order].ravel()
 
 
-def _sort_sparse(X: sp.csc_matrix, group: slice, masses: np.ndarray | None) -> _Sorted:
+def _sort_sparse(
+    X: sp.csc_matrix, group: slice, masses: np.ndarray | None, _: np.ndarray
+) -> _Sorted:
     stored = slice(X.indptr[group.start], X.indptr[group.stop])
     starts = X.indptr[group.start : group.stop + 1].astype(np.int64) - stored.start
     entries = np.empty((starts[-1], 2))

@@ -67,6 +67,14 @@ def test_every_form_of_a_matrix_gives_one_model(form, option):
     )
 
 
+@pytest.mark.parametrize("option", OPTIONS)
+def test_storing_sparse_features_as_dense_changes_nothing(option, monkeypatch):
+    model, X, y = problem("diagonal", option, 3000)
+    model.fit(X, y)
+    monkeypatch.setattr("sklearn_ftrl.data.bins.MIN_SPARSE_FEATURES", 100)
+    assert_same_trees(model, refit(model, X, y))
+
+
 def test_float32_and_its_float64_copy_give_one_model():
     model, X, y = problem("binary", "leafwise", 3000)
     X = X.astype(np.float32)

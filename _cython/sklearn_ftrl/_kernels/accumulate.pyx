@@ -1,8 +1,9 @@
 """Filling histograms from a shard's rows: most of a fit's time is spent here.
 
-Dense slots come in *tiles* of up to 16, stored row by row, whose cells fit the first-level
-cache. Threads take different tiles, so they share nothing. Only threads beyond the number
-of tiles divide the rows, and each of those has a private copy of one tile's cells.
+Dense slots come in *tiles* of up to 32, stored row by row. A block of a node's rows is
+fetched once, and then added to four features at a time, whose cells stay in cache. Threads
+take different tiles, and share nothing. Only threads beyond the number of tiles divide the
+rows, and each of those has a private copy of one tile's cells.
 
 Sparse slots are added into one table of all cells, in which each thread owns a stripe. A
 bit per cell marks what was touched; only that is listed and cleared again.
@@ -12,10 +13,10 @@ import numpy as np
 
 from cython.parallel cimport prange
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from sklearn_ftrl._kernels.arrays cimport (
-    add_words, bin_t, count_less, data_of, share_start, threads_for,
+    add_pair, add_words, bin_t, count_less, data_of, lowest_bit, share_start, threads_for,
 )
 from sklearn_ftrl._kernels.binning cimport Bins, BinTable
 from sklearn_ftrl._kernels.histogram cimport Histogram, Sums
@@ -24,15 +25,16 @@ from sklearn_ftrl._kernels.runtime cimport avx2_void, baseline_void, prefetch, u
 
 
 cdef extern from * nogil:
-    int lowest_bit "__builtin_ctzll"(uint64_t bits)
     int count_bits "__builtin_popcountll"(uint64_t bits)
 
 cpdef enum:
-    MAX_TILE_WIDTH = 16
+    MAX_TILE_WIDTH = 32
 
 cdef enum:
     # Far enough ahead to hide a miss in the last-level cache.
     ROWS_AHEAD = 24
+    # A block, its words and four features' cells fit a first-level cache of 32 kB.
+    BLOCK_ROWS = 512
 
 cdef struct NodeRows:
     const int32_t* rows
@@ -49,44 +51,70 @@ cdef struct Tile:
     int64_t* cells[MAX_TILE_WIDTH]
 
 
-cdef inline void add_rows(
-    const bin_t* bins, Tile tile, NodeRows node, Py_ssize_t n_words, bint is_gapless
+cdef inline void add_features(
+    const bin_t* block, const int64_t* held, NodeRows rows, const Tile* tile, Py_ssize_t first,
+    Py_ssize_t n_features, Py_ssize_t n_words,
 ) noexcept nogil:
-    cdef Py_ssize_t i, j, row, index
-    cdef const bin_t* row_bins
-    cdef int64_t word
-    for i in range(node.n_rows):
-        row = node.rows[min(i + ROWS_AHEAD, node.n_rows - 1)]
-        prefetch(bins + row * tile.width)
-        prefetch(bins + (row + 1) * tile.width - 1)
-        prefetch(node.words + row * n_words)
-        row = node.rows[i]
-        row_bins, word = bins + row * tile.width, node.words[row * n_words]
-        # The fixed bound lets the compiler unroll the loop.
-        for j in range(MAX_TILE_WIDTH):
-            if j == tile.n_active:
-                break
-            index = row_bins[j if is_gapless else tile.positions[j]]
+    """Add a gathered block to the cells of up to four features."""
+    cdef int64_t* cells[4]
+    cdef const bin_t* bins[4]
+    cdef int64_t pair[2]
+    cdef Py_ssize_t i, k, index
+    for k in range(n_features):
+        cells[k], bins[k] = tile.cells[first + k], block + tile.positions[first + k]
+    for i in range(rows.n_rows):
+        if n_words <= 2:
+            pair[0], pair[1] = held[i * n_words], held[(i + 1) * n_words - 1]
+        for k in range(n_features):
+            index = bins[k][i * MAX_TILE_WIDTH]
             if n_words == 1:
-                tile.cells[j][index] += word
+                cells[k][index] += pair[0]
+            elif n_words == 2:
+                add_pair(cells[k] + 2 * index, pair)
             else:
-                add_words(tile.cells[j] + index * n_words, node.words + row * n_words, n_words)
+                add_words(cells[k] + index * n_words, rows.words + rows.rows[i] * n_words, n_words)
+
+
+cdef inline void add_rows(
+    const bin_t* bins, const Tile* tile, NodeRows node, Py_ssize_t n_words
+) noexcept nogil:
+    cdef bin_t block[BLOCK_ROWS * MAX_TILE_WIDTH]
+    cdef int64_t held[2 * BLOCK_ROWS]
+    cdef Py_ssize_t i, k, row, width = tile.width, n_in_fours = tile.n_active & ~3
+    # Long rows of words are read in place, so fewer of them fit the cache.
+    cdef Py_ssize_t n_at_once = BLOCK_ROWS if n_words <= 2 else 8 + 2 * BLOCK_ROWS // n_words
+    cdef NodeRows rows = node
+    while node.n_rows > 0:
+        rows.rows, rows.n_rows = node.rows, min(n_at_once, node.n_rows)
+        for i in range(rows.n_rows):
+            row = node.rows[min(i + ROWS_AHEAD, node.n_rows - 1)]
+            prefetch(bins + row * width)
+            prefetch(bins + (row + 1) * width - 1)
+            for k in range(0, n_words, 8):
+                prefetch(node.words + row * n_words + k)
+            row = node.rows[i]
+            # A fixed size is one move; the tiles are padded for what it reads too much.
+            memcpy(&block[i * MAX_TILE_WIDTH], bins + row * width, MAX_TILE_WIDTH * sizeof(bin_t))
+            for k in range(n_words if n_words <= 2 else 0):
+                held[i * n_words + k] = node.words[row * n_words + k]
+        for k in range(0, n_in_fours, 4):
+            add_features(&block[0], held, rows, tile, k, 4, n_words)
+        for k in range(n_in_fours, tile.n_active):
+            add_features(&block[0], held, rows, tile, k, 1, n_words)
+        node.rows += rows.n_rows
+        node.n_rows -= rows.n_rows
 
 
 cdef inline void add_tile(const Tile* tile, NodeRows node) noexcept nogil:
     """Call `add_rows` with constants for the usual cases, for each to be compiled apart."""
-    cdef const uint8_t* bins = <const uint8_t*>tile.bins
-    cdef bint is_gapless = tile.positions[tile.n_active - 1] == tile.n_active - 1
     if tile.is_wide:
-        add_rows(<const uint16_t*>tile.bins, tile[0], node, node.n_words, False)
-    elif node.n_words == 1 and is_gapless:
-        add_rows(bins, tile[0], node, 1, True)
+        add_rows(<const uint16_t*>tile.bins, tile, node, node.n_words)
     elif node.n_words == 1:
-        add_rows(bins, tile[0], node, 1, False)
+        add_rows(<const uint8_t*>tile.bins, tile, node, 1)
     elif node.n_words == 2:
-        add_rows(bins, tile[0], node, 2, False)
+        add_rows(<const uint8_t*>tile.bins, tile, node, 2)
     else:
-        add_rows(bins, tile[0], node, node.n_words, False)
+        add_rows(<const uint8_t*>tile.bins, tile, node, node.n_words)
 
 
 cdef avx2_void add_tile_avx2(const Tile* tile, NodeRows node) noexcept nogil:
@@ -237,6 +265,10 @@ cdef class Accumulator:
         cdef double work = <double>node.n_rows * self.table.n_dense * (1 + node.n_words) / 2
         cdef int n_threads = threads_for(work + size / 4, self.n_threads)
         cdef Py_ssize_t n_shares = min(self.n_row_shares, threads_for(work - size, n_threads))
+        if n_threads == 1:
+            for task in range(self.n_tiles):
+                self.fill_tile(task, node, dense)
+            return
         for task in prange(self.n_tiles * n_shares, schedule="static", num_threads=n_threads):
             share = task // self.n_tiles
             start = share_start(node.n_rows, share, n_shares)
@@ -247,12 +279,16 @@ cdef class Accumulator:
                 self.spares + (share - 1) * size if share else dense,
             )
         if n_shares > 1:
-            n_threads = threads_for(<double>size * n_shares, n_threads)
-            for task in prange(n_threads, schedule="static", num_threads=n_threads):
-                start = share_start(size, task, n_threads)
-                stop = share_start(size, task + 1, n_threads)
-                for share in range(n_shares - 1):
-                    add_words(dense + start, self.spares + share * size + start, stop - start)
+            self.add_spares(dense, size, n_shares - 1)
+
+    cdef void add_spares(self, int64_t* dense, Py_ssize_t size, Py_ssize_t n) noexcept nogil:
+        cdef int n_threads = threads_for(2.0 * size * n, self.n_threads)
+        cdef Py_ssize_t task, spare, start, stop
+        for task in prange(n_threads, schedule="static", num_threads=n_threads):
+            start = share_start(size, task, n_threads)
+            stop = share_start(size, task + 1, n_threads)
+            for spare in range(n):
+                add_words(dense + start, self.spares + spare * size + start, stop - start)
 
     cdef void fill_tile(self, Py_ssize_t index, NodeRows node, int64_t* dense) noexcept nogil:
         cdef const int64_t* first_cell = self.table.first_cell
@@ -295,9 +331,16 @@ cdef class Accumulator:
             4 * node.n_rows * self.entries_per_row + n_marks,
             <int>min(1 + self.entries_per_row / 16, <double>self.n_threads),
         )
+        if n_stripes == 1:
+            histogram.resize_list(add_stripe(self.entries, node, Span(0, n_marks), True))
+            list_stripe(
+                self.entries, Span(0, n_marks), node.n_words, histogram.sums.listed_cells,
+                histogram.sums.listed_words,
+            )
+            return 0
         for stripe in prange(n_stripes, nogil=True, schedule="static", num_threads=n_stripes):
             before[stripe + 1] = add_stripe(
-                self.entries, node, stripe_of(n_marks, stripe, n_stripes), n_stripes == 1
+                self.entries, node, stripe_of(n_marks, stripe, n_stripes), False
             )
         for stripe in range(n_stripes):
             before[stripe + 1] += before[stripe]

@@ -12,8 +12,13 @@ ctypedef fused bin_t:
 
 cdef extern from "lanes.h" nogil:
     void add_words(int64_t* sums, const int64_t* words, Py_ssize_t n)
+    void add_pair(int64_t* sums, const int64_t* words)
     double largest(const double* values, Py_ssize_t n)
     double lane_sum(const double* values, Py_ssize_t n)
+
+
+cdef extern from * nogil:
+    int lowest_bit "__builtin_ctzll"(unsigned long long bits)
 
 
 cdef inline void* data_of(object array) except? NULL:
@@ -42,7 +47,11 @@ cdef inline Py_ssize_t count_less(
 
 
 cdef inline int threads_for(double work, int n_threads) noexcept nogil:
-    """Return how many threads pay for about `work` cycles; a hand-off costs some thousands."""
+    """Return how many threads pay for about `work` cycles; a hand-off costs some thousands.
+
+    Even a parallel region of one thread costs a microsecond, so the loops that run for
+    every split go round it.
+    """
     return <int>max(1.0, min(<double>n_threads, work / 16000.0))
 
 

@@ -9,6 +9,7 @@ to end, are the *cells* of a histogram.
 import numpy as np
 
 from cython.parallel cimport prange
+from libc.stdint cimport uint16_t
 
 from sklearn_ftrl._kernels.arrays cimport bin_t, data_of, threads_for
 from sklearn_ftrl._kernels.runtime cimport index_t, real_t
@@ -75,22 +76,23 @@ cdef void bin_run(
     const BinTable* table, Py_ssize_t slot, const real_t* first, Py_ssize_t stride,
     Py_ssize_t n_rows, bin_t* out,
 ) noexcept nogil:
-    cdef double values[SEARCH_LANES]
+    """Bin up to BLOCK_ROWS values of one feature, which lie `stride` bytes apart."""
+    cdef double values[BLOCK_ROWS]
+    cdef int32_t found[BLOCK_ROWS]
     cdef Py_ssize_t buckets[SEARCH_LANES]
-    cdef Py_ssize_t lane, start = 0, missing = missing_bin(table, slot)
+    cdef Py_ssize_t i, lane, missing = missing_bin(table, slot)
     cdef const double* edges = table.upper_edge + table.first_cell[slot]
     cdef bint zero_as_missing = table.zero_as_missing
-    while start < n_rows:
+    for i in range(n_rows):
+        values[i] = (<const real_t*>(<const char*>first + i * stride))[0]
+    for i in range(n_rows, min(<Py_ssize_t>BLOCK_ROWS, n_rows + SEARCH_LANES)):
+        values[i] = 0
+    for i in range((n_rows + SEARCH_LANES - 1) // SEARCH_LANES):
+        find_buckets(edges, missing, values + i * SEARCH_LANES, SEARCH_LANES, buckets)
         for lane in range(SEARCH_LANES):
-            values[lane] = (
-                <const real_t*>(<const char*>first + min(start + lane, n_rows - 1) * stride)
-            )[0]
-        find_buckets(edges, missing, values, SEARCH_LANES, buckets)
-        for lane in range(SEARCH_LANES):
-            out[min(start + lane, n_rows - 1)] = <bin_t>(
-                missing if is_missing(values[lane], zero_as_missing) else buckets[lane]
-            )
-        start += SEARCH_LANES
+            found[i * SEARCH_LANES + lane] = <int32_t>buckets[lane]
+    for i in range(n_rows):
+        out[i] = <bin_t>(missing if is_missing(values[i], zero_as_missing) else found[i])
 
 
 def bin_dense(const real_t[:, :] X, Bins bins, bin_t[:, ::1] columns_out, int n_threads):
@@ -110,53 +112,29 @@ def bin_dense(const real_t[:, :] X, Bins bins, bin_t[:, ::1] columns_out, int n_
             )
 
 
-cdef inline int32_t cell_of(
-    const BinTable* table, Py_ssize_t slot, double value
-) noexcept nogil:
-    """Return a value's cell, or -1 if it needs no entry."""
-    if slot < 0:
-        return -1
-    cdef Py_ssize_t first = table.first_cell[slot], index = missing_bin(table, slot)
-    if not is_missing(value, table.zero_as_missing):
-        find_buckets(table.upper_edge + first, index, &value, 1, &index)
-    return -1 if index == table.zero_bin[slot] else <int32_t>(first + index)
-
-
-def find_cells(const index_t[::1] features, const real_t[::1] values, Bins bins, int n_threads):
-    """Return each stored value's cell; -1 if it is in zero's bin or its feature is idle."""
-    cells = np.empty(values.shape[0], dtype=np.int32)
-    cdef int32_t[::1] out = cells
-    cdef const BinTable* table = &bins.table
-    cdef Py_ssize_t entry
-    n_threads = threads_for(40.0 * values.shape[0], n_threads)
-    for entry in prange(values.shape[0], nogil=True, schedule="static", num_threads=n_threads):
-        out[entry] = cell_of(table, table.slot_of_feature[features[entry]], values[entry])
-    return cells
-
-
-def divide_entries(
-    const index_t[::1] indptr, int32_t[::1] cells, Bins bins, bin_t[:, ::1] columns_out
+def bin_sparse(
+    const index_t[::1] starts, const real_t[::1] values, const int32_t[::1] slots, Bins bins,
+    int n_threads,
 ):
-    """Write the dense slots' entries to their columns, and move the others to the front.
+    """Return the bin of each value of a CSC matrix, whose columns are the given slots.
 
-    Return the row offsets of the entries that remain in `cells`.
+    Going by column keeps one feature's edges in the cache.
     """
-    starts = np.zeros(indptr.shape[0], dtype=np.int64)
-    cdef int64_t[::1] starts_out = starts
-    cdef const BinTable* table = &bins.table
-    cdef Py_ssize_t row, entry, cell, slot, size = 0
-    with nogil:
-        for row in range(indptr.shape[0] - 1):
-            for entry in range(indptr[row], indptr[row + 1]):
-                cell = cells[entry]
-                if cell >= table.first_cell[table.n_dense]:
-                    cells[size] = <int32_t>cell
-                    size += 1
-                elif cell >= 0:
-                    slot = table.slot_of_cell[cell]
-                    columns_out[slot, row] = <bin_t>(cell - table.first_cell[slot])
-            starts_out[row + 1] = size
-    return starts
+    found = np.empty(values.shape[0], dtype=np.uint16)
+    cdef uint16_t[::1] out = found
+    cdef Py_ssize_t column, block, start, stop
+    n_threads = threads_for(30.0 * values.shape[0], n_threads)
+    for column in prange(
+        slots.shape[0], nogil=True, schedule="dynamic", chunksize=16, num_threads=n_threads
+    ):
+        stop = starts[column + 1]
+        for block in range((stop - starts[column] + BLOCK_ROWS - 1) // BLOCK_ROWS):
+            start = starts[column] + block * BLOCK_ROWS
+            bin_run(
+                &bins.table, slots[column], &values[start], sizeof(real_t),
+                min(<Py_ssize_t>BLOCK_ROWS, stop - start), &out[start],
+            )
+    return found
 
 
 def tile_columns(const bin_t[:, ::1] columns, bin_t[:, :, ::1] tiles_out, int n_threads):

@@ -147,7 +147,8 @@ cdef class Grower:
 
     cdef Node add_node(self, Node parent):
         cdef Node node = Node.__new__(Node)
-        node.index, node.lower, node.upper, node.may_split = len(self.nodes), -INFINITY, INFINITY, True
+        node.index, node.may_split = len(self.nodes), True
+        node.lower, node.upper = -INFINITY, INFINITY
         node.value = <double*>calloc(self.n_outputs, sizeof(double))
         if node.value == NULL:
             raise MemoryError()

@@ -38,6 +38,22 @@ cdef Py_ssize_t subtract_listed(
     return n_emptied
 
 
+cdef Py_ssize_t subtract_share(
+    Sums* whole, const Sums* part, Py_ssize_t size, Py_ssize_t share, Py_ssize_t n_shares,
+    const Format* format,
+) noexcept nogil:
+    """Subtract a share of the `size` words of the total and dense cells, and of the list."""
+    cdef Py_ssize_t start = share_start(size, share, n_shares)
+    subtract_cell(
+        whole.total + start, part.total + start,
+        share_start(size, share + 1, n_shares) - start, whole.total + start,
+    )
+    return subtract_listed(
+        whole, part, share_start(part.n_listed, share, n_shares),
+        share_start(part.n_listed, share + 1, n_shares), format,
+    )
+
+
 cdef class Histogram:
     """Room for one node's sums, at first all zero."""
 
@@ -71,20 +87,13 @@ cdef class Histogram:
 
     cdef void subtract(self, Histogram part, const Format* format, int n_threads) noexcept:
         """Turn a parent's histogram into that of the sibling of `part`."""
-        cdef Sums* whole = &self.sums
-        cdef Py_ssize_t share, start, n_emptied = 0, n_listed = part.sums.n_listed
-        cdef Py_ssize_t size = (self.n_dense_cells + 1) * self.n_words
-        cdef int n_shares = threads_for(size + 20.0 * n_listed, n_threads)
-        for share in prange(n_shares, nogil=True, schedule="static", num_threads=n_shares):
-            start = share_start(size, share, n_shares)
-            subtract_cell(
-                whole.total + start, part.sums.total + start,
-                share_start(size, share + 1, n_shares) - start, whole.total + start,
-            )
-            n_emptied += subtract_listed(
-                whole, &part.sums, share_start(n_listed, share, n_shares),
-                share_start(n_listed, share + 1, n_shares), format,
-            )
+        cdef Py_ssize_t share, n_emptied = 0, size = (self.n_dense_cells + 1) * self.n_words
+        cdef int n = threads_for(size + 20.0 * part.sums.n_listed, n_threads)
+        if n == 1:
+            n_emptied = subtract_share(&self.sums, &part.sums, size, 0, 1, format)
+        else:
+            for share in prange(n, nogil=True, schedule="static", num_threads=n):
+                n_emptied += subtract_share(&self.sums, &part.sums, size, share, n, format)
         self.n_emptied += n_emptied
         self.tidy(format)
 

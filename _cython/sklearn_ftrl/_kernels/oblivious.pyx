@@ -96,7 +96,7 @@ cdef inline double score_slot(Worker* worker, const Layer* layer, Py_ssize_t slo
         node = &layer.nodes[index]
         scan.total, scan.bounds = node.sums.total, node.bounds
         if slot < scan.table.n_dense:
-            gather_dense(scan, node.sums, slot)
+            gather_dense(scan, node.sums, slot, True)
         else:
             run = find_run(scan.table, node.sums, slot - 1, layer.cursors[index])
             run = find_run(scan.table, node.sums, slot, run.stop)

@@ -26,10 +26,9 @@ cdef inline bint goes_left(const Rule* rule, int index) noexcept nogil:
     return (index <= rule.bucket) | (index == rule.also_left)
 
 
-cdef Py_ssize_t deal_rows(
+cdef inline Py_ssize_t deal_by(
     const bin_t* column, Rule rule, const int32_t* rows, Py_ssize_t n, int32_t* out
 ) noexcept nogil:
-    """Deal left rows to the front of `out` and right rows, reversed, to its back."""
     cdef Py_ssize_t i, n_left = 0
     cdef int32_t row
     for i in range(n):
@@ -38,6 +37,15 @@ cdef Py_ssize_t deal_rows(
         out[n_left] = out[n - 1 - i + n_left] = row
         n_left += goes_left(&rule, column[row])
     return n_left
+
+
+cdef Py_ssize_t deal_rows(
+    const Rule* rule, const int32_t* rows, Py_ssize_t n, int32_t* out
+) noexcept nogil:
+    """Deal left rows to the front of `out` and right rows, reversed, to its back."""
+    if rule.is_wide:
+        return deal_by(<const uint16_t*>rule.column, rule[0], rows, n, out)
+    return deal_by(<const uint8_t*>rule.column, rule[0], rows, n, out)
 
 
 cdef void collect_rows(
@@ -138,21 +146,18 @@ cdef class Partition:
     cdef Py_ssize_t divide(self, Span span, const Rule* rule) noexcept nogil:
         """Reorder a span, left rows first; return where the right ones begin."""
         cdef Py_ssize_t share, start, size, n = span.stop - span.start
-        cdef int n_shares = threads_for(3.0 * n, self.n_threads)
+        cdef int n_shares = threads_for(5.0 * n, self.n_threads)
         cdef int32_t* rows = self.rows + span.start
         cdef int32_t* dealt = self.scratch + span.start
         cdef Py_ssize_t* n_left_before = self.left_counts
+        if n_shares == 1:
+            size = deal_rows(rule, rows, n, dealt)
+            collect_rows(dealt, n, size, rows, rows + size)
+            return span.start + size
         for share in prange(n_shares, schedule="static", num_threads=n_shares):
             start = share_start(n, share, n_shares)
             size = share_start(n, share + 1, n_shares) - start
-            if rule.is_wide:
-                n_left_before[share + 1] = deal_rows(
-                    <const uint16_t*>rule.column, rule[0], rows + start, size, dealt + start
-                )
-            else:
-                n_left_before[share + 1] = deal_rows(
-                    <const uint8_t*>rule.column, rule[0], rows + start, size, dealt + start
-                )
+            n_left_before[share + 1] = deal_rows(rule, rows + start, size, dealt + start)
         for share in range(n_shares):
             n_left_before[share + 1] += n_left_before[share]
         for share in prange(n_shares, schedule="static", num_threads=n_shares):

@@ -333,7 +333,8 @@ cdef class Predictor:
         if X.shape[1] != self.n_features:
             raise ValueError(f"The trees need {self.n_features} features, got {X.shape[1]}.")
         cdef Job job = describe(X)
-        job.first_tree, job.stop_tree, job.scores, job.leaves = first_tree, stop_tree, scores, leaves
+        job.first_tree, job.stop_tree = first_tree, stop_tree
+        job.scores, job.leaves = scores, leaves
         if n_rows >= MIN_BLOCK_ROWS:
             return self.run_blocks(&job, n_rows, n_threads)
         with nogil:
@@ -341,7 +342,8 @@ cdef class Predictor:
                 walk_row(&self.trees, &job, row)
 
     cdef run_blocks(self, const Job* job, Py_ssize_t n_rows, int n_threads):
-        cdef double work = BLOCK_ROWS * 8.0 * (job.stop_tree - job.first_tree + self.trees.n_columns)
+        cdef Py_ssize_t n_trees = job.stop_tree - job.first_tree
+        cdef double work = BLOCK_ROWS * 8.0 * (n_trees + self.trees.n_columns)
         cdef Py_ssize_t index, first, stop, n, n_blocks = (n_rows + BLOCK_ROWS - 1) // BLOCK_ROWS
         n_threads = <int>min(n_blocks, threads_for(work * n_blocks, n_threads))
         # A fraction of a second between looks at Ctrl-C.

@@ -12,10 +12,10 @@ and the loop over that range needs no test and vectorises.
 """
 
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from sklearn_ftrl._kernels.arrays cimport add_words
+from sklearn_ftrl._kernels.arrays cimport add_words, lowest_bit
 from sklearn_ftrl._kernels.binning cimport BinTable, missing_bin
 from sklearn_ftrl._kernels.cells cimport (
     Format, is_occupied, packed_gradient, packed_hessian,
@@ -26,6 +26,11 @@ from sklearn_ftrl._kernels.gain cimport (
 )
 from sklearn_ftrl._kernels.histogram cimport Sums
 from sklearn_ftrl._kernels.partition cimport Span
+
+
+cdef extern from "occupied.h" nogil:
+    uint64_t occupied_bits(const int64_t* cells, Py_ssize_t n)
+
 
 cdef struct Scan:
     # One thread's workspace.
@@ -58,26 +63,34 @@ cdef inline void append_bucket(
             previous[n_words + word] = previous[word] + cell[word]
 
 
-cdef inline void gather_dense(Scan* scan, const Sums* sums, Py_ssize_t slot) noexcept nogil:
-    cdef Py_ssize_t bucket, size = 1, n_words = scan.objective.format.n_words
+cdef inline void gather_dense(
+    Scan* scan, const Sums* sums, Py_ssize_t slot, bint needs_buckets
+) noexcept nogil:
+    cdef Py_ssize_t first, bucket, size = 0, n_words = scan.objective.format.n_words
     cdef Py_ssize_t n_buckets = missing_bin(scan.table, slot)
     cdef const int64_t* cells = sums.dense + scan.table.first_cell[slot] * n_words
     cdef int64_t* prefix = scan.prefix
     cdef int32_t* buckets = scan.buckets
-    cdef int64_t word, running = 0
+    cdef int64_t running = 0
+    cdef uint64_t occupied
     memcpy(scan.missing, cells + n_buckets * n_words, n_words * sizeof(int64_t))
     scan.n_occupied = 0
     if n_words > 1:
         for bucket in range(n_buckets):
             append_bucket(scan, bucket, cells + bucket * n_words, n_words)
         return
-    # Half-empty histograms would make the branch a coin toss, so always write.
-    for bucket in range(n_buckets):
-        word = cells[bucket]
-        running += word
-        prefix[size], buckets[size] = running, <int32_t>bucket
-        size += word != 0
-    scan.n_occupied = size - 1
+    # Most cells of a small node are empty, and a test for each would be mispredicted.
+    for first in range(0, n_buckets, 64):
+        occupied = occupied_bits(cells + first, min(<Py_ssize_t>64, n_buckets - first))
+        while occupied:
+            bucket = first + lowest_bit(occupied)
+            occupied &= occupied - 1
+            running += cells[bucket]
+            size += 1
+            prefix[size] = running
+            if needs_buckets:
+                buckets[size] = <int32_t>bucket
+    scan.n_occupied = size
 
 
 cdef inline Span find_run(
@@ -161,18 +174,20 @@ cdef inline Span sound_range(Scan* scan, bint missing_left) noexcept nogil:
 
 
 cdef inline double score_pair(
-    double left_g, double left_h, double right_g, double right_h, double l1, double l2
+    double left_g, double left_h, double right_g, double right_h, double l1, double l2,
+    bint is_plain,
 ) noexcept nogil:
     """Add two scores over a common denominator, which saves one of the slow divisions."""
     left_h, right_h = left_h + l2, right_h + l2
-    left_g = max(fabs(left_g) - l1, 0.0) if left_h > flat_curvature() else 0.0
-    right_g = max(fabs(right_g) - l1, 0.0) if right_h > flat_curvature() else 0.0
-    left_h, right_h = max(left_h, flat_curvature()), max(right_h, flat_curvature())
+    if not is_plain:
+        left_g = max(fabs(left_g) - l1, 0.0) if left_h > flat_curvature() else 0.0
+        right_g = max(fabs(right_g) - l1, 0.0) if right_h > flat_curvature() else 0.0
+        left_h, right_h = max(left_h, flat_curvature()), max(right_h, flat_curvature())
     return (left_g * left_g * right_h + right_g * right_g * left_h) / (left_h * right_h)
 
 
 cdef inline void add_packed_scores(
-    Scan* scan, Py_ssize_t output, Span span, bint missing_left
+    Scan* scan, Py_ssize_t output, Span span, bint missing_left, bint is_plain
 ) noexcept nogil:
     cdef const Format* format = &scan.objective.format
     cdef double g_unit = format.gradient_unit[output], h_unit = format.hessian_unit
@@ -191,7 +206,7 @@ cdef inline void add_packed_scores(
         right = total - left
         scores[i] += score_pair(
             packed_gradient(left) * g_unit, packed_hessian(left) * h_unit,
-            packed_gradient(right) * g_unit, packed_hessian(right) * h_unit, l1, l2,
+            packed_gradient(right) * g_unit, packed_hessian(right) * h_unit, l1, l2, is_plain,
         )
 
 
@@ -210,7 +225,7 @@ cdef inline void add_wide_scores(
         h = prefix[i * format.n_words + 1] + missing_left * missing[1]
         scan.scores[missing_left][i] += score_pair(
             g * g_unit, h * h_unit, (total[0] - g) * g_unit, (total[1] - h) * h_unit,
-            scan.objective.l1, scan.objective.l2,
+            scan.objective.l1, scan.objective.l2, False,
         )
 
 
@@ -238,8 +253,10 @@ cdef inline Span score_candidates(Scan* scan, bint missing_left) noexcept nogil:
             scan.scores[missing_left] + span.start, 0, (span.stop - span.start) * sizeof(double)
         )
         for i in range(format.n_outputs):
-            if format.is_packed:
-                add_packed_scores(scan, i, span, missing_left)
+            if format.is_packed and scan.objective.l1 == 0 and scan.objective.l2 > flat_curvature():
+                add_packed_scores(scan, i, span, missing_left, True)
+            elif format.is_packed:
+                add_packed_scores(scan, i, span, missing_left, False)
             else:
                 add_wide_scores(scan, i, span, missing_left)
     return span

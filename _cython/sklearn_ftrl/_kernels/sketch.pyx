@@ -41,17 +41,17 @@ def sort_columns(const int64_t[::1] starts, double[:, ::1] entries):
 
 
 def tally_sorted(
-    const int64_t[::1] starts, const real_t[:] values, const double[:] masses
+    const int64_t[::1] starts, const real_t[:] values, const double[:] masses, workspace
 ):
     """Combine equal values of sorted columns; leave out zeros, NaN and massless rows.
 
-    Return the new starts, values and masses, and each column's mass of NaN.
+    Return the new starts, values and masses, and each column's mass of NaN. The values
+    and masses are views of the two rows of `workspace`.
     """
     cdef Py_ssize_t column, entry, size = 0, n_columns = starts.shape[0] - 1
     cdef double value, previous
     arrays = (
-        np.zeros(n_columns + 1, dtype=np.int64), np.empty(values.shape[0]),
-        np.empty(values.shape[0]), np.zeros(n_columns),
+        np.zeros(n_columns + 1, dtype=np.int64), workspace[0], workspace[1], np.zeros(n_columns)
     )
     cdef int64_t[::1] starts_out = arrays[0]
     cdef double[::1] values_out = arrays[1], masses_out = arrays[2], missing_out = arrays[3]
@@ -219,10 +219,11 @@ cdef inline double cut_after(const Column* column, Py_ssize_t i) noexcept nogil:
 
 
 cdef Py_ssize_t cut_column(
-    const Column* column, double mass, Py_ssize_t max_bins, double* out
+    Column tally, double mass, double heaviest, Py_ssize_t max_bins, double* out
 ) noexcept nogil:
     """Give each heavy value a bucket, and spread the other buckets over the light mass."""
-    cdef Py_ssize_t i, n_cuts = 0, n_heavy = 0, n_light_runs = 0, n_light_bins, k = 1
+    cdef const Column* column = &tally
+    cdef Py_ssize_t i, n_cuts = 0, n_heavy = 0, n_light_runs = 1, n_light_bins, k = 1
     cdef double light_mass = mass, seen = 0, heavy = mass / max_bins
     cdef bint is_cut, fences_both_sides
     if column.size <= max_bins:
@@ -230,14 +231,16 @@ cdef Py_ssize_t cut_column(
             out[i] = cut_after(column, i)
         return max(column.size - 1, 0)
 
-    for i in range(column.size):
-        if mass_at(column, i) > heavy:
-            n_heavy += 1
-            light_mass -= mass_at(column, i)
-        elif i == 0 or mass_at(column, i - 1) > heavy:
-            n_light_runs += 1
+    if heaviest > heavy:
+        n_light_runs = 0
+        for i in range(column.size):
+            if mass_at(column, i) > heavy:
+                n_heavy += 1
+                light_mass -= mass_at(column, i)
+            elif i == 0 or mass_at(column, i - 1) > heavy:
+                n_light_runs += 1
     # A cut before each heavy value costs one bucket per run of light ones.
-    fences_both_sides = n_heavy + n_light_runs <= max_bins
+    fences_both_sides = 0 < n_heavy <= max_bins - n_light_runs
     n_light_bins = max_bins - n_heavy - (n_light_runs - 1) * fences_both_sides
 
     for i in range(column.size - 1):
@@ -264,20 +267,21 @@ def find_cuts(
     cdef int64_t[::1] counts_out = counts
     cdef double[::1] out = thresholds
     cdef Py_ssize_t index, i, n_negative, size = 0
-    cdef double mass
+    cdef double mass, heaviest
     cdef Column column = Column(NULL, NULL, 0, 0, 0)
     with nogil:
         for index in range(starts.shape[0] - 1):
             column.size = starts[index + 1] - starts[index]
             if column.size:
                 column.values, column.masses = &values[starts[index]], &masses[starts[index]]
-            mass = column.zero_mass = zero_masses[index]
+            mass = heaviest = column.zero_mass = zero_masses[index]
             n_negative = 0
             for i in range(column.size):
                 mass += column.masses[i]
+                heaviest = max(heaviest, column.masses[i])
                 n_negative += column.values[i] < 0
             column.zero_at = n_negative if column.zero_mass > 0 else column.size
             column.size += column.zero_mass > 0
-            counts_out[index] = cut_column(&column, mass, max_bins, &out[size])
+            counts_out[index] = cut_column(column, mass, heaviest, max_bins, &out[size])
             size += counts_out[index]
     return counts, thresholds[:size]

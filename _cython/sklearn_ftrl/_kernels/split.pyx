@@ -52,7 +52,7 @@ cdef void gather(Scan* scan, const Sums* sums, Py_ssize_t slot) noexcept nogil:
     cdef Py_ssize_t start
     scan.total = sums.total
     if slot < scan.table.n_dense:
-        gather_dense(scan, sums, slot)
+        gather_dense(scan, sums, slot, True)
     else:
         start = count_less(sums.listed_cells, sums.n_listed, scan.table.first_cell[slot])
         gather_listed(scan, sums, slot, find_run(scan.table, sums, slot, start))
@@ -109,24 +109,24 @@ cdef inline Reach reach_of(
     return reach
 
 
-cdef struct Search:
+cdef struct Share:
     Sums* sums
     const Eligible* eligible
     Span dense_slots
     Span listed
 
 
-cdef inline void search_share(SplitFinder finder, Worker* worker, Search search) noexcept nogil:
+cdef inline void search_share(SplitFinder finder, Worker* worker, Share share) noexcept nogil:
     cdef Scan* scan = &worker.scan
-    cdef Sums* sums = search.sums
+    cdef Sums* sums = share.sums
     cdef Py_ssize_t slot, n_words = scan.objective.format.n_words
-    cdef Span run = Span(0, search.listed.start)
+    cdef Span run = Span(0, share.listed.start)
     cdef Reach reach
-    for slot in range(search.dense_slots.start, search.dense_slots.stop):
-        if is_eligible(search.eligible, scan, slot):
-            gather_dense(scan, sums, slot)
+    for slot in range(share.dense_slots.start, share.dense_slots.stop):
+        if is_eligible(share.eligible, scan, slot):
+            gather_dense(scan, sums, slot, False)
             finder.enter(worker, slot, best_score(scan))
-    while run.stop < search.listed.stop:
+    while run.stop < share.listed.stop:
         slot = scan.table.slot_of_cell[sums.listed_cells[run.stop]]
         run = find_run(scan.table, sums, slot, run.stop)
         if n_words == 1:
@@ -140,19 +140,19 @@ cdef inline void search_share(SplitFinder finder, Worker* worker, Search search)
                 (run.stop - run.start) * n_words * sizeof(int64_t),
             )
             worker.n_emptied += run.stop - run.start
-        elif reach.score >= worker.best and is_eligible(search.eligible, scan, slot):
+        elif reach.score >= worker.best and is_eligible(share.eligible, scan, slot):
             gather_listed(scan, sums, slot, run)
             finder.enter(worker, slot, best_score(scan))
 
 
-cdef avx2_void search_avx2(SplitFinder finder, Worker* worker, Search search) noexcept nogil:
-    search_share(finder, worker, search)
+cdef avx2_void search_avx2(SplitFinder finder, Worker* worker, Share share) noexcept nogil:
+    search_share(finder, worker, share)
 
 
 cdef baseline_void search_baseline(
-    SplitFinder finder, Worker* worker, Search search
+    SplitFinder finder, Worker* worker, Share share
 ) noexcept nogil:
-    search_share(finder, worker, search)
+    search_share(finder, worker, share)
 
 
 cdef Py_ssize_t run_boundary(
@@ -163,6 +163,33 @@ cdef Py_ssize_t run_boundary(
         return position
     cdef Py_ssize_t slot = table.slot_of_cell[sums.listed_cells[position]]
     return count_less(sums.listed_cells, position, table.first_cell[slot])
+
+
+cdef void search(
+    SplitFinder finder, Sums* sums, Bounds bounds, const Eligible* eligible, Py_ssize_t index,
+    Py_ssize_t n_shares,
+) noexcept nogil:
+    """Scan one thread's share of the dense slots and of the list."""
+    cdef const BinTable* table = &finder.bins.table
+    cdef Worker* worker = &finder.workers[index]
+    cdef Share share = Share(
+        sums,
+        eligible,
+        Span(
+            share_start(table.n_dense, index, n_shares),
+            share_start(table.n_dense, index + 1, n_shares),
+        ),
+        Span(
+            run_boundary(table, sums, share_start(sums.n_listed, index, n_shares)),
+            run_boundary(table, sums, share_start(sums.n_listed, index + 1, n_shares)),
+        ),
+    )
+    worker.best, worker.last_contender, worker.n_emptied = -INFINITY, -1, 0
+    worker.scan.total, worker.scan.bounds = sums.total, bounds
+    if use_avx2():
+        search_avx2(finder, worker, share)
+    else:
+        search_baseline(finder, worker, share)
 
 
 cdef class SplitFinder:
@@ -246,25 +273,12 @@ cdef class SplitFinder:
         """Return a node's best valid split, and count the listed cells found useless."""
         cdef const BinTable* table = &self.bins.table
         cdef Py_ssize_t index, n_cells = table.first_cell[table.n_dense] + sums.n_listed
-        cdef int n = threads_for(3.0 * n_cells * self.objective.format.n_words, self.n_threads)
-        cdef Worker* worker
-        cdef Search search
-        for index in prange(n, schedule="static", num_threads=n):
-            worker = &self.workers[index]
-            worker.best, worker.last_contender, worker.n_emptied = -INFINITY, -1, 0
-            worker.scan.total, worker.scan.bounds = sums.total, bounds
-            search = Search(
-                sums, eligible,
-                Span(share_start(table.n_dense, index, n), share_start(table.n_dense, index + 1, n)),
-                Span(
-                    run_boundary(table, sums, share_start(sums.n_listed, index, n)),
-                    run_boundary(table, sums, share_start(sums.n_listed, index + 1, n)),
-                ),
-            )
-            if use_avx2():
-                search_avx2(self, worker, search)
-            else:
-                search_baseline(self, worker, search)
+        cdef int n = threads_for(4.0 * n_cells * self.objective.format.n_words, self.n_threads)
+        if n == 1:
+            search(self, sums, bounds, eligible, 0, 1)
+        else:
+            for index in prange(n, schedule="static", num_threads=n):
+                search(self, sums, bounds, eligible, index, n)
         for index in range(n):
             n_emptied[0] += self.workers[index].n_emptied
         return locate(self, sums, eligible, self.winner(n))
