@@ -13,8 +13,8 @@ from sklearn_ftrl import GBDTClassifier
 
 SETS = ("letter", "covertype", "higgs")
 SHARED = {
-    "n_estimators": 1000,
-    "learning_rate": 0.1,
+    "n_estimators": 300,
+    "learning_rate": 0.2,
     "max_depth": 6,
     "grow_policy": "depthwise",
     "multiclass_strategy": "tree_per_class",
@@ -24,10 +24,10 @@ SHARED = {
     "max_features_per_tree": 1.0,
     "subsample": 1.0,
     "early_stopping": True,
-    "n_iter_no_change": 20,
+    "n_iter_no_change": 10,
 }
 DIAGONAL = {"multiclass_strategy": "diagonal_hessian"}
-BY_LAYER = {"boost_by": "layer", "learning_rate": 0.05}
+BY_LAYER = {"boost_by": "layer", "learning_rate": 0.1}
 OPTIONS = {
     "Depth-wise": {},
     "Leaf-wise, 64 leaves": {
@@ -46,8 +46,8 @@ OPTIONS = {
 }
 METHOD = """
 Each cell is the test log loss, the fit time and the number of nodes in the model. Unless a row says
-otherwise, trees are depth-wise, of depth 6 and one per class, with rate 0.1 (0.05 by layer), no
-sampling, and early stopping on 15% of the rows within 1,000 rounds. `higgs` has two classes, so the
+otherwise, trees are depth-wise, of depth 6 and one per class, with rate 0.2 (0.1 by layer), no
+sampling, and early stopping on 15% of the rows within 300 rounds. `higgs` has two classes, so the
 multiclass strategies do not apply. From `python -m benchmarks.tree_options`, on the
 [benchmark machine](performance.md#machine).
 """
