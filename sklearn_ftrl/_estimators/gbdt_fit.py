@@ -28,6 +28,9 @@ from sklearn_ftrl.forest.forest import Forest
 if TYPE_CHECKING:
     from sklearn_ftrl._estimators.gbdt_base import BaseGBDT
 
+# With fewer, nearly every step is serial, and waking threads for the rest only costs.
+MIN_VALUES_FOR_THREADS = 100_000
+
 
 class TreeFit:
     """The state of a fit in progress, which leaves the estimator's model alone.
@@ -133,6 +136,8 @@ class TreeFit:
         """Make the booster; return the rows as the features that it reads."""
         if isinstance(train.X, Table):
             train = train._replace(X=self._encode(train))
+        if self.estimator.n_jobs is None and train.X.size < MIN_VALUES_FOR_THREADS:
+            self.n_threads = 1
         held_out = None
         if validation is not None:
             if self.encoder is not None:

@@ -122,10 +122,16 @@ def test_a_class_of_one_row_stays_in_training():
 
 def test_class_weights_are_sample_weights():
     X, y = problem(RpropClassifier(), 400)
-    factors = np.array([2.0, 0.0, 1.0])
+    factors = np.array([2.0, 0.25, 1.0])
     model = RpropClassifier(class_weight=dict(enumerate(factors))).fit(X, y)
     expected = RpropClassifier().fit(X, y, factors[y])
     assert_array_equal(model.predict_proba(X), expected.predict_proba(X))
+
+
+def test_a_class_weight_of_zero_keeps_the_class_but_never_predicts_it():
+    X, y = problem(RpropClassifier(), 400)
+    model = RpropClassifier(class_weight={0: 2, 1: 0, 2: 1}).fit(X, y)
+    assert model.predict_proba(X)[:, 1].max() < 1e-6
 
 
 @pytest.mark.parametrize("n_rows", [10_000, 10_001])
