@@ -53,7 +53,7 @@ class FieldHasher(Persistent, TransformerMixin, BaseEstimator):
     ----------
     n_features_in_ : int
         The number of fields, unless fitted on dicts.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         The fields' names, if fitted on a frame whose column names are strings.
 
     Examples

@@ -68,5 +68,5 @@ n_iter_ : int
         empty after `partial_fit` alone, as is the second without validation rows.
     n_features_in_ : int
         The number of columns.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         The columns' names, if they are all strings."""

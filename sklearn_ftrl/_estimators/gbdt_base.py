@@ -175,7 +175,7 @@ class BaseGBDT(TreeBatchesMixin, TreeShapMixin, Learner):
 
         Returns
         -------
-        leaves : ndarray of shape (n_samples, n_iter_ * n_trees_per_iteration_)
+        leaves : ndarray of shape (n_samples, n_iter * n_trees_per_iteration)
             Node numbers within each tree. Trees are in the order of rounds, then classes.
         """
         features = self._to_features(X)

@@ -25,7 +25,7 @@ boost_by : {"tree", "layer"}, default="tree"
 pruning : {"pre", "post"}, default="pre"
     Split only for a gain, or grow to full size and then remove the splits that lose.
 l1_regularization : float, default=0.0
-    The α of the penalty α·|v| on each leaf's value.
+    The α of the penalty α·abs(v) on each leaf's value.
 l2_regularization : float or "auto", default="auto"
     The λ of the penalty ½·λ·v² on each leaf's value. "auto" is 3, or 1 for several classes
     or over 2,000 features. It scales with weights below 1, and with y under a log link.
@@ -96,11 +96,11 @@ train_score_, validation_score_ : ndarray
     Scores before the first round and after each; higher is better, so a loss is negated.
     They cover the rounds beyond the best too, and with ``n_estimators="auto"`` they are
     the trial's. Empty unless there are validation rows, a scorer or a progress bar.
-feature_importances_ : ndarray of shape (n_features_in_,)
+feature_importances_ : ndarray of shape (n_features,)
     Each column's share of the total gain.
 n_features_in_ : int
     The number of columns in ``fit``.
-feature_names_in_ : ndarray of shape (n_features_in_,)
+feature_names_in_ : ndarray of shape (n_features,)
     Their names, if they were all strings."""
 
 

@@ -40,7 +40,7 @@ class LeafEncoder(Persistent, TransformerMixin, BaseEstimator):
         The fitted trees.
     n_features_in_ : int
         The number of columns.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         The columns' names, if they are all strings.
 
     Examples

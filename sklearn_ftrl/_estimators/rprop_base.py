@@ -85,14 +85,14 @@ activation : {"relu", "tanh", "logistic", "identity"}, default="relu"
         The penalty that was used.
     n_iter_ : int
         The number of iterations, those of earlier warm-started fits included.
-    loss_curve_ : ndarray of shape (n_iter_,)
+    loss_curve_ : ndarray of shape (n_iter,)
         The objective, mean loss plus penalty, after each iteration.
-    train_score_, validation_score_ : ndarray of shape (n_iter_ + 1,)
+    train_score_, validation_score_ : ndarray of shape (n_iter + 1,)
         The scores before the first iteration and after each; higher is better. The second
         is empty without validation rows.
     n_features_in_ : int
         The number of columns of X.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Their names, if X had any."""
 
 
