@@ -63,15 +63,15 @@ def map_tallies(
     # Made here and passed around: memory that other threads allocate stays with them.
     n_threads = min(n_threads, len(groups))
     workspaces: SimpleQueue[np.ndarray] = SimpleQueue()
+    n_values = max(offsets[group.stop] - offsets[group.start] for group in groups)
     for _ in range(n_threads):
-        workspaces.put(
-            np.empty((3, max(offsets[g.stop] - offsets[g.start] for g in groups)))
-        )
+        workspaces.put(np.empty((4, n_values)))
 
     def apply(group: slice) -> Result:
         workspace = workspaces.get()
         try:
-            starts, values, value_masses = sort_group(X, group, masses, workspace[2])
+            scratch = workspace[2:].ravel()
+            starts, values, value_masses = sort_group(X, group, masses, scratch)
             if value_masses is None:
                 value_masses = np.broadcast_to(1.0, len(values))
             tally = sketch.tally_sorted(starts, values, value_masses, workspace)
@@ -103,11 +103,11 @@ def _sort_dense(
 
 
 def _sort_sparse(
-    X: sp.csc_matrix, group: slice, masses: np.ndarray | None, _: np.ndarray
+    X: sp.csc_matrix, group: slice, masses: np.ndarray | None, scratch: np.ndarray
 ) -> _Sorted:
     stored = slice(X.indptr[group.start], X.indptr[group.stop])
     starts = X.indptr[group.start : group.stop + 1].astype(np.int64) - stored.start
-    entries = np.empty((starts[-1], 2))
+    entries = scratch[: 2 * starts[-1]].reshape(-1, 2)
     entries[:, 0] = X.data[stored]
     entries[:, 1] = 1 if masses is None else masses[X.indices[stored]]
     sketch.sort_columns(starts, entries)
