@@ -21,8 +21,9 @@ build: .venv/base.ready
 demo: build
 	$(BIN)/python examples/demo.py
 
+# Two test processes share the cores, so idle threads must sleep, not spin.
 test: build .venv/test.ready
-	$(BIN)/pytest --quiet
+	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --quiet -n 2 --dist loadfile
 
 lint: .venv/lint.ready
 	$(BIN)/ruff check .
