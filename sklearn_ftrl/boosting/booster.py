@@ -152,7 +152,9 @@ class Booster:
                 ranks, n_drawn = self._draw_features(position)
                 is_active = None if ranks is None else ranks >= 0
                 grower.grow(
-                    self.training.shards.histogram_source(position, is_active),
+                    self.training.shards.histogram_source(
+                        position, is_active, self.rules.least_side_hessian
+                    ),
                     self._finder_for(self._formats[position]),
                     ranks,
                     n_drawn,

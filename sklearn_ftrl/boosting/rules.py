@@ -61,6 +61,11 @@ class TreeRules:
         """Whether gradients or bins change while a tree grows."""
         return self.boost_by == "layer" or self.refresh_bins == "layer"
 
+    @property
+    def least_side_hessian(self) -> float:
+        """What each side of any split must have; an oblivious split may have light sides."""
+        return 0.0 if self.grow_policy == "oblivious" else self.min_node_weight
+
     def leaf_width(self, n_outputs: int) -> int:
         """Return the number of outputs that one tree adds to."""
         return 1 if self.multiclass_strategy == "tree_per_class" else n_outputs

@@ -27,7 +27,9 @@ class Scattered(Shards):
     def tell(self, method: str, *args: Any) -> None:
         self._group.tell(method, *args)
 
-    def histogram_source(self, position: int, is_active: np.ndarray | None) -> Any:
+    def histogram_source(
+        self, position: int, is_active: np.ndarray | None, least_hessian: float
+    ) -> Any:
         return _SummedSource(self, position, is_active)
 
 

@@ -282,10 +282,16 @@ class Shard:
             sums.listed.append((cells, words) if len(cells) else None)
         return sums
 
-    def histogram_source(self, position: int, is_active: np.ndarray | None) -> Accumulator:
+    def histogram_source(
+        self, position: int, is_active: np.ndarray | None, least_hessian: float = 0.0
+    ) -> Accumulator:
         """Return what fills a tree's histograms, for the slots under a mask."""
         self._accumulator.serve(
-            self._trees[position].drawn, self._words[position], is_active
+            self._trees[position].drawn,
+            self._words[position],
+            self._formats[position],
+            is_active,
+            least_hessian,
         )
         return self._accumulator
 

@@ -40,8 +40,13 @@ class Shards(ABC):
         return
 
     @abstractmethod
-    def histogram_source(self, position: int, is_active: np.ndarray | None) -> Any:
-        """Return the source from which a grower gets histograms summed over the shards."""
+    def histogram_source(
+        self, position: int, is_active: np.ndarray | None, least_hessian: float
+    ) -> Any:
+        """Return the source from which a grower gets histograms summed over the shards.
+
+        It may leave out sparse slots whose entries have less than ``least_hessian`` in all.
+        """
 
     def find_bins(self, rules: TreeRules, trees: dict[int, OpenTree] | None) -> Bins:
         """Choose bins by weight, or by the Hessians in the open nodes of ``trees``."""
@@ -62,8 +67,10 @@ class InMemory(Shards):
     def ask(self, method: str, *args: Any) -> list[Any]:
         return [getattr(self.shard, method)(*args)]
 
-    def histogram_source(self, position: int, is_active: np.ndarray | None) -> Any:
-        return self.shard.histogram_source(position, is_active)
+    def histogram_source(
+        self, position: int, is_active: np.ndarray | None, least_hessian: float
+    ) -> Any:
+        return self.shard.histogram_source(position, is_active, least_hessian)
 
     def find_bins(self, rules: TreeRules, trees: dict[int, OpenTree] | None) -> Bins:
         if rules.sketch_eps is not None:

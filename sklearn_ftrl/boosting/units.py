@@ -4,6 +4,7 @@ Every unit is a power of two that depends on totals over all the rows, and on no
 before, so that any sharding and any warm start choose alike.
 """
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -21,13 +22,13 @@ MAX_BLURRED_SHARE = 0.05
 MAX_TOTAL = 1e100
 
 
-def unit_for(totals: np.ndarray | float, bits: int) -> np.ndarray:
+def unit_for(total: float, bits: int) -> float:
     """Return the power of two in which a total takes about ``2**bits`` steps, under twice that.
 
     A float total depends on the order of its terms, in its last bits. The odd factor keeps
     that from mattering for the round totals, such as 512 rows, that are common.
     """
-    return np.ldexp(1.0, np.maximum(np.frexp(np.multiply(totals, 0.5371))[1], -800) - bits)
+    return math.ldexp(1.0, max(math.frexp(total * 0.5371)[1], -800) - bits)
 
 
 class Census(NamedTuple):
@@ -57,17 +58,17 @@ class Weighting:
     @property
     def count_unit(self) -> float:
         """The unit of sample weight."""
-        return float(unit_for(self.census.total_weight, MASS_BITS))
+        return unit_for(self.census.total_weight, MASS_BITS)
 
     @property
     def mass_unit(self) -> float:
         """The unit of sample weight times class weight."""
-        return float(unit_for(self.total, MASS_BITS))
+        return unit_for(self.total, MASS_BITS)
 
     @property
     def weight_unit(self) -> float:
         """What weights are divided by, lest an unweighted gradient round to nothing."""
-        return max(1.0, float(unit_for(self.census.total_weight, 32)))
+        return max(1.0, unit_for(self.census.total_weight, 32))
 
     @property
     def is_uniform(self) -> bool:
@@ -119,21 +120,27 @@ def choose_units(
     is_bounded: bool,
 ) -> Units:
     """Return the units for the totals of a gradient pass; packed if that loses nothing."""
-    gradients, hessians, blurred = totals.T * weighting.weight_unit
-    if not max(gradients.max(), hessians.max()) < MAX_TOTAL or np.isnan(totals).any():
+    gradients, hessians, blurred = (totals.T * weighting.weight_unit).tolist()
+    if not all(total < MAX_TOTAL for total in gradients + hessians):
         raise ValueError(
             f"The gradients add up to more than {MAX_TOTAL:g}. Scale y and sample_weight "
             "down; if training diverged, lower learning_rate or set max_delta_step."
         )
     # The outputs of a vector leaf share the unit of the largest Hessian.
-    shared = np.repeat(hessians.reshape(-1, leaf_width).max(axis=1), leaf_width)
+    shared = hessians if leaf_width == 1 else [max(hessians)] * leaf_width
     n_repeats = weighting.census.n_repeats
     is_packed = bool(
         may_pack
         and weighting.is_even
-        and (hessians / unit_for(shared, PACKED_BITS)).min()
-        >= MIN_STEPS_PER_ROW * n_repeats
-        and (is_bounded or blurred.max() <= MAX_BLURRED_SHARE * n_repeats)
+        and all(
+            own / unit_for(total, PACKED_BITS) >= MIN_STEPS_PER_ROW * n_repeats
+            for own, total in zip(hessians, shared, strict=True)
+        )
+        and (is_bounded or max(blurred) <= MAX_BLURRED_SHARE * n_repeats)
     )
     bits = PACKED_BITS if is_packed else WIDE_BITS
-    return Units(tuple(unit_for(gradients, bits)), tuple(unit_for(shared, bits)), is_packed)
+    return Units(
+        tuple(unit_for(total, bits) for total in gradients),
+        tuple(unit_for(total, bits) for total in shared),
+        is_packed,
+    )

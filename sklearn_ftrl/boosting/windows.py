@@ -66,8 +66,10 @@ class Windows(Shards):
         self._sketches_all = False
         return bins
 
-    def histogram_source(self, position: int, is_active: np.ndarray | None) -> Any:
-        return self._shard.histogram_source(position, is_active)
+    def histogram_source(
+        self, position: int, is_active: np.ndarray | None, least_hessian: float
+    ) -> Any:
+        return self._shard.histogram_source(position, is_active, least_hessian)
 
     def begin_layer(self, forest: Callable[[], Forest], growers: dict[int, Grower]) -> None:
         """Take the next window, score it, and lead its rows to the open trees' leaves."""

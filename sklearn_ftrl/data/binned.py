@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from sklearn_ftrl._kernels import binning
-from sklearn_ftrl._kernels.accumulate import MAX_TILE_WIDTH
+from sklearn_ftrl._kernels.accumulate import MAX_TILE_WIDTH, WINDOW
 from sklearn_ftrl._kernels.binning import Bins
 from sklearn_ftrl._utils.validation import Matrix
 
@@ -24,11 +24,11 @@ class BinnedRows(NamedTuple):
     bins: Bins
     columns: np.ndarray  # (n_dense, n_rows)
     tiles: np.ndarray  # (n_tiles, n_rows, width)
-    entry_starts: np.ndarray  # (n_rows + 1,)
-    entry_cells: np.ndarray
+    row_starts: np.ndarray  # (n_rows + 1,)
+    row_cells: np.ndarray
     column_starts: np.ndarray  # (n_slots + 1,)
     column_rows: np.ndarray
-    column_cells: np.ndarray
+    column_cells: np.ndarray  # Rising.
 
 
 def bin_rows(
@@ -55,12 +55,15 @@ def bin_rows(
     by_column = _bin_entries(entries, bins.n_dense, bins, n_threads)
     # Without entries, no row's offsets are ever read.
     by_row = (by_column if by_column.nnz else by_column[:0]).tocsr()
+    if by_column.nnz:
+        _sort_by_cell(by_column, by_row, bins)
 
-    n_tiles, width = _shape_tiles(bins.n_dense if with_tiles else 0, n_threads)
-    # The kernel copies whole widths, also from the last row.
-    padded = allocate(n_tiles * n_rows * width + MAX_TILE_WIDTH, bins.dtype)
-    tiles = padded[:-MAX_TILE_WIDTH].reshape(n_tiles, n_rows, width)
-    if n_tiles:
+    tiles = (
+        _allocate_tiles(bins, n_rows, n_threads, allocate)
+        if with_tiles
+        else columns[:0, None]
+    )
+    if len(tiles):
         binning.tile_columns(columns, tiles, n_threads)
 
     def keep(array: np.ndarray, dtype: type) -> np.ndarray:
@@ -95,6 +98,15 @@ def _bin_entries(
     return entries
 
 
+def _sort_by_cell(by_column: sp.csc_matrix, by_row: sp.csr_matrix, bins: Bins) -> None:
+    """Put each column's entries in the order of their cells."""
+    by_cell = sp.csr_matrix(
+        (by_row.data, by_row.data, by_row.indptr),
+        shape=(by_row.shape[0], bins.first_cells[-1]),
+    ).tocsc()
+    by_column.indices, by_column.data = by_cell.indices, by_cell.data
+
+
 def _entries_of(X: np.ndarray, features: np.ndarray) -> sp.csc_matrix:
     """Return some columns of a dense matrix as a sparse one."""
     if not len(features):
@@ -107,12 +119,15 @@ def _entries_of(X: np.ndarray, features: np.ndarray) -> sp.csc_matrix:
     return sp.vstack(blocks, format="csr").tocsc()
 
 
-def _shape_tiles(n_dense: int, n_threads: int) -> tuple[int, int]:
-    """Return the number and width of tiles, so that threads get equal shares."""
-    if n_dense == 0:
-        return 0, 1
-    n_tiles = -(-n_dense // MAX_TILE_WIDTH)
+def _allocate_tiles(
+    bins: Bins, n_rows: int, n_threads: int, allocate: Allocator
+) -> np.ndarray:
+    """Return room for tiles of which threads get equal shares."""
+    n_tiles = -(-bins.n_dense // MAX_TILE_WIDTH)
     if n_tiles > n_threads:
         n_tiles += -n_tiles % n_threads
-    width = -(-n_dense // n_tiles)
-    return -(-n_dense // width), width
+    width = -(-bins.n_dense // n_tiles) if n_tiles else 1
+    n_tiles = -(-bins.n_dense // width)
+    # The kernel copies whole windows, also from the last row.
+    padded = allocate(n_tiles * n_rows * width + WINDOW, bins.dtype)
+    return padded[:-WINDOW].reshape(n_tiles, n_rows, width)

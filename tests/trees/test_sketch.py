@@ -103,9 +103,9 @@ def test_binned_rows_match_searchsorted(form, max_bins, n_threads):
     found = np.tile(bins.zero_bins, (len(X), 1))
     found[:, : bins.n_dense] = np.hstack(binned.tiles)[:, : bins.n_dense]
     np.testing.assert_array_equal(found[:, : bins.n_dense].T, binned.columns)
-    slots = bins.cell_slots[binned.entry_cells]
-    rows = np.repeat(np.arange(len(X)), np.diff(binned.entry_starts))
-    found[rows, slots] = binned.entry_cells - bins.first_cells[slots]
+    slots = bins.cell_slots[binned.row_cells]
+    rows = np.repeat(np.arange(len(X)), np.diff(binned.row_starts))
+    found[rows, slots] = binned.row_cells - bins.first_cells[slots]
     assert 0 < bins.n_dense < X.shape[1]
     for slot, feature in enumerate(bins.features):
         edges = bins.upper_edges[bins.first_cells[slot] : bins.first_cells[slot + 1]]

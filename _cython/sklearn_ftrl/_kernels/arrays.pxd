@@ -9,6 +9,10 @@ ctypedef fused bin_t:
     uint8_t
     uint16_t
 
+cdef struct Span:
+    Py_ssize_t start
+    Py_ssize_t stop
+
 
 cdef extern from "lanes.h" nogil:
     void add_words(int64_t* sums, const int64_t* words, Py_ssize_t n)
@@ -19,6 +23,7 @@ cdef extern from "lanes.h" nogil:
 
 cdef extern from * nogil:
     int lowest_bit "__builtin_ctzll"(unsigned long long bits)
+    int count_bits "__builtin_popcountll"(unsigned long long bits)
 
 
 cdef inline void* data_of(object array) except? NULL:
@@ -60,3 +65,7 @@ cdef inline Py_ssize_t share_start(
 ) noexcept nogil:
     """Return where a share begins when `n` items are divided evenly."""
     return n * share // n_shares
+
+
+cdef inline Span share_of(Py_ssize_t n, Py_ssize_t share, Py_ssize_t n_shares) noexcept nogil:
+    return Span(share_start(n, share, n_shares), share_start(n, share + 1, n_shares))

@@ -17,6 +17,13 @@ cdef class CellFormat:
     cdef readonly object gradient_units
 
 
+cdef inline Format as_one_word(const Format* format) noexcept nogil:
+    """Restate the usual format in constants, for a loop to be compiled apart."""
+    cdef Format known = format[0]
+    known.n_outputs, known.n_words, known.is_packed = 1, 1, True
+    return known
+
+
 cdef inline int32_t packed_gradient(int64_t word) noexcept nogil:
     return <int32_t>(<uint64_t>word >> 32)
 

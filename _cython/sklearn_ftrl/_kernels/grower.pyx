@@ -26,7 +26,7 @@ from sklearn_ftrl._kernels.histogram cimport Histogram
 from sklearn_ftrl._kernels.oblivious cimport LayerNode, find_layer_split
 from sklearn_ftrl._kernels.partition cimport Split
 from sklearn_ftrl._kernels.sampling cimport subkey
-from sklearn_ftrl._kernels.split cimport Choice, Eligible, SplitFinder, tie_floor
+from sklearn_ftrl._kernels.split cimport Choice, Eligible, Search, SplitFinder, tie_floor
 
 # Past this, histograms are not kept for subtraction, and a layer is read in several parts.
 cdef Py_ssize_t HISTOGRAM_BUDGET = 1 << 29
@@ -162,7 +162,7 @@ cdef class Grower:
     # Histograms
 
     cdef Histogram new_histogram(self):
-        cdef Py_ssize_t n_cells = self.finder.bins.table.first_cell[self.finder.bins.n_dense]
+        cdef Py_ssize_t n_cells = self.finder.bins.table.first_cell[self.finder.bins.table.n_dense]
         cdef Py_ssize_t n_words = self.finder.objective.format.n_words
         cdef Histogram histogram
         while self.spare_histograms:
@@ -176,8 +176,8 @@ cdef class Grower:
             self.spare_histograms.append(node.histogram)
             node.histogram = None
 
-    cdef Py_ssize_t smaller_child(self, Node parent, Node left) except -1:
-        side = self.source.smaller_child(self.splits, left.index)
+    cdef Py_ssize_t smaller_child(self, splits, Node parent, Node left) except -1:
+        side = self.source.smaller_child(splits, left.index)
         if side is not None:
             return side
         cdef const int64_t* right = parent.sides + self.finder.objective.format.n_words
@@ -186,31 +186,33 @@ cdef class Grower:
         )
 
     cdef fill_histograms(self, list families):
-        """Give each child a histogram, in one request to the source."""
-        cdef Node parent, small, large
-        cdef list asked = [], derived = []
+        """Give each child a histogram, in one request to the source.
+
+        A larger sibling gets its parent's and comes second; the first is still to be subtracted.
+        """
+        cdef Node parent, child
+        cdef list children, asked = []
+        splits = self.splits
         for parent, children in families:
             if parent is None or parent.histogram is None:
+                for child in children:
+                    child.histogram = self.new_histogram()
                 asked += children
                 continue
+            # An only child's sibling has no rows.
             if len(children) == 2:
-                side = self.smaller_child(parent, children[0])
-                asked.append(children[side])
-                derived.append((children[side], children[1 - side]))
-                large = children[1 - side]
-            else:
-                large = children[0]  # Its sibling has no rows.
+                if self.smaller_child(splits, parent, children[0]):
+                    children.reverse()
+                child = children[0]
+                child.histogram = self.new_histogram()
+                child.histogram.parent = parent.histogram
+                asked.append(child)
             self.kept_bytes -= parent.histogram.n_bytes()
-            large.histogram, parent.histogram = parent.histogram, None
-        for small in asked:
-            small.histogram = self.new_histogram()
+            child = children[len(children) - 1]
+            child.histogram, parent.histogram = parent.histogram, None
         if asked:
             self.source.fill(
-                self.splits, [small.index for small in asked], [small.histogram for small in asked]
-            )
-        for small, large in derived:
-            large.histogram.subtract(
-                small.histogram, &self.finder.objective.format, self.finder.n_threads
+                splits, [child.index for child in asked], [child.histogram for child in asked]
             )
 
     cdef keep_or_release(self, Node node):
@@ -290,27 +292,31 @@ cdef class Grower:
             self.finder.sum_left(&node.histogram.sums, choice, node.sides)
             subtract_cell(node.histogram.sums.total, node.sides, n_words, node.sides + n_words)
 
-    cdef search(self, Node node):
-        cdef Histogram histogram = node.histogram
-        cdef Bounds bounds = self.step_bounds(node)
-        cdef Choice choice = Choice(-1, 0, True, 0, 0)
-        _is_allowed = self.prepare_search(node)
-        if node.may_split:
-            with nogil:
-                choice = self.finder.find(
-                    &histogram.sums, bounds, &self.eligible, &histogram.n_emptied
-                )
-                histogram.tidy(&self.finder.objective.format)
-        node.choice.feature = -1
-        if choice.feature >= 0 and self.is_worth(
-            choice.score, self.solve(node, histogram.sums.total), 1, &node.gain
-        ):
-            self.take_choice(node, choice)
-            heappush(self.candidates, (-node.gain, node.index))
-        self.keep_or_release(node)
+    cdef search(self, list siblings):
+        cdef Search searches[2]
+        cdef Node node = siblings[0]
+        cdef Py_ssize_t i, n_nodes = len(siblings)
+        cdef bint subtracts = node.histogram.parent is not None
+        node.histogram.parent, masks = None, []
+        for i in range(n_nodes):
+            node = siblings[i]
+            masks.append(self.prepare_search(node))
+            searches[i].sums, searches[i].bounds = &node.histogram.sums, self.step_bounds(node)
+            searches[i].eligible, searches[i].is_wanted = self.eligible, node.may_split
+        with nogil:
+            self.finder.find(searches, n_nodes, subtracts)
+        for i in range(n_nodes):
+            node = siblings[i]
+            node.choice.feature = -1
+            if searches[i].choice.feature >= 0 and self.is_worth(
+                searches[i].choice.score, self.solve(node, node.histogram.sums.total), 1, &node.gain
+            ):
+                self.take_choice(node, searches[i].choice)
+                heappush(self.candidates, (-node.gain, node.index))
+            self.keep_or_release(node)
 
     cdef search_families(self):
-        cdef Py_ssize_t n_cells = self.finder.bins.table.first_cell[self.finder.bins.n_dense]
+        cdef Py_ssize_t n_cells = self.finder.bins.table.first_cell[self.finder.bins.table.n_dense]
         cdef Py_ssize_t n_bytes = 8 * (n_cells + 1) * self.finder.objective.format.n_words
         cdef Py_ssize_t n_at_once = max(1, HISTOGRAM_BUDGET // (4 * n_bytes))
         while self.families:
@@ -318,8 +324,7 @@ cdef class Grower:
             families, self.families = self.families[:n_at_once], self.families[n_at_once:]
             self.fill_histograms(families)
             for _, children in families:
-                for child in children:
-                    self.search(child)
+                self.search(children)
 
     # Splits
 
@@ -372,6 +377,10 @@ cdef class Grower:
         cdef Py_ssize_t side, n_words = self.finder.objective.format.n_words
         cdef double gain = 0
         self.fill_histograms(self.families)
+        for node in layer:
+            if node.histogram is not None and node.histogram.parent is not None:
+                node.histogram.parent.subtract(node.histogram, &self.finder.objective.format)
+                node.histogram.parent = None
         self.families = []
         cdef Choice choice = self.search_layer(layer, &gain)
         if choice.feature < 0:

@@ -7,51 +7,81 @@ among a million columns.
 
 import numpy as np
 
-from cython.parallel cimport prange
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy
 
-from sklearn_ftrl._kernels.arrays cimport count_less, data_of, share_start, threads_for
-from sklearn_ftrl._kernels.cells cimport is_occupied, subtract_cell
+from sklearn_ftrl._kernels.arrays cimport count_less, data_of
+from sklearn_ftrl._kernels.cells cimport as_one_word, is_occupied, subtract_cell
+from sklearn_ftrl._kernels.runtime cimport avx2_void, use_avx2
+
+cdef enum:
+    WINDOW = 32
 
 
-cdef Py_ssize_t subtract_listed(
-    Sums* whole, const Sums* part, Py_ssize_t start, Py_ssize_t stop, const Format* format
+cdef inline Py_ssize_t subtract_listed(
+    Sums whole, Sums part, Span listed, Format format
 ) noexcept nogil:
-    """Subtract some of a part's listed cells; return how many that empties."""
-    cdef Py_ssize_t i, leap, position = 0, n_emptied = 0, n_words = format.n_words
+    cdef Py_ssize_t i, position, window = 0, n_emptied = 0, n_words = format.n_words
     cdef const int32_t* cells = whole.listed_cells
     cdef int64_t* words
     cdef int32_t cell
-    for i in range(start, stop):
-        # Galloping makes the cost follow the part's length, not the whole's.
-        cell, leap = part.listed_cells[i], 8
-        while position + leap < whole.n_listed and cells[position + leap] < cell:
-            position += leap
-            leap *= 2
-        position += count_less(cells + position, min(leap, whole.n_listed - position), cell)
+    if listed.start < listed.stop:
+        window = count_less(cells, whole.n_listed, part.listed_cells[listed.start])
+    for i in range(listed.start, listed.stop):
+        # Only the window moves, so searches within it need not wait for one another.
+        cell = part.listed_cells[i]
+        while window + WINDOW < whole.n_listed and cells[window + WINDOW] <= cell:
+            window += WINDOW
+        if window + WINDOW < whole.n_listed:
+            position = window + count_less(cells + window, WINDOW, cell)
+        else:
+            position = window + count_less(cells + window, whole.n_listed - window, cell)
         words = whole.listed_words + position * n_words
         # The whole lacks the slots that were found too light ever to split.
-        if position < whole.n_listed and cells[position] == cell and is_occupied(format, words):
+        if position < whole.n_listed and cells[position] == cell and is_occupied(&format, words):
             subtract_cell(words, part.listed_words + i * n_words, n_words, words)
-            n_emptied += not is_occupied(format, words)
+            n_emptied += not is_occupied(&format, words)
     return n_emptied
 
 
+cdef avx2_void subtract_avx2(int64_t* whole, const int64_t* part, Py_ssize_t n) noexcept nogil:
+    subtract_cell(whole, part, n, whole)
+
+
 cdef Py_ssize_t subtract_share(
-    Sums* whole, const Sums* part, Py_ssize_t size, Py_ssize_t share, Py_ssize_t n_shares,
-    const Format* format,
+    Sums* whole, const Sums* part, Span dense_cells, Span listed, const Format* format
 ) noexcept nogil:
-    """Subtract a share of the `size` words of the total and dense cells, and of the list."""
-    cdef Py_ssize_t start = share_start(size, share, n_shares)
-    subtract_cell(
-        whole.total + start, part.total + start,
-        share_start(size, share + 1, n_shares) - start, whole.total + start,
-    )
-    return subtract_listed(
-        whole, part, share_start(part.n_listed, share, n_shares),
-        share_start(part.n_listed, share + 1, n_shares), format,
-    )
+    """Subtract some of a part's dense and listed cells; return how many listed ones empty."""
+    cdef Py_ssize_t start = dense_cells.start * format.n_words
+    cdef Py_ssize_t size = dense_cells.stop * format.n_words - start
+    if use_avx2():
+        subtract_avx2(whole.dense + start, part.dense + start, size)
+    else:
+        subtract_cell(whole.dense + start, part.dense + start, size, whole.dense + start)
+    if format.n_words == 1:
+        return subtract_listed(whole[0], part[0], listed, as_one_word(format))
+    return subtract_listed(whole[0], part[0], listed, format[0])
+
+
+cdef inline Py_ssize_t keep_occupied(Sums sums, Format format) noexcept nogil:
+    cdef Py_ssize_t i, word, size = 0, n_words = format.n_words
+    for i in range(sums.n_listed):
+        sums.listed_cells[size] = sums.listed_cells[i]
+        for word in range(n_words):
+            sums.listed_words[size * n_words + word] = sums.listed_words[i * n_words + word]
+        size += is_occupied(&format, sums.listed_words + i * n_words)
+    return size
+
+
+cdef void tidy_list(Sums* sums, const Format* format) noexcept nogil:
+    """Drop the emptied cells from the list, once they are enough to pay for a pass."""
+    if 4 * sums.n_emptied <= sums.n_listed:
+        return
+    if format.n_words == 1:
+        sums.n_listed = keep_occupied(sums[0], as_one_word(format))
+    else:
+        sums.n_listed = keep_occupied(sums[0], format[0])
+    sums.n_emptied = 0
 
 
 cdef class Histogram:
@@ -70,7 +100,7 @@ cdef class Histogram:
 
     cdef int resize_list(self, Py_ssize_t n_listed) except -1:
         """Make room for a list, losing the present one."""
-        self.sums.n_listed = self.n_emptied = 0
+        self.sums.n_listed = self.sums.n_emptied = 0
         if n_listed > self.capacity or 4 * n_listed + 1024 < self.capacity:
             free(self.sums.listed_words)
             self.capacity = 0
@@ -85,30 +115,13 @@ cdef class Histogram:
     cdef Py_ssize_t n_bytes(self) noexcept:
         return 8 * self.n_words * (self.n_dense_cells + self.capacity) + 4 * self.capacity
 
-    cdef void subtract(self, Histogram part, const Format* format, int n_threads) noexcept:
+    cdef void subtract(self, Histogram part, const Format* format) noexcept nogil:
         """Turn a parent's histogram into that of the sibling of `part`."""
-        cdef Py_ssize_t share, n_emptied = 0, size = (self.n_dense_cells + 1) * self.n_words
-        cdef int n = threads_for(size + 20.0 * part.sums.n_listed, n_threads)
-        if n == 1:
-            n_emptied = subtract_share(&self.sums, &part.sums, size, 0, 1, format)
-        else:
-            for share in prange(n, nogil=True, schedule="static", num_threads=n):
-                n_emptied += subtract_share(&self.sums, &part.sums, size, share, n, format)
-        self.n_emptied += n_emptied
-        self.tidy(format)
-
-    cdef void tidy(self, const Format* format) noexcept nogil:
-        """Drop the emptied cells from the list, once they are enough to pay for a pass."""
-        cdef Py_ssize_t i, word, size = 0, n_words = self.n_words
-        cdef int64_t* words = self.sums.listed_words
-        if 4 * self.n_emptied <= self.sums.n_listed:
-            return
-        for i in range(self.sums.n_listed):
-            self.sums.listed_cells[size] = self.sums.listed_cells[i]
-            for word in range(n_words):
-                words[size * n_words + word] = words[i * n_words + word]
-            size += is_occupied(format, words + i * n_words)
-        self.sums.n_listed, self.n_emptied = size, 0
+        subtract_cell(self.sums.total, part.sums.total, self.n_words, self.sums.total)
+        self.sums.n_emptied += subtract_share(
+            &self.sums, &part.sums, Span(0, self.n_dense_cells), Span(0, part.sums.n_listed), format
+        )
+        tidy_list(&self.sums, format)
 
     def to_arrays(self):
         """Return copies: the total and dense cells, the listed cells, and their words."""

@@ -13,16 +13,15 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from sklearn_ftrl._kernels.arrays cimport count_less, share_start, threads_for
+from sklearn_ftrl._kernels.arrays cimport Span, count_less, share_of, threads_for
 from sklearn_ftrl._kernels.binning cimport BinTable, missing_bin
 from sklearn_ftrl._kernels.cells cimport is_occupied
 from sklearn_ftrl._kernels.gain cimport has_count
-from sklearn_ftrl._kernels.partition cimport Span
 from sklearn_ftrl._kernels.runtime cimport avx2_void, baseline_void, use_avx2
 from sklearn_ftrl._kernels.scan cimport (
     Scan, find_run, gather_dense, gather_listed, has_missing, score_candidates, score_sides,
 )
-from sklearn_ftrl._kernels.split cimport Worker, is_eligible, tie_floor
+from sklearn_ftrl._kernels.split cimport Worker, enter, is_eligible, tie_floor, winner
 
 cdef struct Layer:
     const LayerNode* nodes
@@ -96,7 +95,7 @@ cdef inline double score_slot(Worker* worker, const Layer* layer, Py_ssize_t slo
         node = &layer.nodes[index]
         scan.total, scan.bounds = node.sums.total, node.bounds
         if slot < scan.table.n_dense:
-            gather_dense(scan, node.sums, slot, True)
+            gather_dense(scan, node.sums, slot)
         else:
             run = find_run(scan.table, node.sums, slot - 1, layer.cursors[index])
             run = find_run(scan.table, node.sums, slot, run.stop)
@@ -120,9 +119,7 @@ cdef inline double score_slot(Worker* worker, const Layer* layer, Py_ssize_t slo
     return best
 
 
-cdef inline void search_slots(
-    SplitFinder finder, Worker* worker, const Layer* layer, Span slots
-) noexcept nogil:
+cdef inline void search_slots(Worker* worker, const Layer* layer, Span slots) noexcept nogil:
     cdef Py_ssize_t index, slot
     cdef const Sums* sums
     for index in range(layer.n_nodes):
@@ -133,19 +130,15 @@ cdef inline void search_slots(
     worker.best, worker.last_contender = -INFINITY, -1
     for slot in range(slots.start, slots.stop):
         if is_eligible(layer.eligible, &worker.scan, slot):
-            finder.enter(worker, slot, score_slot(worker, layer, slot))
+            enter(worker, slot, score_slot(worker, layer, slot))
 
 
-cdef avx2_void search_avx2(
-    SplitFinder finder, Worker* worker, const Layer* layer, Span slots
-) noexcept nogil:
-    search_slots(finder, worker, layer, slots)
+cdef avx2_void search_avx2(Worker* worker, const Layer* layer, Span slots) noexcept nogil:
+    search_slots(worker, layer, slots)
 
 
-cdef baseline_void search_baseline(
-    SplitFinder finder, Worker* worker, const Layer* layer, Span slots
-) noexcept nogil:
-    search_slots(finder, worker, layer, slots)
+cdef baseline_void search_baseline(Worker* worker, const Layer* layer, Span slots) noexcept nogil:
+    search_slots(worker, layer, slots)
 
 
 cdef void search(
@@ -155,9 +148,9 @@ cdef void search(
     layer.separates[0] = <unsigned char*>(workspace + layer.n_nodes)
     layer.separates[1] = layer.separates[0] + finder.bins.table.max_cells
     if use_avx2():
-        search_avx2(finder, &finder.workers[thread], &layer, slots)
+        search_avx2(&finder.workers[thread], &layer, slots)
     else:
-        search_baseline(finder, &finder.workers[thread], &layer, slots)
+        search_baseline(&finder.workers[thread], &layer, slots)
 
 
 cdef Choice find_layer_split(
@@ -173,18 +166,14 @@ cdef Choice find_layer_split(
     for index in range(n_nodes):
         layer.score += nodes[index].score
     for index in prange(n, nogil=True, schedule="static", num_threads=n):
-        search(
-            finder, index, layer,
-            Span(share_start(n_slots, index, n), share_start(n_slots, index + 1, n)),
-            &workspaces[index, 0],
-        )
-    slot = finder.winner(n)
+        search(finder, index, layer, share_of(n_slots, index, n), &workspaces[index, 0])
+    slot = winner(finder.workers, n)
     if slot >= 0:
         search(finder, 0, layer, Span(slot, slot + 1), &workspaces[0, 0])
         for bucket in range(missing_bin(table, slot)):
             for side in range(1, -1, -1):
                 if finder.workers[0].layer_scores[side][bucket] >= tie_floor(
-                    finder.slot_scores[slot]
+                    finder.workers.slot_scores[slot]
                 ):
                     return finder.choice(
                         slot, bucket, side, finder.workers[0].layer_scores[side][bucket]

@@ -1,5 +1,6 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
+from sklearn_ftrl._kernels.arrays cimport Span
 from sklearn_ftrl._kernels.binning cimport Bins
 
 # A tree is the list of its splits, in the order that they were made. Split i gives its
@@ -9,10 +10,6 @@ cdef struct Split:
     int32_t feature
     int32_t bucket
     int32_t missing_left
-
-cdef struct Span:
-    Py_ssize_t start
-    Py_ssize_t stop
 
 cdef struct Rule:
     # Rows go left if their bin is at most `bucket` or equals `also_left`.

@@ -20,6 +20,22 @@ from sklearn_ftrl._kernels.arrays cimport (
     bin_t, count_less, data_of, share_start, threads_for,
 )
 from sklearn_ftrl._kernels.binning cimport BinTable, missing_bin
+from sklearn_ftrl._kernels.runtime cimport use_avx2
+
+
+cdef extern from "deal.h" nogil:
+    ctypedef struct DealtCounts "dealt_counts":
+        Py_ssize_t n_dealt
+        Py_ssize_t n_left
+
+    void prepare_deal_orders()
+    DealtCounts deal_eights(
+        const uint8_t* column, int bucket, int also_left, const int32_t* rows, Py_ssize_t n,
+        int32_t* out,
+    )
+
+
+prepare_deal_orders()
 
 
 cdef inline bint goes_left(const Rule* rule, int index) noexcept nogil:
@@ -45,7 +61,13 @@ cdef Py_ssize_t deal_rows(
     """Deal left rows to the front of `out` and right rows, reversed, to its back."""
     if rule.is_wide:
         return deal_by(<const uint16_t*>rule.column, rule[0], rows, n, out)
-    return deal_by(<const uint8_t*>rule.column, rule[0], rows, n, out)
+    cdef const uint8_t* column = <const uint8_t*>rule.column
+    cdef DealtCounts done = DealtCounts(0, 0)
+    if use_avx2():
+        done = deal_eights(column, rule.bucket, rule.also_left, rows, n, out)
+    return done.n_left + deal_by(
+        column, rule[0], rows + done.n_dealt, n - done.n_dealt, out + done.n_left
+    )
 
 
 cdef void collect_rows(
@@ -146,7 +168,7 @@ cdef class Partition:
     cdef Py_ssize_t divide(self, Span span, const Rule* rule) noexcept nogil:
         """Reorder a span, left rows first; return where the right ones begin."""
         cdef Py_ssize_t share, start, size, n = span.stop - span.start
-        cdef int n_shares = threads_for(5.0 * n, self.n_threads)
+        cdef int n_shares = threads_for(2.0 * n, self.n_threads)
         cdef int32_t* rows = self.rows + span.start
         cdef int32_t* dealt = self.scratch + span.start
         cdef Py_ssize_t* n_left_before = self.left_counts

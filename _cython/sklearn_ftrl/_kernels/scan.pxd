@@ -12,10 +12,10 @@ and the loop over that range needs no test and vectorises.
 """
 
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
-from sklearn_ftrl._kernels.arrays cimport add_words, lowest_bit
+from sklearn_ftrl._kernels.arrays cimport Span, add_words
 from sklearn_ftrl._kernels.binning cimport BinTable, missing_bin
 from sklearn_ftrl._kernels.cells cimport (
     Format, is_occupied, packed_gradient, packed_hessian,
@@ -25,11 +25,6 @@ from sklearn_ftrl._kernels.gain cimport (
     Bounds, Objective, flat_curvature, has_count, has_weight, is_bounded, solve_side,
 )
 from sklearn_ftrl._kernels.histogram cimport Sums
-from sklearn_ftrl._kernels.partition cimport Span
-
-
-cdef extern from "occupied.h" nogil:
-    uint64_t occupied_bits(const int64_t* cells, Py_ssize_t n)
 
 
 cdef struct Scan:
@@ -43,6 +38,8 @@ cdef struct Scan:
     int32_t* buckets  # (max_cells + 1,), from index 1
     int64_t* prefix  # (max_cells + 1, n_words)
     int64_t* lane  # (max_cells + 1,)
+    int32_t* running_gradients  # This and the next serve ceilings: (max_cells + 9,), from 0
+    int32_t* running_hessians
     int64_t* missing  # This and the next two: (n_words,)
     int64_t* left
     int64_t* right
@@ -63,16 +60,13 @@ cdef inline void append_bucket(
             previous[n_words + word] = previous[word] + cell[word]
 
 
-cdef inline void gather_dense(
-    Scan* scan, const Sums* sums, Py_ssize_t slot, bint needs_buckets
-) noexcept nogil:
-    cdef Py_ssize_t first, bucket, size = 0, n_words = scan.objective.format.n_words
+cdef inline void gather_dense(Scan* scan, const Sums* sums, Py_ssize_t slot) noexcept nogil:
+    cdef Py_ssize_t bucket, size = 0, n_words = scan.objective.format.n_words
     cdef Py_ssize_t n_buckets = missing_bin(scan.table, slot)
     cdef const int64_t* cells = sums.dense + scan.table.first_cell[slot] * n_words
     cdef int64_t* prefix = scan.prefix
     cdef int32_t* buckets = scan.buckets
     cdef int64_t running = 0
-    cdef uint64_t occupied
     memcpy(scan.missing, cells + n_buckets * n_words, n_words * sizeof(int64_t))
     scan.n_occupied = 0
     if n_words > 1:
@@ -80,16 +74,10 @@ cdef inline void gather_dense(
             append_bucket(scan, bucket, cells + bucket * n_words, n_words)
         return
     # Most cells of a small node are empty, and a test for each would be mispredicted.
-    for first in range(0, n_buckets, 64):
-        occupied = occupied_bits(cells + first, min(<Py_ssize_t>64, n_buckets - first))
-        while occupied:
-            bucket = first + lowest_bit(occupied)
-            occupied &= occupied - 1
-            running += cells[bucket]
-            size += 1
-            prefix[size] = running
-            if needs_buckets:
-                buckets[size] = <int32_t>bucket
+    for bucket in range(n_buckets):
+        running += cells[bucket]
+        prefix[size + 1], buckets[size + 1] = running, <int32_t>bucket
+        size += cells[bucket] != 0
     scan.n_occupied = size
 
 

@@ -22,8 +22,19 @@ cdef struct Eligible:
     const uint8_t* is_allowed  # By feature, or NULL.
     const int8_t* directions  # By feature, or NULL.
 
+cdef struct Search:
+    Sums* sums
+    Bounds bounds
+    Eligible eligible
+    bint is_wanted
+    Choice choice  # The answer.
+
 cdef struct Worker:
+    # One thread's part in one search.
     Scan scan
+    # By slot, and shared by the workers of a search.
+    double* slot_scores
+    Py_ssize_t* earlier_contender
     # The slots that came within the tie tolerance of this thread's best, as a linked list.
     double best
     Py_ssize_t last_contender
@@ -37,23 +48,19 @@ cdef class SplitFinder:
     cdef CellFormat cell_format
     cdef Objective objective
     cdef int n_threads
-    cdef Worker* workers
-    cdef double* slot_scores
-    cdef Py_ssize_t* earlier_contender
+    cdef Worker* workers  # (2, n_threads), for two siblings.
     cdef list arrays
 
     cdef void* allocate(self, Py_ssize_t n_items) except NULL
-    cdef void enter(self, Worker* worker, Py_ssize_t slot, double score) noexcept nogil
-    cdef Py_ssize_t winner(self, int n_workers) noexcept nogil
     cdef Choice choice(
         self, Py_ssize_t slot, Py_ssize_t bucket, bint missing_left, double score
     ) noexcept nogil
-    cdef Choice find(
-        self, Sums* sums, Bounds bounds, const Eligible* eligible, Py_ssize_t* n_emptied
-    ) noexcept nogil
+    cdef void find(self, Search* searches, Py_ssize_t n_searches, bint subtracts) noexcept nogil
     cdef void sum_left(self, const Sums* sums, Choice choice, int64_t* out) noexcept nogil
 
 
 cdef bint is_eligible(const Eligible* eligible, Scan* scan, Py_ssize_t slot) noexcept nogil
 cdef void gather(Scan* scan, const Sums* sums, Py_ssize_t slot) noexcept nogil
+cdef void enter(Worker* worker, Py_ssize_t slot, double score) noexcept nogil
+cdef Py_ssize_t winner(const Worker* workers, int n_workers) noexcept nogil
 cdef double tie_floor(double best) noexcept nogil

@@ -1,8 +1,8 @@
 """The best split of a node, over all features.
 
-Threads scan disjoint slots for their best score alone. Scores within a relative 1e-12 of
-the best are tied; the lowest feature wins, then the lowest bucket, then missing left. Only
-the winner is scanned again to find its bucket.
+Threads take disjoint slots, and scan for its best score each one whose ceiling leaves it a
+chance. Scores within a relative 1e-12 of the best are tied; the lowest feature wins, then the
+lowest bucket, then missing left. Only the winner is scanned again to find its bucket.
 """
 
 import numpy as np
@@ -12,14 +12,14 @@ from libc.math cimport INFINITY, fabs
 from libc.string cimport memcpy, memset
 
 from sklearn_ftrl._kernels.arrays cimport (
-    count_less, data_of, largest, share_start, threads_for,
+    Span, count_less, data_of, largest, share_of, share_start, threads_for,
 )
 from sklearn_ftrl._kernels.binning cimport BinTable
-from sklearn_ftrl._kernels.cells cimport (
-    Format, gradient_of, gradient_steps, hessian_steps,
+from sklearn_ftrl._kernels.ceiling cimport (
+    Steps, Survey, dense_ceiling, listed_ceiling, steps_of, survey_run,
 )
-from sklearn_ftrl._kernels.gain cimport flat_curvature
-from sklearn_ftrl._kernels.partition cimport Span
+from sklearn_ftrl._kernels.cells cimport Format, subtract_cell
+from sklearn_ftrl._kernels.histogram cimport subtract_share, tidy_list
 from sklearn_ftrl._kernels.runtime cimport avx2_void, baseline_void, use_avx2
 from sklearn_ftrl._kernels.sampling cimport shuffled
 from sklearn_ftrl._kernels.scan cimport (
@@ -52,10 +52,32 @@ cdef void gather(Scan* scan, const Sums* sums, Py_ssize_t slot) noexcept nogil:
     cdef Py_ssize_t start
     scan.total = sums.total
     if slot < scan.table.n_dense:
-        gather_dense(scan, sums, slot, True)
+        gather_dense(scan, sums, slot)
     else:
         start = count_less(sums.listed_cells, sums.n_listed, scan.table.first_cell[slot])
         gather_listed(scan, sums, slot, find_run(scan.table, sums, slot, start))
+
+
+cdef void enter(Worker* worker, Py_ssize_t slot, double score) noexcept nogil:
+    if score > -INFINITY and score >= tie_floor(worker.best):
+        worker.slot_scores[slot], worker.earlier_contender[slot] = score, worker.last_contender
+        worker.last_contender, worker.best = slot, max(worker.best, score)
+
+
+cdef Py_ssize_t winner(const Worker* workers, int n_workers) noexcept nogil:
+    """Return the slot of the lowest feature that ties for the best score, or -1."""
+    cdef const int32_t* feature = workers.scan.table.feature
+    cdef Py_ssize_t index, slot, first = -1
+    cdef double best = -INFINITY
+    for index in range(n_workers):
+        best = max(best, workers[index].best)
+    for index in range(n_workers):
+        slot = workers[index].last_contender
+        while slot >= 0:
+            if workers.slot_scores[slot] >= tie_floor(best):
+                first = slot if first < 0 or feature[slot] < feature[first] else first
+            slot = workers.earlier_contender[slot]
+    return first
 
 
 cdef inline double best_score(Scan* scan) noexcept nogil:
@@ -68,47 +90,6 @@ cdef inline double best_score(Scan* scan) noexcept nogil:
     return best
 
 
-cdef struct Reach:
-    # Of a run's listed cells: their Hessian, and the most that any split can score.
-    double hessian
-    double score
-
-
-cdef inline Reach reach_of(
-    const Objective* objective, const Sums* sums, Span run, bint is_single_word
-) noexcept nogil:
-    """Bound a sparse slot's score by integer sums alone, which spares most of them a scan.
-
-    One side of any split holds listed cells only: a head or a tail of the run, perhaps
-    with the last cell, which may be the missing one. The other side holds the rest.
-    """
-    cdef Format format = objective.format
-    cdef Reach reach = Reach(0, 0)
-    cdef Py_ssize_t i, output
-    cdef int64_t step = 0, running, lowest, highest, hessian
-    cdef double g, h, rest_g, least_h
-    if is_single_word:
-        format.n_outputs, format.n_words, format.is_packed = 1, 1, True
-    least_h = objective.l2 + (objective.min_node_weight if format.n_outputs == 1 else 0)
-    for output in range(format.n_outputs):
-        running = lowest = highest = hessian = 0
-        for i in range(run.start, run.stop):
-            step = gradient_steps(&format, sums.listed_words + i * format.n_words, output)
-            running += step
-            lowest, highest = min(lowest, running), max(highest, running)
-            hessian += hessian_steps(&format, sums.listed_words + i * format.n_words, output)
-        g = (highest - lowest + fabs(<double>step)) * format.gradient_unit[output]
-        h = (hessian_steps(&format, sums.total, output) - hessian) * format.hessian_unit
-        rest_g = fabs(gradient_of(&format, sums.total, output)) + g
-        reach.hessian += hessian * format.hessian_unit
-        reach.score += (
-            g * g / max(least_h, flat_curvature())
-            + rest_g * rest_g / max(h + objective.l2, flat_curvature())
-        )
-    reach.score = INFINITY if format.is_full else reach.score * (1 + 1e-9)
-    return reach
-
-
 cdef struct Share:
     Sums* sums
     const Eligible* eligible
@@ -116,80 +97,109 @@ cdef struct Share:
     Span listed
 
 
-cdef inline void search_share(SplitFinder finder, Worker* worker, Share share) noexcept nogil:
+cdef inline bint has_chance(const Worker* worker, double ceiling) noexcept nogil:
+    return ceiling > -INFINITY and ceiling >= worker.best
+
+
+cdef inline void search_dense(Worker* worker, Share share, Steps steps) noexcept nogil:
+    cdef Scan* scan = &worker.scan
+    # A slot's ceiling waits where its score will be.
+    cdef double* ceilings = worker.slot_scores
+    cdef Py_ssize_t turn, slot, first = share.dense_slots.start, likeliest = first
+    for slot in range(first, share.dense_slots.stop):
+        ceilings[slot] = -INFINITY
+        if is_eligible(share.eligible, scan, slot):
+            ceilings[slot] = dense_ceiling(scan, steps, share.sums, slot)
+        likeliest = slot if ceilings[slot] > ceilings[likeliest] else likeliest
+    for turn in range(first, share.dense_slots.stop):
+        # The likeliest winner swaps turns with the first slot, and rules most others out.
+        slot = likeliest if turn == first else first if turn == likeliest else turn
+        if has_chance(worker, ceilings[slot]) and is_eligible(share.eligible, scan, slot):
+            gather_dense(scan, share.sums, slot)
+            enter(worker, slot, best_score(scan))
+
+
+cdef inline void search_listed(Worker* worker, Share share, Steps steps) noexcept nogil:
     cdef Scan* scan = &worker.scan
     cdef Sums* sums = share.sums
     cdef Py_ssize_t slot, n_words = scan.objective.format.n_words
     cdef Span run = Span(0, share.listed.start)
-    cdef Reach reach
-    for slot in range(share.dense_slots.start, share.dense_slots.stop):
-        if is_eligible(share.eligible, scan, slot):
-            gather_dense(scan, sums, slot, False)
-            finder.enter(worker, slot, best_score(scan))
+    cdef Survey survey
     while run.stop < share.listed.stop:
         slot = scan.table.slot_of_cell[sums.listed_cells[run.stop]]
-        run = find_run(scan.table, sums, slot, run.stop)
-        if n_words == 1:
-            reach = reach_of(scan.objective, sums, run, True)
-        else:
-            reach = reach_of(scan.objective, sums, run, False)
-        if reach.hessian * (1 + 1e-9) < scan.objective.min_node_weight:
+        survey = survey_run(scan, sums, slot, run.stop)
+        run = survey.run
+        if survey.hessian * (1 + 1e-9) < scan.objective.min_node_weight:
             # Too light to split here, and so in every node below.
             memset(
                 sums.listed_words + run.start * n_words, 0,
                 (run.stop - run.start) * n_words * sizeof(int64_t),
             )
             worker.n_emptied += run.stop - run.start
-        elif reach.score >= worker.best and is_eligible(share.eligible, scan, slot):
+        elif is_eligible(share.eligible, scan, slot) and has_chance(
+            worker, listed_ceiling(scan, steps, sums, slot, survey)
+        ):
             gather_listed(scan, sums, slot, run)
-            finder.enter(worker, slot, best_score(scan))
+            enter(worker, slot, best_score(scan))
 
 
-cdef avx2_void search_avx2(SplitFinder finder, Worker* worker, Share share) noexcept nogil:
-    search_share(finder, worker, share)
+cdef inline void search_share(Worker* worker, Share share) noexcept nogil:
+    cdef Steps steps = steps_of(worker.scan.objective)
+    search_dense(worker, share, steps)
+    search_listed(worker, share, steps)
 
 
-cdef baseline_void search_baseline(
-    SplitFinder finder, Worker* worker, Share share
+cdef avx2_void search_avx2(Worker* worker, Share share) noexcept nogil:
+    search_share(worker, share)
+
+
+cdef baseline_void search_baseline(Worker* worker, Share share) noexcept nogil:
+    search_share(worker, share)
+
+
+cdef int64_t cell_boundary(
+    const BinTable* table, const Sums* sums, Py_ssize_t share, Py_ssize_t n_shares
 ) noexcept nogil:
-    search_share(finder, worker, share)
-
-
-cdef Py_ssize_t run_boundary(
-    const BinTable* table, const Sums* sums, Py_ssize_t position
-) noexcept nogil:
-    """Move a position in the list back to where its slot begins."""
+    """Return the first cell of the slot in which a share of the list begins."""
+    cdef Py_ssize_t position = share_start(sums.n_listed, share, n_shares)
+    if share == 0:
+        return 0
     if position == sums.n_listed:
-        return position
-    cdef Py_ssize_t slot = table.slot_of_cell[sums.listed_cells[position]]
-    return count_less(sums.listed_cells, position, table.first_cell[slot])
+        return table.first_cell[table.n_slots]
+    return table.first_cell[table.slot_of_cell[sums.listed_cells[position]]]
 
 
-cdef void search(
-    SplitFinder finder, Sums* sums, Bounds bounds, const Eligible* eligible, Py_ssize_t index,
-    Py_ssize_t n_shares,
+cdef void search_slots(
+    SplitFinder finder, Search* searches, Py_ssize_t n_searches, bint subtracts, Py_ssize_t thread,
+    Py_ssize_t n_threads,
 ) noexcept nogil:
-    """Scan one thread's share of the dense slots and of the list."""
+    """Do one thread's part. It has the same slots in both siblings, so it waits for no other."""
     cdef const BinTable* table = &finder.bins.table
-    cdef Worker* worker = &finder.workers[index]
-    cdef Share share = Share(
-        sums,
-        eligible,
-        Span(
-            share_start(table.n_dense, index, n_shares),
-            share_start(table.n_dense, index + 1, n_shares),
-        ),
-        Span(
-            run_boundary(table, sums, share_start(sums.n_listed, index, n_shares)),
-            run_boundary(table, sums, share_start(sums.n_listed, index + 1, n_shares)),
-        ),
-    )
-    worker.best, worker.last_contender, worker.n_emptied = -INFINITY, -1, 0
-    worker.scan.total, worker.scan.bounds = sums.total, bounds
-    if use_avx2():
-        search_avx2(finder, worker, share)
-    else:
-        search_baseline(finder, worker, share)
+    cdef Span dense = share_of(table.n_dense, thread, n_threads)
+    cdef Sums* sums = searches[n_searches - 1].sums
+    cdef int64_t first_cell = cell_boundary(table, sums, thread, n_threads)
+    cdef int64_t stop_cell = cell_boundary(table, sums, thread + 1, n_threads)
+    cdef Py_ssize_t index, n_emptied = 0
+    cdef Worker* worker
+    cdef Share share
+    for index in range(n_searches):
+        sums, worker = searches[index].sums, &finder.workers[index * finder.n_threads + thread]
+        share = Share(sums, &searches[index].eligible, dense, Span(
+            count_less(sums.listed_cells, sums.n_listed, first_cell),
+            count_less(sums.listed_cells, sums.n_listed, stop_cell),
+        ))
+        worker.best, worker.last_contender, worker.n_emptied = -INFINITY, -1, n_emptied
+        worker.scan.total, worker.scan.bounds = sums.total, searches[index].bounds
+        if subtracts and index == 0:
+            n_emptied = subtract_share(
+                searches[1].sums, sums,
+                Span(table.first_cell[dense.start], table.first_cell[dense.stop]), share.listed,
+                &finder.objective.format,
+            )
+        if searches[index].is_wanted and use_avx2():
+            search_avx2(worker, share)
+        elif searches[index].is_wanted:
+            search_baseline(worker, share)
 
 
 cdef class SplitFinder:
@@ -209,15 +219,15 @@ cdef class SplitFinder:
             learning_rate=rules.learning_rate,
         )
         self.cell_format = cell_format
-        self.workers = <Worker*>self.allocate(n_threads * sizeof(Worker) // 8)
-        self.slot_scores = <double*>self.allocate(bins.table.n_slots)
-        self.earlier_contender = <Py_ssize_t*>self.allocate(bins.table.n_slots)
+        self.workers = <Worker*>self.allocate(2 * n_threads * sizeof(Worker) // 8)
         for index in range(n_threads):
             scan = &self.workers[index].scan
             scan.objective, scan.table = &self.objective, &bins.table
             scan.buckets = <int32_t*>self.allocate(size)
             scan.prefix = <int64_t*>self.allocate(size * n_words)
             scan.lane = <int64_t*>self.allocate(size)
+            scan.running_gradients = <int32_t*>self.allocate(size)
+            scan.running_hessians = <int32_t*>self.allocate(size)
             scan.missing = <int64_t*>self.allocate(3 * n_words)
             scan.left, scan.right = scan.missing + n_words, scan.missing + 2 * n_words
             scan.steps = <double*>self.allocate(2 * n_outputs)
@@ -225,6 +235,14 @@ cdef class SplitFinder:
             for side in range(2):
                 scan.scores[side] = <double*>self.allocate(size)
                 self.workers[index].layer_scores[side] = <double*>self.allocate(size)
+            # Siblings take turns, so they can share a thread's workspace.
+            self.workers[n_threads + index] = self.workers[index]
+        for index in range(2 * n_threads):
+            if index % n_threads == 0:
+                slot_scores = <double*>self.allocate(bins.table.n_slots)
+                earlier_contender = <Py_ssize_t*>self.allocate(bins.table.n_slots)
+            self.workers[index].slot_scores = slot_scores
+            self.workers[index].earlier_contender = earlier_contender
 
     def switch_to(self, Bins bins, CellFormat cell_format):
         """Take another format if these workspaces suit it; return whether they do."""
@@ -238,26 +256,6 @@ cdef class SplitFinder:
         self.arrays.append(np.zeros(n_items + 8, dtype=np.int64))
         return data_of(self.arrays[len(self.arrays) - 1])
 
-    cdef void enter(self, Worker* worker, Py_ssize_t slot, double score) noexcept nogil:
-        if score > -INFINITY and score >= tie_floor(worker.best):
-            self.slot_scores[slot], self.earlier_contender[slot] = score, worker.last_contender
-            worker.last_contender, worker.best = slot, max(worker.best, score)
-
-    cdef Py_ssize_t winner(self, int n_workers) noexcept nogil:
-        """Return the slot of the lowest feature that ties for the best score, or -1."""
-        cdef const int32_t* feature = self.bins.table.feature
-        cdef Py_ssize_t index, slot, winner = -1
-        cdef double best = -INFINITY
-        for index in range(n_workers):
-            best = max(best, self.workers[index].best)
-        for index in range(n_workers):
-            slot = self.workers[index].last_contender
-            while slot >= 0:
-                if self.slot_scores[slot] >= tie_floor(best):
-                    winner = slot if winner < 0 or feature[slot] < feature[winner] else winner
-                slot = self.earlier_contender[slot]
-        return winner
-
     cdef Choice choice(
         self, Py_ssize_t slot, Py_ssize_t bucket, bint missing_left, double score
     ) noexcept nogil:
@@ -267,21 +265,30 @@ cdef class SplitFinder:
             table.upper_edge[table.first_cell[slot] + bucket], score,
         )
 
-    cdef Choice find(
-        self, Sums* sums, Bounds bounds, const Eligible* eligible, Py_ssize_t* n_emptied
-    ) noexcept nogil:
-        """Return a node's best valid split, and count the listed cells found useless."""
+    cdef void find(self, Search* searches, Py_ssize_t n_searches, bint subtracts) noexcept nogil:
+        """Find the best valid split of one node or of two siblings.
+
+        With `subtracts`, the second's sums are still its parent's, and lose the first's.
+        """
         cdef const BinTable* table = &self.bins.table
-        cdef Py_ssize_t index, n_cells = table.first_cell[table.n_dense] + sums.n_listed
-        cdef int n = threads_for(4.0 * n_cells * self.objective.format.n_words, self.n_threads)
+        cdef const Format* format = &self.objective.format
+        cdef Sums* last = searches[n_searches - 1].sums
+        cdef Py_ssize_t index, thread, n_cells = table.first_cell[table.n_dense] + last.n_listed
+        cdef int n = threads_for(4.0 * n_cells * format.n_words * n_searches, self.n_threads)
+        cdef Worker* workers
+        if subtracts:
+            subtract_cell(last.total, searches[0].sums.total, format.n_words, last.total)
         if n == 1:
-            search(self, sums, bounds, eligible, 0, 1)
+            search_slots(self, searches, n_searches, subtracts, 0, 1)
         else:
-            for index in prange(n, schedule="static", num_threads=n):
-                search(self, sums, bounds, eligible, index, n)
-        for index in range(n):
-            n_emptied[0] += self.workers[index].n_emptied
-        return locate(self, sums, eligible, self.winner(n))
+            for thread in prange(n, schedule="static", num_threads=n):
+                search_slots(self, searches, n_searches, subtracts, thread, n)
+        for index in range(n_searches):
+            workers = self.workers + index * self.n_threads
+            searches[index].choice = locate(self, workers, &searches[index], winner(workers, n))
+            for thread in range(n):
+                searches[index].sums.n_emptied += workers[thread].n_emptied
+            tidy_list(searches[index].sums, format)
 
     cdef void sum_left(self, const Sums* sums, Choice choice, int64_t* out) noexcept nogil:
         """Write the sums of a node's rows that a split sends left."""
@@ -295,19 +302,19 @@ cdef class SplitFinder:
 
 
 cdef Choice locate(
-    SplitFinder finder, const Sums* sums, const Eligible* eligible, Py_ssize_t slot
+    SplitFinder finder, Worker* worker, const Search* search, Py_ssize_t slot
 ) noexcept nogil:
     """Return the first candidate of the winning slot that ties with its best."""
-    cdef Scan* scan = &finder.workers[0].scan
+    cdef Scan* scan = &worker.scan
     cdef Choice choice = Choice(-1, 0, True, 0, 0)
     cdef Py_ssize_t i
     cdef int missing_left
     cdef Span span
     if slot < 0:
         return choice
-    cdef double floor = tie_floor(finder.slot_scores[slot])
-    is_eligible(eligible, scan, slot)
-    gather(scan, sums, slot)
+    cdef double floor = tie_floor(worker.slot_scores[slot])
+    is_eligible(&search.eligible, scan, slot)
+    gather(scan, search.sums, slot)
     for missing_left in range(not has_missing(scan), 2):
         span = score_candidates(scan, missing_left)
         for i in range(span.start, span.stop):
