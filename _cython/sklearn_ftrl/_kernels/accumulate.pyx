@@ -134,16 +134,18 @@ cdef inline void add_block(
         while first + 4 <= stop:
             add_features(gathered, offset, block, tile, first, 4, n_words)
             first += 4
-        while first < stop:
-            add_features(gathered, offset, block, tile, first, 1, n_words)
-            first += 1
+        if first + 2 <= stop:
+            add_features(gathered, offset, block, tile, first, 2, n_words)
+        if (stop - first) % 2:
+            add_features(gathered, offset, block, tile, stop - 1, 1, n_words)
+        first = stop
 
 
 cdef inline void add_rows(
     bin_t* gathered, const Tile* tile, NodeRows node, Py_ssize_t n_words
 ) noexcept nogil:
     cdef int64_t held[2 * BLOCK_ROWS]
-    cdef Py_ssize_t i, k, n_passes = tile.n_active // 4 + tile.n_active % 4
+    cdef Py_ssize_t i, k, n_passes = (tile.n_active + 3) // 4
     # Long rows of words are read in place, so fewer of them fit the cache.
     cdef Py_ssize_t n_at_once = BLOCK_ROWS if n_words <= 2 else 8 + 2 * BLOCK_ROWS // n_words
     cdef Py_ssize_t n_next = min(<Py_ssize_t>FIRST_BLOCK_ROWS, n_at_once, node.n_rows)

@@ -298,9 +298,14 @@ cdef class EntrySummer:
 
     cdef void flag_rows(self, NodeRows node, bint flag) noexcept nogil:
         cdef Py_ssize_t i
+        cdef uint8_t* flags = self.entries.is_in_node
         cdef int n = threads_for(node.n_rows, self.n_threads)
-        for i in prange(node.n_rows, schedule="static", num_threads=n):
-            self.entries.is_in_node[node.rows[i]] = flag
+        if n == 1:
+            for i in range(node.n_rows):
+                flags[node.rows[i]] = flag
+        else:
+            for i in prange(node.n_rows, schedule="static", num_threads=n):
+                flags[node.rows[i]] = flag
 
     cdef int fill_by_column(
         self, NodeRows node, Py_ssize_t n_pieces, Histogram histogram

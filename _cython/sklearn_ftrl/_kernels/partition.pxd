@@ -39,5 +39,5 @@ cdef class Partition:
 
     cpdef follow(self, splits)
     cdef void apply(self, Split split, Py_ssize_t left) noexcept nogil
-    cdef void flag_exceptions(self, Py_ssize_t slot, Rule* rule, bint flag) noexcept nogil
+    cdef void flag_exceptions(self, Py_ssize_t slot, Rule rule, bint flag) noexcept nogil
     cdef Py_ssize_t divide(self, Span span, const Rule* rule) noexcept nogil

@@ -151,19 +151,21 @@ cdef class Partition:
         else:
             # A column of flags stands in for the sparse one: 1 means "not with the zeros".
             by_flag = Rule(self.flags, False, -1, not goes_left(&rule, table.zero_bin[slot]))
-            self.flag_exceptions(slot, &rule, True)
+            self.flag_exceptions(slot, rule, True)
             middle = self.divide(span, &by_flag)
-            self.flag_exceptions(slot, &rule, False)
+            self.flag_exceptions(slot, rule, False)
         self.spans[left], self.spans[left + 1] = Span(span.start, middle), Span(middle, span.stop)
 
-    cdef void flag_exceptions(self, Py_ssize_t slot, Rule* rule, bint flag) noexcept nogil:
-        cdef const BinTable* table = &self.bins.table
-        cdef bint zero_goes_left = goes_left(rule, table.zero_bin[slot])
-        cdef Py_ssize_t entry
-        cdef int index
+    cdef void flag_exceptions(self, Py_ssize_t slot, Rule rule, bint flag) noexcept nogil:
+        cdef bint zero_goes_left = goes_left(&rule, self.bins.table.zero_bin[slot])
+        cdef Py_ssize_t entry, first_cell = self.bins.table.first_cell[slot]
+        cdef const int32_t* rows = self.column_rows
+        cdef const int32_t* cells = self.column_cells
+        cdef uint8_t* flags = self.flags
         for entry in range(self.column_starts[slot], self.column_starts[slot + 1]):
-            index = <int>(self.column_cells[entry] - table.first_cell[slot])
-            self.flags[self.column_rows[entry]] = flag & (goes_left(rule, index) != zero_goes_left)
+            flags[rows[entry]] = flag and (
+                goes_left(&rule, <int>(cells[entry] - first_cell)) != zero_goes_left
+            )
 
     cdef Py_ssize_t divide(self, Span span, const Rule* rule) noexcept nogil:
         """Reorder a span, left rows first; return where the right ones begin."""
