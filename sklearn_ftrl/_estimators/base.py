@@ -20,7 +20,7 @@ from sklearn_ftrl._utils.parameters import (
 )
 from sklearn_ftrl._utils.persistence import Persistent
 from sklearn_ftrl._utils.progress import CallbackSupportMixin, with_callbacks
-from sklearn_ftrl._utils.targets import check_labels
+from sklearn_ftrl._utils.targets import check_labels, check_targets
 from sklearn_ftrl._utils.threads import count_threads
 from sklearn_ftrl._utils.validation import check_matrix, check_weights
 from sklearn_ftrl.boosting.early_stopping import ScoreHistory, hold_out
@@ -171,6 +171,13 @@ class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
         y = self.classes_[rows.y] if is_classifier(self) else rows.y
         extra = {} if rows.weights is None else {"sample_weight": rows.weights}
         return float(check_scoring(snapshot, self.scoring)(snapshot, rows.X, y, **extra))
+
+
+def read_y(y: Any, n_rows: int, *, has_labels: bool) -> np.ndarray:
+    """Return y as an array that rows can be taken from, before its classes are known."""
+    if has_labels:
+        return check_labels(y, n_rows)
+    return check_targets(y, n_rows, several_outputs=True)
 
 
 def has_validation_data(X_val: Any, y_val: Any, sample_weight_val: Any) -> bool:

@@ -7,8 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import is_classifier
 
-from sklearn_ftrl._estimators.base import Learner, Rows, all_or_nothing, has_validation_data
-from sklearn_ftrl._utils.targets import check_labels, check_targets
+from sklearn_ftrl._estimators.base import (
+    Learner,
+    Rows,
+    all_or_nothing,
+    has_validation_data,
+    read_y,
+)
 from sklearn_ftrl._utils.validation import check_matrix, check_weights
 from sklearn_ftrl.data.batch_cache import copy_rows, join_rows
 from sklearn_ftrl.data.batch_sources import Build, Group, Source, count_rows
@@ -17,7 +22,8 @@ from sklearn_ftrl.data.batch_stream import Stream
 # Up to here, a validation split is the one that `fit` makes, for which all the labels
 # must be in one place.
 MAX_ROWS_SPLIT_AS_IN_MEMORY = 1 << 22
-# A scorer needs its rows in one place too, so it gets samples of at most these sizes.
+# A scorer is slow, and needs its rows in one place, so it gets samples of these sizes: of
+# the training rows, and of validation rows that come in batches.
 MAX_SCORED_TRAINING_ROWS, MAX_SCORED_VALIDATION_ROWS = 10_000, 200_000
 # All that the checks of a batch read, beside the parameters.
 INPUT_ATTRIBUTES = (
@@ -127,10 +133,6 @@ class BatchLearner(Learner):
         """Check X, and record (``reset``) or compare its columns."""
         return check_matrix(self, X, reset=reset, allow_nan=False)
 
-    def _read_batch_y(self, y: np.ndarray, *, reset: bool) -> np.ndarray:
-        """Return y as numbers, and record (``reset``) or compare its classes or shape."""
-        return self._check_y(y, len(y), reset=reset)
-
     # The shared steps
 
     @all_or_nothing
@@ -141,7 +143,7 @@ class BatchLearner(Learner):
             self._learn_columns(source)
         sizes, examples = self._count(source, "batches")
         if not resumes:
-            self._read_batch_y(examples, reset=True)
+            self._check_y(examples, len(examples), reset=True)
         read = partial(_read_batch, self._reader())
         validation = None
         if held_out is not None:
@@ -211,8 +213,8 @@ def _check_y_and_weights(has_labels: bool, batch: Any) -> tuple[np.ndarray, Any]
     n_rows = count_rows(X)
     if n_rows is None:
         raise TypeError(f"X must be an array, a sparse matrix or a frame, got {type(X)}.")
-    check_y = check_labels if has_labels else partial(check_targets, several_outputs=True)
-    return check_y(y, n_rows), check_weights(weights, n_rows, allow_all_zero=True)
+    y = read_y(y, n_rows, has_labels=has_labels)
+    return y, check_weights(weights, n_rows, allow_all_zero=True)
 
 
 def _count_batch(has_labels: bool, batch: Any) -> tuple[int, np.ndarray] | None:
@@ -228,6 +230,6 @@ def _read_batch(reader: BatchLearner, batch: Any) -> Rows | None:
         if not rows.weights.any():
             return None
         rows = rows.take(rows.weights > 0)
-    y = reader._read_batch_y(rows.y, reset=False)
+    y = reader._check_y(rows.y, rows.n_rows, reset=False)
     # Batches may disagree on whether a single target is a column.
     return rows._replace(y=y.ravel() if y.size == len(y) else y)

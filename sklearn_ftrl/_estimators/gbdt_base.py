@@ -4,9 +4,16 @@ from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.utils.validation import validate_data
 
-from sklearn_ftrl._estimators.base import Learner, Rows, all_or_nothing, has_validation_data
+from sklearn_ftrl._estimators.base import (
+    Learner,
+    Rows,
+    all_or_nothing,
+    has_validation_data,
+    read_y,
+)
 from sklearn_ftrl._estimators.gbdt_batches import TreeBatchesMixin
 from sklearn_ftrl._estimators.gbdt_fit import TreeFit
 from sklearn_ftrl._estimators.gbdt_shap import TreeShapMixin
@@ -48,14 +55,6 @@ class BaseGBDT(TreeBatchesMixin, TreeShapMixin, Learner):
         return tags
 
     # What subclasses supply
-
-    def _read_y(self, y: Any, n_rows: int) -> np.ndarray:
-        """Return y as an array."""
-        raise NotImplementedError
-
-    def _encode_y(self, y: np.ndarray, *, reset: bool) -> np.ndarray:
-        """Return the targets that the loss reads, and record (``reset``) what y is like."""
-        raise NotImplementedError
 
     def _encoding_targets(self, y: np.ndarray) -> Any:
         """Return the (n_rows, n_targets) values that categories are averaged over."""
@@ -118,10 +117,12 @@ class BaseGBDT(TreeBatchesMixin, TreeShapMixin, Learner):
         """Check some rows, and keep those of positive weight."""
         X = self._read_X(X, reset=reset, schema=schema)
         n_rows = X.n_rows if isinstance(X, Table) else X.shape[0]
-        rows = Rows(X, self._read_y(y, n_rows), check_weights(weights, n_rows))
-        if rows.weights is not None and not rows.weights.all():
-            rows = rows.take(rows.weights > 0)
-        return rows._replace(y=self._encode_y(rows.y, reset=reset))
+        weights = check_weights(weights, n_rows)
+        if weights is not None and not weights.all():
+            y = read_y(y, n_rows, has_labels=is_classifier(self))
+            X, y, weights = Rows(X, y, weights).take(weights > 0)
+            n_rows = len(y)
+        return Rows(X, self._check_y(y, n_rows, reset=reset), weights)
 
     def _read_X(self, X: Any, *, reset: bool, schema: Any = None) -> Matrix | Table:
         """Return a table if the model has or needs an encoder, and otherwise a matrix."""

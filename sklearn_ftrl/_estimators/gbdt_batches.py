@@ -3,8 +3,6 @@
 from functools import partial, reduce
 from typing import Any, TypeVar
 
-import numpy as np
-
 from sklearn_ftrl._estimators.base import Rows
 from sklearn_ftrl._estimators.batches import (
     MAX_SCORED_TRAINING_ROWS,
@@ -13,7 +11,7 @@ from sklearn_ftrl._estimators.batches import (
     BatchLearner,
     validation_stream,
 )
-from sklearn_ftrl._estimators.gbdt_fit import TreeFit, _are_alike
+from sklearn_ftrl._estimators.gbdt_fit import TreeFit
 from sklearn_ftrl._estimators.gbdt_rounds import Measure
 from sklearn_ftrl._utils.parameters import check_integer
 from sklearn_ftrl.boosting.scattered import Scattered
@@ -24,7 +22,7 @@ from sklearn_ftrl.data.batch_cache import Arrays, Cache
 from sklearn_ftrl.data.batch_sources import Site, first_rows
 from sklearn_ftrl.data.batch_stream import Stream
 from sklearn_ftrl.data.recipe import Recipe
-from sklearn_ftrl.data.table import Survey, Table, TableEncoder, Tally, choose_recipe
+from sklearn_ftrl.data.table import Survey, Table, TableEncoder, TableSums, choose_recipe
 
 Self = TypeVar("Self", bound="TreeBatchesMixin")
 
@@ -82,9 +80,6 @@ class TreeBatchesMixin(BatchLearner):
         if reset and isinstance(X, Table):
             self._schema = X.schema
         return X
-
-    def _read_batch_y(self: Any, y: np.ndarray, *, reset: bool) -> np.ndarray:
-        return self._encode_y(y, reset=reset)
 
     def _train_on_batches(
         self, train: Batches, validation: Batches | None, *, resumes: bool, **options: Any
@@ -145,18 +140,16 @@ class BatchTreeFit(TreeFit):
         return Scattered(batches.settle(build, self.estimator.n_jobs))
 
     def _encode(self, train: Any) -> Batches:
-        """Survey the levels and tally them, in a pass each; cross-fitting is left lazy."""
+        """Survey the levels and add them up, in a pass each; cross-fitting is left lazy."""
         reader, offsets = self.estimator._reader(), first_rows(train.sizes)
         survey = reduce(Survey.merge, train.source.map(partial(_survey, reader)).results())
         recipe = choose_recipe(survey, seed=self.seed, may_pair=self.constraints.may_pair)
-        tallies = train.source.map(partial(_tally, reader, recipe), offsets)
-        tally = reduce(Tally.merge, tallies.results())
-        encoder = tally.to_encoder()
-        if self.start is None:
-            self.encoder = encoder
-        elif self.encoder is not None and not _are_alike(encoder, self.encoder):
-            return train.map(partial(_transform, self.encoder))
-        return train.map(partial(_cross_fit, tally), offsets)
+        parts = train.source.map(partial(_add_up, reader, recipe), offsets)
+        sums = reduce(TableSums.merge, parts.results())
+        encoder = sums.to_encoder()
+        if (kept := self._keep_encoder(encoder)) is encoder:
+            return train.map(partial(_cross_fit, sums), offsets)
+        return train.map(partial(_transform, kept))
 
     def _measure(self, train: Any, validation: Any) -> Measure | None:
         if not self.estimator._scores_by_loss():
@@ -187,13 +180,13 @@ def _survey(reader: Any, rows: Rows) -> Survey:
     return Survey.of(rows.X, reader._encoding_targets(rows.y), rows.weights)
 
 
-def _tally(reader: Any, recipe: Recipe, rows: Rows, first_row: int) -> Tally:
+def _add_up(reader: Any, recipe: Recipe, rows: Rows, first_row: int) -> TableSums:
     targets = reader._encoding_targets(rows.y)
-    return Tally.of(recipe, rows.X, targets, rows.weights, first_row)
+    return TableSums.of(recipe, rows.X, targets, rows.weights, first_row)
 
 
-def _cross_fit(tally: Tally, rows: Rows, first_row: int) -> Rows:
-    return rows._replace(X=tally.cross_fit(rows.X, first_row))
+def _cross_fit(sums: TableSums, rows: Rows, first_row: int) -> Rows:
+    return rows._replace(X=sums.cross_fit(rows.X, first_row))
 
 
 def _transform(encoder: TableEncoder, rows: Rows) -> Rows:

@@ -95,10 +95,8 @@ default="auto"
     ) -> None:
         self._store_parameters(locals())
 
-    def _read_y(self, y: Any, n_rows: int) -> np.ndarray:
-        return check_labels(y, n_rows)
-
-    def _encode_y(self, y: np.ndarray, *, reset: bool) -> np.ndarray:
+    def _check_y(self, y: Any, n_rows: int, *, reset: bool) -> np.ndarray:
+        y = check_labels(y, n_rows)
         if reset:
             self.classes_ = find_classes(y)
         return encode_labels(y, self.classes_)

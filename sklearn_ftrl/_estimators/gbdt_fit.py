@@ -14,6 +14,7 @@ from sklearn_ftrl._estimators.gbdt_rounds import (
     run_rounds,
 )
 from sklearn_ftrl._estimators.gbdt_rules import make_rules
+from sklearn_ftrl._utils.memory import require_memory
 from sklearn_ftrl._utils.parameters import check_integer, draw_seed, is_auto
 from sklearn_ftrl._utils.progress import Progress
 from sklearn_ftrl._utils.threads import count_threads
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
 
 # With fewer, nearly every step is serial, and waking threads for the rest only costs.
 MIN_VALUES_FOR_THREADS = 100_000
+# At the peak of a fit, also for an empty column.
+BYTES_PER_COLUMN = 60
 
 
 class TreeFit:
@@ -163,16 +166,17 @@ class TreeFit:
             may_pair=self.constraints.may_pair,
             n_threads=self.n_threads,
         )
-        if self.start is None:
-            self.encoder = encoder
-            return features
-        # Earlier trees are tied to their encoder. Its own rows need cross-fitting again.
-        assert self.encoder is not None
-        return (
-            features
-            if _are_alike(encoder, self.encoder)
-            else self.encoder.transform(train.X)
-        )
+        kept = self._keep_encoder(encoder)
+        return features if kept is encoder else kept.transform(train.X)
+
+    def _keep_encoder(self, fresh: TableEncoder) -> TableEncoder:
+        """Return the model's encoder, which is ``fresh`` unless earlier trees need another.
+
+        Rows that give the same encoder again are its own, and must be cross-fitted.
+        """
+        if self.encoder is None or self.start is None or fresh.encodes_like(self.encoder):
+            self.encoder = fresh
+        return self.encoder
 
     def make_booster(
         self,
@@ -184,6 +188,11 @@ class TreeFit:
     ) -> None:
         """Resolve the parameters for these rows, and bin them."""
         estimator = self.estimator
+        require_memory(
+            BYTES_PER_COLUMN * n_features,
+            f"Trees on {n_features:,} columns",
+            "Drop the empty columns, or hash into fewer.",
+        )
         classes = getattr(estimator, "classes_", None)
         training = TrainingSet(
             shards, n_targets, classes, getattr(estimator, "class_weight", None)
@@ -253,15 +262,3 @@ class TreeFit:
                 [*earlier[: self.n_start_rounds], *scores], dtype=float
             )
         return attributes
-
-
-def _are_alike(first: TableEncoder, second: TableEncoder) -> bool:
-    return (
-        [(v.column, v.levels) for v in first.vocabularies]
-        == [(v.column, v.levels) for v in second.vocabularies]
-        and len(first.lookups) == len(second.lookups)
-        and all(
-            np.array_equal(one.values, other.values, equal_nan=True)
-            for one, other in zip(first.lookups, second.lookups, strict=True)
-        )
-    )

@@ -119,10 +119,8 @@ class GBDTRegressor(RegressorMixin, BaseGBDT):
     def _wants_log_link(self) -> bool:
         return isinstance(self.loss, str) and self.loss in LOG_LINK_LOSSES
 
-    def _read_y(self, y: Any, n_rows: int) -> np.ndarray:
-        return check_targets(y, n_rows, several_outputs=True)
-
-    def _encode_y(self, y: np.ndarray, *, reset: bool) -> np.ndarray:
+    def _check_y(self, y: Any, n_rows: int, *, reset: bool) -> np.ndarray:
+        y = check_targets(y, n_rows, several_outputs=True)
         if reset:
             self._row_shape = y.shape[1:]
             self._has_log_link = self._wants_log_link()

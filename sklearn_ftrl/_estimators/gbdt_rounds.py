@@ -6,13 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sklearn_ftrl._estimators.base import Rows
+from sklearn_ftrl._estimators.batches import MAX_SCORED_TRAINING_ROWS
 from sklearn_ftrl._utils.progress import Progress
 from sklearn_ftrl.boosting.booster import Booster
 from sklearn_ftrl.boosting.early_stopping import ScoreHistory
 from sklearn_ftrl.forest.forest import Forest
-
-# A scorer is slow beside a round, so the training score uses a sample.
-MAX_SCORED_TRAINING_ROWS = 10_000
 
 
 class Measure(NamedTuple):

@@ -8,9 +8,9 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone, is_classifier
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_ftrl._estimators.base import Rows
+from sklearn_ftrl._estimators.base import Rows, read_y
 from sklearn_ftrl._estimators.gbdt_base import BaseGBDT
-from sklearn_ftrl._estimators.gbdt_fit import TreeFit, _are_alike
+from sklearn_ftrl._estimators.gbdt_fit import TreeFit
 from sklearn_ftrl._utils.parameters import check_real, draw_seed
 from sklearn_ftrl._utils.persistence import Persistent, require
 from sklearn_ftrl._utils.validation import Matrix, check_weights
@@ -184,7 +184,7 @@ class LeafEncoder(Persistent, TransformerMixin, BaseEstimator):
         seed = draw_seed(self.random_state)
         trees = clone(self.estimator)
         if fraction < 1:
-            y = trees._read_y(y, len(np.atleast_1d(y)))
+            y = read_y(y, len(np.atleast_1d(y)), has_labels=is_classifier(trees))
             weights = check_weights(weights, len(y))
             labels = np.unique(y, return_inverse=True)[1] if is_classifier(trees) else None
             is_hidden = hold_out(
@@ -213,7 +213,7 @@ def _replay_training(
 
     encoder, features = encode(rows)
     assert trees._encoder is not None
-    if not _are_alike(encoder, trees._encoder):
+    if not encoder.encodes_like(trees._encoder):
         # Early stopping kept some rows from the trees, and so from the statistics.
         is_kept = ~trees._hold_out(rows.y, rows.weights, trees._seed)
         positions, (_, features) = positions[is_kept], encode(rows.take(is_kept))

@@ -1,7 +1,10 @@
-"""How many threads a call may use."""
+"""How many threads a call may use, and running Python functions on them."""
 
 import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from typing import TypeVar
 
 import joblib
 
@@ -9,6 +12,9 @@ from sklearn_ftrl._kernels import runtime
 from sklearn_ftrl._utils.parameters import check_integer
 
 MAX_THREADS = 1024
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=runtime.release_threads)
@@ -37,3 +43,13 @@ def count_threads(n_jobs: int | None) -> int:
     if n_jobs > 0:
         return int(n_jobs)
     return max(1, min(_usable_cores(), runtime.thread_limit()) + 1 + int(n_jobs))
+
+
+def map_in_threads(
+    function: Callable[[Item], Result], items: Sequence[Item], n_threads: int
+) -> list[Result]:
+    """Apply a function that spends its time without the GIL to each item."""
+    if min(len(items), n_threads) <= 1:
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(n_threads) as pool:
+        return list(pool.map(function, items))

@@ -9,6 +9,7 @@ from sklearn_ftrl._kernels.cells import CellFormat
 from sklearn_ftrl._kernels.grower import Grower
 from sklearn_ftrl._kernels.sampling import choose_features, derive_key
 from sklearn_ftrl._kernels.split import SplitFinder
+from sklearn_ftrl._utils.memory import require_memory
 from sklearn_ftrl.boosting.reshaping import prune, replace_leaves
 from sklearn_ftrl.boosting.rules import TreeRules
 from sklearn_ftrl.boosting.shard import OpenTree
@@ -178,8 +179,23 @@ class Booster:
 
     def _finder_for(self, cell_format: CellFormat) -> SplitFinder:
         if self._finder is None or not self._finder.switch_to(self._bins, cell_format):
+            if self.rules.grow_policy == "oblivious":
+                self._require_room_for_a_layer(cell_format)
             self._finder = SplitFinder(self._bins, cell_format, self.rules, self._n_threads)
         return self._finder
+
+    def _require_room_for_a_layer(self, cell_format: CellFormat) -> None:
+        """Other trees give up histograms when they are many; an oblivious layer cannot."""
+        depth, n_cells = (
+            self.rules.max_depth,
+            int(self._bins.first_cells[self._bins.n_dense]),
+        )
+        n_nodes = min(2 ** (depth - 1), self.training.weighting.census.n_rows)
+        require_memory(
+            8 * cell_format.n_words * n_cells * n_nodes,
+            f"The last layer of an oblivious tree of depth {depth}",
+            "Lower max_depth or max_bins.",
+        )
 
     def _end_tree(self, position: int, grower: Grower) -> Tree:
         tree, survivors = Tree.from_splits(grower.splits, *grower.to_arrays()), None

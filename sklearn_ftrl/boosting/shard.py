@@ -11,9 +11,10 @@ from sklearn_ftrl._kernels.cells import CellFormat
 from sklearn_ftrl._kernels.gradients import encode_gradients
 from sklearn_ftrl._kernels.histogram import Histogram
 from sklearn_ftrl._kernels.partition import Partition, number_rows
+from sklearn_ftrl._utils.memory import Allocator, copy_with
 from sklearn_ftrl._utils.validation import Matrix
 from sklearn_ftrl.boosting.units import Census, Weighting
-from sklearn_ftrl.data.binned import Allocator, BinnedRows, bin_rows
+from sklearn_ftrl.data.binned import BinnedRows, bin_rows
 from sklearn_ftrl.data.summary import Sketch
 from sklearn_ftrl.forest.forest import Forest
 from sklearn_ftrl.losses import Loss
@@ -112,19 +113,16 @@ class Shard:
             return
         by_class, by_row = np.ones(1), np.ones(self.n_rows) if weights is None else weights
         if factors is not None:
-            by_class = self._class_weights = self._keep(
-                factors[self.targets[0].astype(np.intp)]
+            by_class = self._class_weights = copy_with(
+                self._allocate, factors[self.targets[0].astype(np.intp)]
             )
-        self._loss_weights = weights if factors is None else self._keep(by_class * by_row)
+        self._loss_weights = (
+            weights if factors is None else copy_with(self._allocate, by_class * by_row)
+        )
         # As for gradients, rounding comes before the sample weight.
         steps = np.rint(by_class * weighting.weight_unit / weighting.mass_unit)
         masses = np.rint(steps * (by_row / weighting.weight_unit))
-        self.masses = self._keep(np.maximum(masses, by_class > 0))
-
-    def _keep(self, array: np.ndarray) -> np.ndarray:
-        kept = self._allocate(array.shape, array.dtype)
-        kept[:] = array
-        return kept
+        self.masses = copy_with(self._allocate, np.maximum(masses, by_class > 0))
 
     def row_masses(self) -> np.ndarray:
         """Return the masses, also if they are all alike."""

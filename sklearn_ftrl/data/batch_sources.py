@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from sklearn_ftrl.data.binned import Allocator
+from sklearn_ftrl._utils.memory import Allocator
 
 SomeSource = TypeVar("SomeSource", bound="Source")
 # A function of a batch, and perhaps one more argument for each batch.

@@ -1,7 +1,6 @@
 """A matrix as bins, in the layouts that partitions and histograms read."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -9,10 +8,8 @@ import scipy.sparse as sp
 from sklearn_ftrl._kernels import binning
 from sklearn_ftrl._kernels.accumulate import MAX_TILE_WIDTH, WINDOW
 from sklearn_ftrl._kernels.binning import Bins
+from sklearn_ftrl._utils.memory import Allocator, copy_with
 from sklearn_ftrl._utils.validation import Matrix
-
-# Called like `np.empty(shape, dtype)`; a shard on disk gives memory maps instead.
-Allocator = Callable[[Any, Any], np.ndarray]
 
 # Values of a dense matrix that are copied at a time to find its sparse features' entries.
 BLOCK_VALUES = 1 << 20
@@ -66,20 +63,15 @@ def bin_rows(
     if len(tiles):
         binning.tile_columns(columns, tiles, n_threads)
 
-    def keep(array: np.ndarray, dtype: type) -> np.ndarray:
-        kept = allocate(array.shape, dtype)
-        kept[:] = array
-        return kept
-
     return BinnedRows(
         bins,
         columns,
         tiles,
-        keep(by_row.indptr, np.int64),
-        keep(by_row.data, np.int32),
-        keep(np.pad(by_column.indptr, (bins.n_dense, 0)), np.int64),
-        keep(by_column.indices, np.int32),
-        keep(by_column.data, np.int32),
+        copy_with(allocate, by_row.indptr, np.int64),
+        copy_with(allocate, by_row.data, np.int32),
+        copy_with(allocate, np.pad(by_column.indptr, (bins.n_dense, 0)), np.int64),
+        copy_with(allocate, by_column.indices, np.int32),
+        copy_with(allocate, by_column.data, np.int32),
     )
 
 

@@ -5,21 +5,21 @@ batches takes the same steps in three passes, and gives the same result up to ro
 
 1. `Survey.of` each batch and merge, then `choose_recipe`. Levels may appear at any time.
    Pairs depend on the numbers of levels, which is why this pass comes first.
-2. `Tally.of` each batch and merge, then `Tally.to_encoder`.
-3. `Tally.cross_fit` each batch.
+2. `TableSums.of` each batch and merge, then `TableSums.to_encoder`.
+3. `TableSums.cross_fit` each batch.
 
 The matrix holds the numeric columns in their order, then indicators, then the count and
 the target statistics of each column and of each pair.
 """
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
+from sklearn_ftrl._utils.threads import map_in_threads
 from sklearn_ftrl._utils.validation import Matrix
 from sklearn_ftrl.data.categories import Lookup, Sums, assign_folds, one_hot
 from sklearn_ftrl.data.recipe import (
@@ -42,7 +42,7 @@ __all__ = [
     "Survey",
     "Table",
     "TableEncoder",
-    "Tally",
+    "TableSums",
     "choose_recipe",
     "fit_encoder",
     "needs_encoding",
@@ -51,8 +51,6 @@ __all__ = [
 ]
 
 MIN_ROWS_FOR_THREADS = 20_000
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +82,19 @@ class TableEncoder:
             for lookup in self.lookups
         ]
         return np.vstack([np.column_stack([numeric, numeric]), *derived]).astype(np.int32)
+
+    def encodes_like(self, other: "TableEncoder") -> bool:
+        """Return whether both have the same levels, and give them the same features."""
+        return (
+            [(v.column, v.levels) for v in self.vocabularies]
+            == [(v.column, v.levels) for v in other.vocabularies]
+            and len(self.lookups) == len(other.lookups)
+            and all(
+                np.array_equal(ours.keys, theirs.keys)
+                and np.array_equal(ours.values, theirs.values, equal_nan=True)
+                for ours, theirs in zip(self.lookups, other.lookups, strict=True)
+            )
+        )
 
     def read(self, X: Any) -> Table:
         """Read new rows, checking their columns' number, names, order and kinds."""
@@ -132,7 +143,7 @@ def fit_encoder(
     terms = recipe.terms(targets, weights)
     matrix, blocks = _start_training_matrix(recipe, table, batch)
 
-    # Unlike a `Tally`, this holds the sums of only one group at a time.
+    # Unlike a `TableSums`, this holds the sums of only one group at a time.
     def fit_group(index: int) -> Lookup:
         keys = batch.keys(recipe.groups[index])
         sums = Sums.of(keys, folds, terms)
@@ -140,13 +151,13 @@ def fit_encoder(
         return sums.to_lookup(recipe.groups[index])
 
     n_threads = n_threads if table.n_rows >= MIN_ROWS_FOR_THREADS else 1
-    lookups = _map_in_threads(fit_group, len(recipe.groups), n_threads)
+    lookups = map_in_threads(fit_group, range(len(recipe.groups)), n_threads)
     return _build_encoder(recipe, lookups), table.finish_matrix(matrix)
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
-    """The `Sums` of each of a recipe's groups. Tallies merge."""
+class TableSums:
+    """The `Sums` of each of a recipe's groups, which add up over batches."""
 
     recipe: Recipe
     sums: tuple[Sums, ...]
@@ -159,8 +170,8 @@ class Tally:
         targets: Any,
         weights: np.ndarray | None,
         row_offset: int,
-    ) -> "Tally":
-        """Tally the batch that starts at row ``row_offset`` of the whole data."""
+    ) -> "TableSums":
+        """Add up the batch that starts at row ``row_offset`` of the whole data."""
         batch = CodedBatch(table, recipe.vocabularies)
         folds = assign_folds(recipe.seed, row_offset, table.n_rows)
         terms = recipe.terms(targets, weights)
@@ -168,9 +179,9 @@ class Tally:
             recipe, tuple(Sums.of(batch.keys(g), folds, terms) for g in recipe.groups)
         )
 
-    def merge(self, other: "Tally") -> "Tally":
-        """Return the tally of both sets of rows."""
-        return Tally(self.recipe, tuple(map(Sums.merge, self.sums, other.sums)))
+    def merge(self, other: "TableSums") -> "TableSums":
+        """Return the sums of both sets of rows."""
+        return TableSums(self.recipe, tuple(map(Sums.merge, self.sums, other.sums)))
 
     def to_encoder(self) -> TableEncoder:
         """Return the encoder for new rows."""
@@ -178,7 +189,7 @@ class Tally:
         return _build_encoder(self.recipe, lookups)
 
     def cross_fit(self, table: Table, row_offset: int) -> Matrix:
-        """Return the features of a batch that is in this tally."""
+        """Return the features of a batch that is in these sums."""
         batch = CodedBatch(table, self.recipe.vocabularies)
         folds = assign_folds(self.recipe.seed, row_offset, table.n_rows)
         matrix, blocks = _start_training_matrix(self.recipe, table, batch)
@@ -217,12 +228,3 @@ def _lay_out(table: Table, widths: Sequence[int]) -> tuple[np.ndarray, list[np.n
     return matrix, [
         matrix[:, stop - w : stop] for stop, w in zip(stops, widths, strict=True)
     ]
-
-
-def _map_in_threads(
-    task: Callable[[int], Result], n_tasks: int, n_threads: int
-) -> list[Result]:
-    if min(n_tasks, n_threads) <= 1:
-        return [task(index) for index in range(n_tasks)]
-    with ThreadPoolExecutor(n_threads) as pool:
-        return list(pool.map(task, range(n_tasks)))

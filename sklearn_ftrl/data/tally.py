@@ -6,7 +6,6 @@ listed and the missing values leave of the total.
 """
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from queue import SimpleQueue
 from typing import NamedTuple, TypeVar
@@ -15,6 +14,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from sklearn_ftrl._kernels import sketch
+from sklearn_ftrl._utils.threads import map_in_threads
 from sklearn_ftrl._utils.validation import Matrix
 
 Result = TypeVar("Result")
@@ -79,10 +79,7 @@ def map_tallies(
         finally:
             workspaces.put(workspace)
 
-    if n_threads == 1:
-        return [apply(group) for group in groups]
-    with ThreadPoolExecutor(n_threads) as pool:
-        return list(pool.map(apply, groups))
+    return map_in_threads(apply, groups, n_threads)
 
 
 _Sorted = tuple[np.ndarray, np.ndarray, np.ndarray | None]

@@ -1,7 +1,10 @@
 """One part of a network's rows, on disk or on another machine."""
 
+from functools import partial
+
 import numpy as np
 
+from sklearn_ftrl._utils.memory import copy_with
 from sklearn_ftrl.data.batch_cache import Arrays
 from sklearn_ftrl.data.batch_sources import Site
 from sklearn_ftrl.data.sketch import QuantileSketch
@@ -52,19 +55,15 @@ class NetworkShard:
         targets = self._y[rows].astype(np.float64)
         if loss.name != "log_loss":
             targets = network.target_scaling.standardise(targets)
+        keep = partial(copy_with, self._site.allocate)
         batches = [
-            Batch(Inputs(*map(self._keep, inputs)), *map(self._keep, others))
+            Batch(Inputs(*map(keep, inputs)), *map(keep, others))
             for inputs, *others in network.make_batches(
                 self._X, rows, targets, weights / total_weight
             )
         ]
         self._share = MeanLoss(network.architecture, batches, loss, self._site.n_threads)
         del self._X, self._y, self._weights
-
-    def _keep(self, array: np.ndarray) -> np.ndarray:
-        kept = self._site.allocate(array.shape, array.dtype)
-        kept[:] = array
-        return kept
 
     def loss(self, parameters: np.ndarray) -> float:
         """Return these rows' share of the mean loss."""

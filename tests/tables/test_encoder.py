@@ -10,7 +10,13 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_ftrl.data import categories, recipe
-from sklearn_ftrl.data.table import Survey, Tally, choose_recipe, fit_encoder, read_table
+from sklearn_ftrl.data.table import (
+    Survey,
+    TableSums,
+    choose_recipe,
+    fit_encoder,
+    read_table,
+)
 from tests.support import MATRIX_FORMS
 
 pd = pytest.importorskip("pandas")
@@ -261,9 +267,9 @@ def test_batches_with_late_levels_give_the_same_features():
 
     chosen = choose_recipe(reduce(Survey.merge, [Survey.of(*b) for b in batches]), seed=0)
     tallies = [
-        Tally.of(chosen, *b, offset) for b, offset in zip(batches, offsets, strict=True)
+        TableSums.of(chosen, *b, offset) for b, offset in zip(batches, offsets, strict=True)
     ]
-    tally = reduce(Tally.merge, reversed(tallies))
+    tally = reduce(TableSums.merge, reversed(tallies))
     parts = [
         tally.cross_fit(b[0], offset) for b, offset in zip(batches, offsets, strict=True)
     ]

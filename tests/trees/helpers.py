@@ -3,6 +3,8 @@
 import numpy as np
 
 from sklearn_ftrl import GBDTClassifier, GBDTRegressor
+from sklearn_ftrl.data.bins import assemble_bins, find_cuts
+from sklearn_ftrl.data.tally import map_tallies
 
 # Every setting that "auto" would otherwise choose from the data.
 PLAIN = {
@@ -54,3 +56,10 @@ def assert_same_trees(first, second):
         np.testing.assert_array_equal(
             getattr(first._forest, name), getattr(second._forest, name), err_msg=name
         )
+
+
+def exact_bins(X, max_bins, masses=None, n_threads=1):
+    cuts = map_tallies(
+        lambda tally: find_cuts(tally, max_bins, False), X, masses, n_threads
+    )
+    return assemble_bins(cuts, False)

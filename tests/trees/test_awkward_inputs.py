@@ -153,3 +153,14 @@ def test_float32_input_is_not_copied():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 0.9 * X.nbytes
+
+
+def test_what_the_machine_cannot_hold_is_refused_before_it_is_tried(monkeypatch):
+    monkeypatch.setattr("sklearn_ftrl._utils.memory.machine_bytes", lambda: 2**26)
+    X, y, _ = mixed_data(9000)
+    model = classifier(grow_policy="oblivious", max_depth=6).fit(X, y)
+    with pytest.raises(MemoryError, match=r"depth 16 would take.*Lower max_depth"):
+        model.set_params(max_depth=16).fit(X, y)
+    assert model.score(X, y) > 0.8
+    with pytest.raises(MemoryError, match=r"2,000,000 columns would take.*empty columns"):
+        classifier().fit(sp.eye(9000, 2_000_000, format="csr"), y)

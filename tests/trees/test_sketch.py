@@ -6,17 +6,9 @@ import scipy.sparse as sp
 
 from sklearn_ftrl import QuantileSketch
 from sklearn_ftrl.data.binned import bin_rows
-from sklearn_ftrl.data.bins import assemble_bins, find_cuts
+from sklearn_ftrl.data.bins import find_cuts
 from sklearn_ftrl.data.summary import Sketch
-from sklearn_ftrl.data.tally import map_tallies
-from tests.trees.helpers import assert_same_trees, classifier, mixed_data
-
-
-def exact_bins(X, max_bins, masses=None, n_threads=1):
-    cuts = map_tallies(
-        lambda tally: find_cuts(tally, max_bins, False), X, masses, n_threads
-    )
-    return assemble_bins(cuts, False)
+from tests.trees.helpers import assert_same_trees, classifier, exact_bins, mixed_data
 
 
 def thresholds_of(values, max_bins):

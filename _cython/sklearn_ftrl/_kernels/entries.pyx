@@ -66,6 +66,7 @@ cdef inline void add_rows(
 ) noexcept nogil:
     cdef Py_ssize_t i, entry, row, first, stop, cell, word
     cdef uint64_t bit
+    cdef const int64_t* words
     cdef const int32_t* cells
     for i in range(node.n_rows):
         prefetch(entries.row_starts + node.rows[min(i + 8, node.n_rows - 1)])
@@ -75,6 +76,7 @@ cdef inline void add_rows(
             prefetch(entries.row_cells + entry)
         row = node.rows[i]
         cells = entries.row_cells + entries.row_starts[row]
+        words = node.words + row * n_words
         first, stop = 0, entries.row_starts[row + 1] - entries.row_starts[row]
         if not is_alone:
             first = count_less(cells, stop, 64 * stripe.start)
@@ -84,7 +86,7 @@ cdef inline void add_rows(
             bit = entries.live_marks[cell >> 6] & <uint64_t>1 << (cell & 63)
             entries.marks[cell >> 6] |= bit
             for word in range(n_words):
-                entries.table[cell * n_words + word] += node.words[row * n_words + word] * (bit != 0)
+                entries.table[cell * n_words + word] += words[word] * (bit != 0)
 
 
 cdef Py_ssize_t add_stripe(
