@@ -104,10 +104,8 @@ def training_kernels() -> Iterator[Kernel]:
         partition.restart(rows.copy())
         partition.follow(halves)
 
-    yield Kernel(
-        "Gain scan", "cell", scan, n_cells, 1 + DIVISION / 4, "2 stores, 1 division"
-    )
-    yield Kernel("Partition", "row", divide, len(y), 2 / STORES, "2 stores")
+    yield Kernel("Gain scan", "cell", scan, n_cells, 2 / STORES, "2 stores")
+    yield Kernel("Partition", "row", divide, len(y), 2 / LOADS, "2 loads")
 
 
 def other_kernels() -> Iterator[Kernel]:

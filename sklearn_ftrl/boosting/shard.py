@@ -87,6 +87,8 @@ class Shard:
         self._words = np.empty((0, 0, 0), dtype=np.int64)
         self._trees: dict[int, _TreeRows] = {}
         self._idle_trees: list[_TreeRows] = []
+        # The tree that the accumulator is ready for; readying it takes a pass over the slots.
+        self._served: int | None = None
 
     # Weights
 
@@ -164,7 +166,7 @@ class Shard:
             with_tiles=not self._is_held_out,
             allocate=self._allocate,
         )
-        self._accumulator = Accumulator(self._binned, self._n_threads)
+        self._accumulator, self._served = Accumulator(self._binned, self._n_threads), None
         for rows in [*self._trees.values(), *self._idle_trees]:
             rows.drawn.rebin(self._binned)
             rows.others.rebin(self._binned)
@@ -201,7 +203,7 @@ class Shard:
         shape = (len(formats), self.n_rows, formats[0].n_words)
         if self._words.shape != shape:
             self._words = self._allocate(shape, np.int64)
-        self._formats = formats
+        self._formats, self._served = formats, None
         return encode_gradients(
             loss.kind,
             loss.parameter,
@@ -237,7 +239,7 @@ class Shard:
             number_rows(rows.order, self._n_threads)
         rows.drawn.restart(rows.order[:n_drawn])
         rows.others.restart(rows.order[n_drawn:])
-        self._trees[position] = rows
+        self._trees[position], self._served = rows, None
 
     def _draw_rows(self, order_out: np.ndarray, share: float, key: int) -> int:
         """List the drawn rows and then the others; return the number drawn."""
@@ -270,7 +272,9 @@ class Shard:
         nodes: list[int],
     ) -> LayerSums:
         """Return the histograms of some nodes, to be added to other shards'."""
-        source, bins = self.histogram_source(position, is_active), self._binned.bins
+        if self._served != position:
+            self.histogram_source(position, is_active)
+        source, bins = self._accumulator, self._binned.bins
         n_cells, n_words = bins.first_cells[bins.n_dense], self._words.shape[2]
         histogram = Histogram(n_cells, n_words)
         sums = LayerSums(np.empty((len(nodes), 1 + n_cells, n_words), np.int64), [])
@@ -283,7 +287,10 @@ class Shard:
     def histogram_source(
         self, position: int, is_active: np.ndarray | None, least_hessian: float = 0.0
     ) -> Accumulator:
-        """Return what fills a tree's histograms, for the slots under a mask."""
+        """Return what fills a tree's histograms, for the slots under a mask.
+
+        Only a shard that holds all the rows can judge slots by ``least_hessian``.
+        """
         self._accumulator.serve(
             self._trees[position].drawn,
             self._words[position],
@@ -291,6 +298,7 @@ class Shard:
             is_active,
             least_hessian,
         )
+        self._served = position
         return self._accumulator
 
     def _follow(self, position: int, splits: np.ndarray) -> None:
