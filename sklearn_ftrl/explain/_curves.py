@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from sklearn_ftrl.explain._axes import LOWERS, RAISES, open_axes
+from sklearn_ftrl.explain._formats import format_value
 from sklearn_ftrl.explain._models import fitted_attribute
-from sklearn_ftrl.explain._names import format_value
 
 
 @dataclass(eq=False)

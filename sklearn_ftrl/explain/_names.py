@@ -1,4 +1,4 @@
-"""Words for a model's columns, the features derived from them, and their values."""
+"""Words for a model's columns, the features derived from them, and their splits."""
 
 from typing import Any, NamedTuple
 
@@ -7,12 +7,11 @@ import numpy as np
 from sklearn_ftrl.data.categories import Lookup
 from sklearn_ftrl.data.columns import Kind
 from sklearn_ftrl.data.recipe import MAX_ONE_HOT_LEVELS
+from sklearn_ftrl.explain._formats import format_value
 from sklearn_ftrl.forest.tree import Tree
 
 # Enough for any split on an indicator.
 MAX_LEVELS_LISTED = MAX_ONE_HOT_LEVELS
-# Whole seconds beyond this do not fit NumPy's dates.
-MAX_SECONDS = 2**62
 
 
 class Side(NamedTuple):
@@ -120,18 +119,3 @@ class TreeNamer(Namer):
         if self._encoder is None:
             return Kind.NUMBERS
         return Kind(int(self._encoder.schema.kinds[position]))
-
-
-def format_value(value: Any, kind: Kind = Kind.NUMBERS, digits: int = 4) -> str:
-    """Round to significant digits, but keep a whole part whole: it may be a year or an id."""
-    if isinstance(value, str):
-        return value
-    if kind == Kind.DATETIMES and abs(value) < MAX_SECONDS:
-        moment = np.datetime64(int(np.floor(value)), "s")
-        return str(np.datetime_as_string(moment, unit="auto")).replace("T", " ")
-    unit = " s" if kind == Kind.DURATIONS else ""
-    if isinstance(value, int):
-        return f"{value}{unit}"
-    if 1 <= abs(value) < 1e15:
-        digits = max(digits, len(str(int(abs(value)))) + 1)
-    return repr(float(f"{value:.{digits}g}")).removesuffix(".0") + unit

@@ -1,6 +1,5 @@
 """A waterfall from the expected value to one row's prediction."""
 
-import numbers
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +10,9 @@ from sklearn_ftrl._utils.names import open_frame
 from sklearn_ftrl._utils.parameters import check_integer
 from sklearn_ftrl.data.schema import as_array
 from sklearn_ftrl.explain._axes import LOWERS, NEUTRAL, RAISES, label_rows, open_axes, plain
+from sklearn_ftrl.explain._formats import format_cell, format_value
 from sklearn_ftrl.explain._models import check_position, shap_by_output
-from sklearn_ftrl.explain._names import Namer, format_value
+from sklearn_ftrl.explain._names import Namer
 
 
 @dataclass(eq=False)
@@ -95,7 +95,7 @@ class PredictionDisplay:
         shown, rest = order[:max_display], order[max_display:]
         namer = Namer(estimator, feature_names)
         labels = [
-            f"{namer.column(c)} = {_cell(X, c)}" for c in shap.indices[shown].tolist()
+            f"{namer.column(c)} = {format_cell(X, c)}" for c in shap.indices[shown].tolist()
         ]
         contributions = shap.data[shown]
         if len(rest):
@@ -140,20 +140,6 @@ def _take_row(X: Any, row: int) -> Any:
         rows = X.tocsr() if sp.issparse(X) else as_array(X)
     row = check_position("row", row, rows.shape[0])
     return rows[row : row + 1] if frame is None else rows[row : row + 1].to_native()
-
-
-def _cell(X: Any, column: int) -> str:
-    """Return the words for one value of a single row."""
-    frame = open_frame(X)
-    if frame is not None and frame[:, column].is_null().item():
-        return "missing"
-    value = X[0, column] if frame is None else frame[:, column].item()
-    if value is None or value is np.ma.masked or value != value:
-        return "missing"
-    is_fraction = isinstance(value, numbers.Real) and not isinstance(
-        value, numbers.Integral
-    )
-    return format_value(value) if is_fraction else str(value).removesuffix(" 00:00:00")
 
 
 def _name_output(estimator: Any, output: int, n_outputs: int) -> str:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from sklearn_ftrl.explain._axes import LOWERS, NEUTRAL, RAISES, open_axes, plain
-from sklearn_ftrl.explain._names import format_value
-from sklearn_ftrl.explain._tree_views import Branch, describe_tree, format_values
+from sklearn_ftrl.explain._branches import Branch, describe_tree
+from sklearn_ftrl.explain._formats import format_value, format_values
 
 FONT_SIZE = 9
 # The horizontal unit is about one character.
@@ -69,7 +69,7 @@ class TreeDisplay:
         tree : int, default=0
             Trees are in the order of rounds, then classes.
         max_depth : int or None, default=4
-            The number of splits to follow from the root.
+            The number of splits to follow from the root; None follows all.
         feature_names : sequence of str, default=None
             Replaces the fitted names of the columns.
         digits : int, default=3

@@ -1,63 +1,13 @@
 """Trees as text and as a table."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from sklearn_ftrl._utils.parameters import check_integer
-from sklearn_ftrl.explain._models import forest_of, tree_of
-from sklearn_ftrl.explain._names import Side, TreeNamer, format_value
-
-MAX_VALUES_SHOWN = 6
-
-
-class Branch(NamedTuple):
-    """A node in words. A list of them is in depth-first order, left before right."""
-
-    node: int
-    depth: int
-    # What holds of the rows that come here from the parent, and whether missing ones do.
-    condition: str
-    takes_missing: bool
-    value: np.ndarray
-    weight: float
-    # Leaves below a node at which the view ends; 1 in a leaf, and 0 if the view goes on.
-    n_leaves: int
-
-
-def describe_tree(
-    estimator: Any, index: int, max_depth: int | None, feature_names: Any, digits: int
-) -> list[Branch]:
-    """Return the nodes of one tree down to a depth."""
-    tree = tree_of(estimator, index)
-    if max_depth is not None:
-        check_integer("max_depth", max_depth, at_least=0)
-    check_integer("digits", digits, at_least=1)
-    namer = TreeNamer(estimator, feature_names)
-    n_leaves = tree.sum_leaves((tree.left == 0).astype(int))
-    branches, pending = [], [(0, 0, Side("all rows"))]
-    while pending:
-        node, depth, side = pending.pop()
-        child = int(tree.left[node])
-        is_end = depth == max_depth or not child
-        value, weight, n_hidden = (
-            tree.value[node],
-            tree.weight[node],
-            n_leaves[node] * is_end,
-        )
-        branches.append(Branch(node, depth, *side, value, weight, int(n_hidden)))
-        if not is_end:
-            left, right = namer.sides(tree, node, digits)
-            pending += [(child + 1, depth + 1, right), (child, depth + 1, left)]
-    return branches
-
-
-def format_values(values: np.ndarray, digits: int) -> str:
-    """Return a leaf's value, or the first few of them."""
-    words = [format_value(value, digits=digits) for value in values[:MAX_VALUES_SHOWN]]
-    if len(values) == 1:
-        return words[0]
-    return f"[{', '.join(words)}{', …' * (len(values) > MAX_VALUES_SHOWN)}]"
+from sklearn_ftrl.explain._branches import describe_tree
+from sklearn_ftrl.explain._formats import format_value, format_values
+from sklearn_ftrl.explain._models import forest_of
+from sklearn_ftrl.explain._names import TreeNamer
 
 
 def tree_text(
@@ -75,8 +25,8 @@ def tree_text(
     estimator : fitted GBDTClassifier or GBDTRegressor
     tree : int, default=0
         Trees are in the order of rounds, then classes.
-    max_depth : int, default=None
-        The number of splits to follow from the root.
+    max_depth : int or None, default=None
+        The number of splits to follow from the root; None follows all.
     feature_names : sequence of str, default=None
         Replaces the fitted names of the columns.
     digits : int, default=4
