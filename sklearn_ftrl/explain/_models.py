@@ -15,10 +15,18 @@ def fitted_attribute(estimator: Any, name: str, wanted: str) -> Any:
     check_is_fitted(estimator)
     value = getattr(estimator, name, None)
     if value is None:
-        is_pipeline = isinstance(estimator, Pipeline)
-        remedy = " Pass its last step, and rows that the others transformed." * is_pipeline
-        raise TypeError(f"This needs {wanted}, got a {type(estimator).__name__}.{remedy}")
+        kind = type(estimator).__name__
+        raise TypeError(f"This needs {wanted}, got {kind}.{_advise_unwrapping(estimator)}")
     return value
+
+
+def _advise_unwrapping(estimator: Any) -> str:
+    if isinstance(estimator, Pipeline):
+        return " Pass its last step, and rows that the others transformed."
+    for name in ("best_estimator_", "estimator_"):
+        if hasattr(estimator, name):
+            return f" Pass its {name}."
+    return ""
 
 
 def forest_of(estimator: Any) -> Forest:
@@ -38,6 +46,13 @@ def shap_by_output(estimator: Any, X: Any) -> list[Any]:
     if isinstance(values, list):
         return values
     return list(values.transpose(2, 0, 1)) if values.ndim == 3 else [values]
+
+
+def has_log_link(regressor: Any) -> bool:
+    """Ask the fitted state, since ``loss`` may have been set again after the fit."""
+    if hasattr(regressor, "_forest"):
+        return bool(regressor._has_log_link)
+    return bool(regressor._state.loss == "poisson")
 
 
 def check_position(name: str, value: Any, count: int) -> int:

@@ -8,10 +8,10 @@ import scipy.sparse as sp
 
 from sklearn_ftrl._utils.names import open_frame
 from sklearn_ftrl._utils.parameters import check_integer
-from sklearn_ftrl.data.schema import as_array
+from sklearn_ftrl.data.schema import as_array, check_shape
 from sklearn_ftrl.explain._axes import LOWERS, NEUTRAL, RAISES, label_rows, open_axes, plain
 from sklearn_ftrl.explain._formats import format_cell, format_value
-from sklearn_ftrl.explain._models import check_position, shap_by_output
+from sklearn_ftrl.explain._models import check_position, has_log_link, shap_by_output
 from sklearn_ftrl.explain._names import Namer
 
 
@@ -89,6 +89,11 @@ class PredictionDisplay:
         if output is None:
             scores = expected + np.asarray(shap.sum(axis=1)).ravel()
             output = int(scores.argmax()) if hasattr(estimator, "classes_") else 0
+        elif len(expected) == 1 and output != 0:
+            raise ValueError(
+                f"output={output!r} was given, but the model has only one: the "
+                f"{_name_output(estimator, 0, 1)}. Leave output out."
+            )
         shap = shap[check_position("output", output, len(expected))]
 
         order = np.argsort(-abs(shap.data), kind="stable")
@@ -138,7 +143,7 @@ def _take_row(X: Any, row: int) -> Any:
     rows: Any = frame
     if frame is None:
         rows = X.tocsr() if sp.issparse(X) else as_array(X)
-    row = check_position("row", row, rows.shape[0])
+    row = check_position("row", row, check_shape(rows.shape)[0])
     return rows[row : row + 1] if frame is None else rows[row : row + 1].to_native()
 
 
@@ -147,6 +152,5 @@ def _name_output(estimator: Any, output: int, n_outputs: int) -> str:
         if n_outputs == 1:
             return f"log-odds of class {estimator.classes_[1]}"
         return f"logit of class {estimator.classes_[output]}"
-    has_log_link = getattr(estimator, "_has_log_link", estimator.loss == "poisson")
-    name = "logarithm of the prediction" if has_log_link else "prediction"
+    name = "logarithm of the prediction" if has_log_link(estimator) else "prediction"
     return name if n_outputs == 1 else f"{name} for output {output}"

@@ -8,9 +8,17 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
-from sklearn_ftrl import FTRLClassifier, GBDTClassifier, GBDTRegressor, RpropRegressor
+from sklearn_ftrl import (
+    FTRLClassifier,
+    FTRLRegressor,
+    GBDTClassifier,
+    GBDTRegressor,
+    LeafEncoder,
+    RpropRegressor,
+)
 from sklearn_ftrl.explain import (
     ImportanceDisplay,
     PredictionDisplay,
@@ -144,6 +152,17 @@ def test_sparse_rows_and_several_classes_are_drawn(kind):
     assert_allclose(by_form[0].importances, by_form[1].importances)
 
 
+@pytest.mark.parametrize("kind", [GBDTRegressor, FTRLRegressor])
+def test_the_waterfall_is_in_the_units_of_the_fitted_loss(kind):
+    rows, counts = [[0], [1]] * 20, [1, 5] * 20
+    for fitted, later, measure in [
+        ("poisson", "squared_error", "logarithm of the prediction"),
+        ("squared_error", "poisson", "prediction"),
+    ]:
+        regressor = kind(loss=fitted).fit(rows, counts).set_params(loss=later)
+        assert PredictionDisplay.from_estimator(regressor, rows).measure == measure
+
+
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize(
     ("estimator", "y", "sign"),
@@ -183,12 +202,18 @@ def test_a_model_without_splits_is_drawn():
 def test_requests_that_cannot_be_met_name_the_cause(model):
     frame, _ = shop()
     linear = FTRLClassifier().partial_fit([[0], [1]], [0, 1], classes=[0, 1])
+    stump = GBDTRegressor(**STUMP)
+    search = GridSearchCV(stump, {"max_depth": [1]}, cv=2).fit(X, SCORE)
     for request, error, cause in [
         (lambda: tree_text(GBDTRegressor()), NotFittedError, "not fitted"),
         (lambda: tree_text(model, 10), ValueError, "0 to 9"),
         (lambda: tree_text(model, feature_names=["a"]), ValueError, "5 columns"),
         (lambda: tree_table(linear), TypeError, "GBDTClassifier"),
         (lambda: tree_table(make_pipeline(model)), TypeError, "last step"),
+        (lambda: tree_text(search), TypeError, "its best_estimator_"),
+        (lambda: tree_text(LeafEncoder(stump).fit(X, SCORE)), TypeError, "its estimator_"),
+        (lambda: PredictionDisplay.from_estimator(linear, [0, 1]), ValueError, r"shape \(2,\)"),
+        (lambda: PredictionDisplay.from_estimator(linear, [[0]], output=1), ValueError, "log-odds"),
         (lambda: ImportanceDisplay.from_estimator(linear), TypeError, "rows X"),
         (lambda: TrainingCurveDisplay.from_estimator(linear), ValueError, "X_val"),
         (lambda: PredictionDisplay.from_estimator(model, frame, row=600), ValueError, "row"),
