@@ -3,7 +3,7 @@
 from typing import Any
 
 from sklearn_ftrl.export._graph import OPSETS, Graph, Tensor, import_extra
-from sklearn_ftrl.export._onnx_inputs import choose_inputs
+from sklearn_ftrl.export._onnx_inputs import choose_inputs, make_notes
 from sklearn_ftrl.export._onnx_models import (
     add_model,
     check_exportable,
@@ -53,7 +53,8 @@ def to_onnx(model: Any, X_sample: Any, *, missing_text: str = MISSING_TEXT) -> A
     graph = Graph(make_name)
     add_model(graph, model, inputs, outputs, missing_text)
     onnx_model = _assemble(graph, type(model).__name__, inputs, outputs)
-    onnx_model.metadata_props.add(key="missing_text", value=missing_text)
+    for key, value in make_notes(model, missing_text).items():
+        onnx_model.metadata_props.add(key=key, value=value)
     return onnx_model
 
 

@@ -1,5 +1,6 @@
 """The inputs of an exported model: choosing their types, and filling them from a table."""
 
+import json
 from typing import Any
 
 import numpy as np
@@ -63,12 +64,21 @@ def _category_types(encoder: TableEncoder, sample: Table) -> dict[int, Any]:
     return types
 
 
+def make_notes(model: Any, missing_text: str) -> dict[str, str]:
+    """Return the metadata from which `onnx_inputs` learns what the graph does not say."""
+    notes = {"missing_text": missing_text}
+    if hasattr(model, "feature_names_in_"):
+        notes["feature_names"] = json.dumps(model.feature_names_in_.tolist())
+    return notes
+
+
 def onnx_inputs(onnx_model: Any, X: Any) -> dict[str, np.ndarray]:
     """Turn rows into the arrays that a model from `to_onnx` takes.
 
     Parameters
     ----------
     onnx_model : onnx.ModelProto
+        What `to_onnx` returned, or ``onnx.load`` read back.
     X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
         The columns, in the order of the fit. A sparse matrix is made dense.
 
@@ -77,7 +87,14 @@ def onnx_inputs(onnx_model: Any, X: Any) -> dict[str, np.ndarray]:
     inputs : dict of str to ndarray
         For ``onnxruntime.InferenceSession.run``.
     """
-    to_dtype = import_extra("onnx").helper.tensor_dtype_to_np_dtype
+    onnx = import_extra("onnx")
+    if not isinstance(onnx_model, onnx.ModelProto):
+        raise TypeError(
+            "onnx_model must be what to_onnx or onnx.load returns, got "
+            f"{type(onnx_model).__name__}."
+        )
+    notes = {note.key: note.value for note in onnx_model.metadata_props}
+    to_dtype = onnx.helper.tensor_dtype_to_np_dtype
     types = {put.name: put.type.tensor_type for put in onnx_model.graph.input}
     dtypes = [to_dtype(tensor_type.elem_type) for tensor_type in types.values()]
     widths = [tensor_type.shape.dim[1].dim_value for tensor_type in types.values()]
@@ -85,19 +102,25 @@ def onnx_inputs(onnx_model: Any, X: Any) -> dict[str, np.ndarray]:
     if frame is None:
         X = to_canonical_csr(X).toarray() if sp.issparse(X) else as_array(X)
     check_width(sum(widths), check_shape(X.shape)[1], "the ONNX model")
+    check_names(_expected_names(list(types), notes), column_names(frame))
     if widths[0] > 1:
         is_plain = frame is None and X.dtype.kind in "biuf"
         matrix = fill_masked(X) if is_plain else read_table(X, None).new_matrix(0)
         return {name: _to_floats(matrix, dtypes[0], name) for name in types}
-    if list(types) not in (["X"], _default_names(len(types))):
-        check_names(list(types), column_names(frame))
     table = read_table(X, np.array([dtype.kind != "f" for dtype in dtypes]))
-    notes = {note.key: note.value for note in onnx_model.metadata_props}
     missing_text = notes.get("missing_text", MISSING_TEXT)
     return {
         name: _fill(name, table.columns[position], dtypes[position], missing_text)[:, None]
         for position, name in enumerate(types)
     }
+
+
+def _expected_names(input_names: list[str], notes: dict[str, str]) -> list[str] | None:
+    """Return the columns' names, which one input for a whole matrix does not show."""
+    if "feature_names" in notes:
+        return list(json.loads(notes["feature_names"]))
+    is_default = input_names in (["X"], _default_names(len(input_names)))
+    return None if is_default else input_names
 
 
 def _fill(name: str, column: Column, dtype: np.dtype, missing_text: str) -> np.ndarray:

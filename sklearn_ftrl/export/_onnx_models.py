@@ -36,8 +36,9 @@ def check_exportable(model: Any) -> None:
         )
     if not isinstance(model, BaseGBDT | FTRLModel | RpropLearner | LeafEncoder):
         raise TypeError(
-            f"to_onnx takes an estimator of sklearn_ftrl, not a {type(model).__name__}. For "
-            "a pipeline, call export.register_converters() and then skl2onnx.to_onnx."
+            "to_onnx takes trees, FTRL, Rprop or a LeafEncoder, got "
+            f"{type(model).__name__}. For a search, pass its best_estimator_. For a "
+            "pipeline, call export.register_converters() and then skl2onnx.to_onnx."
         )
     check_is_fitted(model)
 
@@ -141,7 +142,7 @@ def _classify(graph: Graph, classes: np.ndarray, scores: str) -> list[str]:
 
 
 def _labels(classes: np.ndarray) -> np.ndarray:
-    """Return labels as int64 if they are whole numbers or flags, and otherwise as text."""
+    """Return labels as int64 if they are whole numbers or booleans, and otherwise as text."""
     labels = classes.tolist()
     if all(isinstance(x, int | float) and x == int(x) and is_int64(int(x)) for x in labels):
         return np.array(labels, np.int64)

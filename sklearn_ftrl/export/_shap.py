@@ -27,7 +27,7 @@ def to_shap(model: Any) -> dict[str, Any]:
     Returns
     -------
     description : dict
-        Its output is the raw score: a logit, or the logarithm of the mean under a log link.
+        Its output is the raw prediction: a logit, or the logarithm of the mean under a log link.
 
     Examples
     --------
@@ -40,7 +40,7 @@ def to_shap(model: Any) -> dict[str, Any]:
     """
     if not isinstance(model, BaseGBDT):
         raise TypeError(
-            f"to_shap takes a GBDTClassifier or GBDTRegressor, not a {type(model).__name__}."
+            f"to_shap takes a GBDTClassifier or GBDTRegressor, got {type(model).__name__}."
         )
     check_is_fitted(model)
     _refuse_categories(model)

@@ -156,6 +156,8 @@ def test_what_has_no_onnx_form_is_refused_by_name():
         to_onnx(make_pipeline(FTRLRegressor()).fit(X, Y), X)
     with pytest.raises(NotFittedError):
         to_onnx(GBDTRegressor(), X)
+    with pytest.raises(TypeError, match=r"what to_onnx or onnx\.load returns, got str"):
+        onnx_inputs("model.onnx", X)
 
 
 def test_a_sample_or_rows_that_do_not_fit_are_refused():

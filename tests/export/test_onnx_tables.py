@@ -134,3 +134,15 @@ def test_columns_in_another_order_are_refused():
         to_onnx(model, SEEN.iloc[:, ::-1])
     with pytest.raises(ValueError, match="same order"):
         onnx_inputs(to_onnx(model, SEEN), SEEN.iloc[:, ::-1])
+
+
+def test_one_input_for_a_matrix_still_knows_the_fitted_names():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 3)), columns=list("abc"))
+    model = FTRLRegressor().fit(X, X["a"])
+    onnx_model = to_onnx(model, X.to_numpy())
+    for rows in (X, X.to_numpy()):
+        assert_outputs_match(
+            model, X, run(onnx_model, onnx_inputs(onnx_model, rows)), 1e-12
+        )
+    with pytest.raises(ValueError, match="'c' stands where 'a' stood"):
+        onnx_inputs(onnx_model, X.iloc[:, ::-1])

@@ -69,5 +69,5 @@ def test_categorical_columns_and_other_families_are_refused_by_name():
     frame = pytest.importorskip("pandas").DataFrame({"x": Y, "city": ["a", "b"] * 100})
     with pytest.raises(ValueError, match=r"\['city'\].*shap_values"):
         to_shap(GBDTRegressor(n_estimators=2).fit(frame, Y))
-    with pytest.raises(TypeError, match="not a FTRLRegressor"):
+    with pytest.raises(TypeError, match="got FTRLRegressor"):
         to_shap(FTRLRegressor())
