@@ -14,11 +14,12 @@ learning_rate : float or "auto", default="auto"
     from 0.05 to 0.4, by the numbers of rows, features and classes.
 max_leaf_nodes : int, None or "auto", default="auto"
     The most leaves of a tree; None is no limit. "auto" grows from 8 to 255 with the rows,
-    but sets no limit on depth-wise trees that have a ``max_depth``.
+    but sets no limit on oblivious trees, or on depth-wise ones that have a ``max_depth``.
 max_depth : int or None, default=None
     The most splits from the root to a leaf. None is no limit, or 6 for oblivious trees.
 grow_policy : {"auto", "leafwise", "depthwise", "oblivious"}, default="auto"
-    Split the best leaf next, or a layer at a time, or a whole layer by one rule.
+    Split the best leaf next, or a layer at a time, or a whole layer by one rule. "auto" is
+    "leafwise", or "depthwise" if ``boost_by`` or ``refresh_bins`` is "layer".
 boost_by : {"tree", "layer"}, default="tree"
     With "layer", gradients are computed again before each layer, and each layer is a
     boosting step.
@@ -27,8 +28,9 @@ pruning : {"pre", "post"}, default="pre"
 l1_regularization : float, default=0.0
     The α of the penalty α·abs(v) on each leaf's value.
 l2_regularization : float or "auto", default="auto"
-    The λ of the penalty ½·λ·v² on each leaf's value. "auto" is 3, or 1 for several classes
-    or over 2,000 features. It scales with weights below 1, and with y under a log link.
+    The λ of the penalty ½·λ·v² on each leaf's value. "auto" is 3, or 1 for more than two
+    classes or over 2,000 features. It scales with weights below 1, and with y under a log
+    link.
 tree_complexity : float, default=0.0
     Subtracted from the gain of each split.
 min_node_weight : float or "auto", default="auto"
@@ -41,7 +43,7 @@ max_delta_step : float, None or "auto", default="auto"
 center_bias : bool, default=True
     Start from the best constant, not from 0.
 max_bins : int, default=255
-    The most buckets of a feature, up to 65,535. Missing values have one more.
+    The most bins of a feature, up to 65,535. Missing values have one more.
 sketch_eps : float or None, default=None
     Take cuts from a quantile sketch with this rank error, not from exact quantiles.
 refresh_bins : {None, "tree", "layer"}, default=None
@@ -51,9 +53,12 @@ zero_as_missing : bool, default=False
 subsample : float, default=1.0
     The chance that a row takes part in a round.
 max_features : float or "auto", default="auto"
-    The share of a tree's features that each split chooses from. "auto" is usually 0.7.
+    The share of a tree's features that each split chooses from, never a count: 1 is all.
+    "auto" is 0.7, or 0.3 for more than two classes and 1 for over 2,000 features. It rises
+    to leave a split 4 features.
 max_features_per_tree : float or "auto", default="auto"
-    The share of the features that each tree may use. "auto" is usually 0.6.
+    The share of the features that each tree may use. "auto" is 0.6, or 1 for more than two
+    classes and 0.3 for over 2,000 features. It rises to leave a tree 8 features.
 categorical_features : "from_dtype", None or array-like, default="from_dtype"
     A mask, positions or names of columns that are categorical, besides a frame's text and
     category columns. None means that no column is.
