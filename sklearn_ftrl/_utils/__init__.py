@@ -1,1 +1,1 @@
-"""Input and parameter checks, threads and progress."""
+"""Input and parameter checks, stored state, memory, threads and progress."""

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
-from sklearn_ftrl._utils.validation import fill_masked
+from sklearn_ftrl._utils.validation import fill_masked, refuse_missing_times
 
 
 def _require_rows(y: Any, n_rows: int) -> None:
@@ -29,15 +29,23 @@ def check_labels(y: Any, n_rows: int) -> np.ndarray:
     _require_given(y)
     if np.ma.is_masked(y):
         raise ValueError("y contains masked labels. Drop those rows.")
-    y = column_or_1d(y, warn=True)
+    given, y = y, column_or_1d(y, warn=True)
     _require_rows(y, n_rows)
     if y.dtype.kind == "f" and not np.isfinite(y).all():
         raise ValueError("Input y contains NaN or infinity. Drop those rows.")
-    if y.dtype.kind == "O" and isinstance(y[0], str) and set(map(type, y)) - {type(y[0])}:
-        raise ValueError("y mixes strings with missing values or other types.")
-    if y.dtype.kind not in "biu":
+    if y.dtype.kind == "U" and isinstance(given, list | tuple):
+        # NumPy has turned any NaN among the strings into the label "nan".
+        _require_only_strings(np.array(given, object).ravel())
+    elif y.dtype.kind == "O" and any(isinstance(label, str) for label in y):
+        _require_only_strings(y)
+    elif y.dtype.kind not in "biuU":
         check_classification_targets(y)
     return y
+
+
+def _require_only_strings(labels: np.ndarray) -> None:
+    if not all(issubclass(found, str) for found in set(map(type, labels))):
+        raise ValueError("y mixes strings with missing values or other types.")
 
 
 def find_classes(y: np.ndarray) -> np.ndarray:
@@ -96,7 +104,9 @@ def weigh_classes(
 def check_targets(y: Any, n_rows: int, *, several_outputs: bool) -> np.ndarray:
     """Return finite float64 targets of shape (n_rows,) or (n_rows, n_outputs)."""
     _require_given(y)
+    given = y
     y = check_array(fill_masked(y), ensure_2d=False, dtype=np.float64, input_name="y")
+    refuse_missing_times("y", given, y.min())
     if not several_outputs:
         y = column_or_1d(y, warn=True)
     _require_rows(y, n_rows)

@@ -14,6 +14,8 @@ Matrix: TypeAlias = Any
 
 FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
 MAX_COLUMNS = 2**31 - 1
+# What a missing date or duration becomes when NumPy casts it to a float.
+NAT_AS_FLOAT = -(2.0**63)
 
 
 def check_matrix(estimator: Any, X: Any, *, reset: bool, allow_nan: bool) -> Matrix:
@@ -21,6 +23,7 @@ def check_matrix(estimator: Any, X: Any, *, reset: bool, allow_nan: bool) -> Mat
 
     Float input is not copied. ``allow_nan`` admits infinities too.
     """
+    given = X
     if reset or not _is_as_fitted(estimator, X):
         if not reset and hasattr(estimator, "feature_names_in_"):
             check_names(estimator.feature_names_in_, column_names(open_frame(X)))
@@ -36,7 +39,7 @@ def check_matrix(estimator: Any, X: Any, *, reset: bool, allow_nan: bool) -> Mat
     elif not X.flags.aligned:
         X = X.copy()
     if not allow_nan:
-        check_finite(X)
+        _check_finite(X, given)
     return X
 
 
@@ -57,12 +60,25 @@ def fill_masked(X: Any) -> Any:
     return np.ma.filled(X.astype(np.float64), np.nan) if np.ma.isMaskedArray(X) else X
 
 
-def check_finite(X: Matrix) -> None:
-    """Refuse NaN and infinity."""
+def refuse_missing_times(name: str, given: Any, lowest: float) -> None:
+    """Refuse NaT, given an input and the lowest of the floats that it was cast to."""
+    if (
+        lowest == NAT_AS_FLOAT
+        and not sp.issparse(given)
+        and np.asarray(given).dtype.kind in "mMO"
+    ):
+        raise ValueError(f"Input {name} contains NaT. Impute or drop the missing times.")
+
+
+def _check_finite(X: Matrix, given: Any) -> None:
     values = X.data if sp.issparse(X) else X
+    if values.size == 0:
+        return
     # NaN spreads to the extremes, and these two passes need no temporary array.
-    if values.size and not (np.isfinite(values.min()) and np.isfinite(values.max())):
-        found = "NaN" if np.isnan(values.min()) else "infinity"
+    lowest = values.min()
+    refuse_missing_times("X", given, lowest)
+    if not (np.isfinite(lowest) and np.isfinite(values.max())):
+        found = "NaN" if np.isnan(lowest) else "infinity"
         raise ValueError(
             f"Input X contains {found}. Impute or drop such values, or use the boosted "
             "trees, which accept them."
