@@ -61,11 +61,11 @@ class FTRLModel(LinearShapMixin, Learner):
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
+        X : array-like or sparse matrix of shape (n_samples, n_features)
 
         Returns
         -------
-        ndarray of shape (n_rows,), or (n_rows, n_classes) for more than two classes
+        ndarray of shape (n_samples,), or (n_samples, n_classes) for more than two classes
         """
         X = self._check_new_rows(X)
         self._require_training_state("predict_uncertainty")
@@ -107,11 +107,8 @@ class FTRLModel(LinearShapMixin, Learner):
         seen = self._state.compact().select(self._setting)
         weights = prediction.derive_weights(seen.terms[0], seen.cells[:-1])
         predictor = copy.copy(self)
-        predictor._state, predictor._setting = (
-            seen.compact(np.count_nonzero(weights, 1) > 0),
-            0,
-        )
-        predictor._state.is_frozen = True
+        predictor._state = seen.compact(np.count_nonzero(weights, 1) > 0)
+        predictor._state.is_frozen, predictor._setting = True, 0
         return predictor
 
     def _raw_predict(self, X: Any) -> np.ndarray:

@@ -33,15 +33,16 @@ class BaseFTRLClassifier(ClassifierMixin, FTRLLearner):
     ) -> Classifier:
         """Learn from one more batch, in the order given.
 
-        The model does not depend on how a stream is cut into batches.
+        The model does not depend on how a stream is cut into batches. After Ctrl-C it has
+        learned all of the batch or none.
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
-        y : array-like of shape (n_rows,)
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
         classes : array-like of shape (n_classes,), default=None
             Every label that the stream can hold. The first call needs it.
-        sample_weight : array-like of shape (n_rows,), default=None
+        sample_weight : array-like of shape (n_samples,), default=None
 
         Returns
         -------
@@ -61,11 +62,11 @@ class BaseFTRLClassifier(ClassifierMixin, FTRLLearner):
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
+        X : array-like or sparse matrix of shape (n_samples, n_features)
 
         Returns
         -------
-        ndarray of shape (n_rows,) or (n_rows, n_classes)
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
         """
         return self._raw_predict(X)
 
@@ -74,11 +75,11 @@ class BaseFTRLClassifier(ClassifierMixin, FTRLLearner):
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
+        X : array-like or sparse matrix of shape (n_samples, n_features)
 
         Returns
         -------
-        ndarray of shape (n_rows, n_classes)
+        ndarray of shape (n_samples, n_classes)
         """
         scores = self._raw_predict(X)
         return expit(_both_signs(scores)) if scores.ndim == 1 else softmax(scores, axis=1)
@@ -88,11 +89,11 @@ class BaseFTRLClassifier(ClassifierMixin, FTRLLearner):
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
+        X : array-like or sparse matrix of shape (n_samples, n_features)
 
         Returns
         -------
-        ndarray of shape (n_rows, n_classes)
+        ndarray of shape (n_samples, n_classes)
         """
         scores = self._raw_predict(X)
         if scores.ndim == 1:
@@ -104,11 +105,11 @@ class BaseFTRLClassifier(ClassifierMixin, FTRLLearner):
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
+        X : array-like or sparse matrix of shape (n_samples, n_features)
 
         Returns
         -------
-        ndarray of shape (n_rows,)
+        ndarray of shape (n_samples,)
         """
         scores = self._raw_predict(X)
         codes = (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
@@ -119,8 +120,14 @@ class BaseFTRLClassifier(ClassifierMixin, FTRLLearner):
         if classes is None:
             if not is_fitted:
                 raise ValueError("classes must be passed on the first call to partial_fit.")
+        elif np.ndim(classes) != 1 or len(classes) < 2:
+            raise ValueError(
+                f"classes must be a list or 1-D array of at least 2 labels, got {classes!r}."
+            )
         elif not is_fitted:
-            self.classes_ = find_classes(check_labels(classes, len(classes)))
+            # Labels that are all distinct would be taken for a regression target.
+            twice = np.tile(classes, 2)
+            self.classes_ = find_classes(check_labels(twice, len(twice)))
         elif not np.array_equal(np.unique(classes), self.classes_):
             raise ValueError(
                 f"classes={classes!r} is not the same as the model's classes, "

@@ -140,22 +140,15 @@ class FTRLClassifierCV(BaseFTRLClassifier):
             super()._train(rows, validation, resumes=True)
             return
         seed, options = draw_seed(self.random_state), self._options(rows)
-        schedule = self._schedule(rows, seed)
-        state = self._start(schedule, options, seed)
-        training, search_schedule = rows, schedule
-        if validation is None and self._needs_validation(schedule):
-            training, validation = self._split(rows, seed)
-            search_schedule = self._schedule(training, seed)
-        passes = Passes(self, state, training, validation, options)
-        stops_early = validation is not None and self._stops_early(has_validation=True)
-        n_passes = self._count_passes(schedule)
-        kept = passes.run(search_schedule, n_passes, stops_early=stops_early)
-        if training is not rows:
-            kept = _retrain(kept, lambda state: make_pass(state, schedule, options))
-        elif validation is not None and not stops_early:
-            kept = kept.detach()
-        self._announce(state.rule, kept.setting_scores)
-        self._adopt(kept, passes)
+        whole = self._schedule(rows, seed)
+        state, searched = self._start(whole, options, seed), whole
+        if validation is None and self._needs_validation(whole):
+            rows, validation = self._split(rows, seed)
+            searched = whole if validation is None else self._schedule(rows, seed)
+        passes = Passes(self, state, rows, validation, options)
+        self._search(
+            passes, searched, whole, lambda state: make_pass(state, whole, options)
+        )
 
     def _train_on_batches(
         self, train: Batches, validation: Batches | None, *, resumes: bool, **_: Any
@@ -163,23 +156,32 @@ class FTRLClassifierCV(BaseFTRLClassifier):
         if resumes and self._state.n_visits:
             super()._train_on_batches(train, validation, resumes=True)
             return
-        seed, options = (
-            draw_seed(self.random_state),
-            self._options(self._weigh_labels(train)),
-        )
+        seed = draw_seed(self.random_state)
+        options = self._options(self._weigh_labels(train))
         whole: Any = self._open_parts(train, seed)
         state, searched = self._start_on_parts(whole, options, seed), whole
         if validation is None and self._needs_validation(whole):
             train, validation = train.split(self, seed)
             searched = self._open_parts(train, seed)
         passes = BatchPasses(self, state, train, validation, options, searched)
-        stops_early = validation is not None and self._stops_early(has_validation=True)
+        self._search(passes, searched, whole, lambda state: whole.make_pass(state, options))
+
+    def _search(
+        self,
+        passes: Passes,
+        searched: Schedule,
+        whole: Schedule,
+        learn_whole: Callable[[State], object],
+    ) -> None:
+        """Pick a winner on the searched rows, and train it again if those are not all."""
+        has_validation = passes.validation is not None
+        stops_early = has_validation and self._stops_early(has_validation=True)
         kept = passes.run(searched, self._count_passes(whole), stops_early=stops_early)
         if searched is not whole:
-            kept = _retrain(kept, lambda state: whole.make_pass(state, options))
-        elif validation is not None and not stops_early:
+            kept = _retrain(kept, learn_whole)
+        elif has_validation and not stops_early:
             kept = kept.detach()
-        self._announce(state.rule, kept.setting_scores)
+        self._announce(passes.state.rule, kept.setting_scores)
         self._adopt(kept, passes)
 
     def _needs_validation(self, schedule: Schedule) -> bool:

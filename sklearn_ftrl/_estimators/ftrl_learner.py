@@ -22,7 +22,7 @@ from sklearn_ftrl._utils.threads import count_threads
 from sklearn_ftrl._utils.validation import check_matrix, check_weights
 from sklearn_ftrl.data.pooling import pool_rows
 from sklearn_ftrl.optim._ftrl_start import Glimpse, choose_passes, choose_start
-from sklearn_ftrl.optim._ftrl_state import Rule, State
+from sklearn_ftrl.optim._ftrl_state import MIN_LEARNING_RATE, Rule, State
 from sklearn_ftrl.optim._ftrl_training import (
     Options,
     PassLoss,
@@ -74,10 +74,10 @@ class FTRLLearner(FTRLBatchesMixin, FTRLModel):
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
+        X : array-like or sparse matrix of shape (n_samples, n_features)
             Finite numbers. Dense arrays of floats and canonical CSR are not copied.
-        y : array-like of shape (n_rows,)
-        sample_weight : array-like of shape (n_rows,), default=None
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), default=None
         X_val, y_val, sample_weight_val : default=None
             Rows on which to score each pass.
 
@@ -127,16 +127,21 @@ class FTRLLearner(FTRLBatchesMixin, FTRLModel):
         weights = check_weights(sample_weight, len(y), allow_all_zero=True)
         schedule, options = InOrder(X, y, weights), self._options(None)
         block_rows = None
-        if is_first or not self._resume().n_visits:
+        resumed = None if is_first else self._resume()
+        if resumed is None or not resumed.n_visits:
             seed = draw_seed(self.random_state) if is_first else self._state.seed
             state = self._start(schedule, options, seed)
+        elif (
+            resumed.can_learn_in_place
+            and count_work(X, resumed.cells.shape[2]) <= IN_PLACE_WORK
+        ):
+            # Ctrl-C cannot take these updates back, so their rule and counters must be in
+            # the very state that the estimator holds.
+            state, block_rows = self._state, len(y)
+            if resumed is not state:
+                state.change_rule(resumed.rule)
         else:
-            state = self._resume()
-            is_small = count_work(X, state.cells.shape[2]) <= IN_PLACE_WORK
-            if is_small and state.can_learn_in_place:
-                block_rows = len(y)
-            else:
-                state = state.copy()
+            state = resumed.copy()
         learn_pass(state, schedule, options, is_fresh=True, block_rows=block_rows)
         self._state = state
         if is_first:
@@ -151,7 +156,7 @@ class FTRLLearner(FTRLBatchesMixin, FTRLModel):
         self._check_shared_parameters()
         self._rule(auto_rate=1.0)
         if not is_auto(self.max_iter):
-            check_integer("max_iter, unless auto,", self.max_iter, at_least=1)
+            check_integer("max_iter, unless 'auto',", self.max_iter, at_least=1)
         check_flag("shuffle", self.shuffle)
         check_flag("use_locking", self.use_locking)
 
@@ -210,9 +215,10 @@ class FTRLLearner(FTRLBatchesMixin, FTRLModel):
 
     def _resume_alone(self) -> State | None:
         """Return a copy of the setting that predicts, unless it has learned nothing."""
-        if not self._resume().n_visits:
+        resumed = self._resume()
+        if not resumed.n_visits:
             return None
-        state = self._resume().select(self._setting)
+        state = resumed.select(self._setting)
         return state if state.can_learn_in_place else state.copy()
 
     def _rule_to_resume(self) -> Rule:
@@ -235,7 +241,7 @@ class FTRLLearner(FTRLBatchesMixin, FTRLModel):
 def check_setting(learning_rate: Any, l1: Any, l2: Any) -> Setting:
     """Return one learning rate and its penalties as numbers."""
     return (
-        check_real("learning_rate", learning_rate, above=0, at_least=1e-300),
+        check_real("learning_rate", learning_rate, above=0, at_least=MIN_LEARNING_RATE),
         check_real("l1_regularization", l1, at_least=0),
         check_real("l2_regularization", l2, at_least=0),
     )

@@ -75,6 +75,8 @@ class Passes:
     def run(self, schedule: Schedule, max_iter: int, *, stops_early: bool) -> Checkpoint:
         """Make the passes; return the best if ``stops_early``, and otherwise the last."""
         kept = self._record(0, None)
+        if self._validation_lacks_weight(kept):
+            raise ValueError("class_weight gives every validation row zero weight.")
         with Progress(
             self.estimator, max_iter, lambda: kept.detach().attributes(),
             **self._callback_data(),
@@ -93,6 +95,15 @@ class Passes:
                 if is_cancelled or (stops_early and self.history.has_stalled):
                     break
         return kept
+
+    def _validation_lacks_weight(self, first: Checkpoint) -> bool:
+        """A mean loss over no weight is NaN, by which no pass would beat another."""
+        return (
+            self.validation is not None
+            and self.options.class_factors is not None
+            and self.estimator._scores_by_loss()
+            and bool(np.isnan(first.setting_scores).all())
+        )
 
     def _callback_data(self) -> dict[str, Any]:
         X, y, weights = self.training

@@ -98,13 +98,14 @@ class FTRLRegressor(RegressorMixin, FTRLLearner):
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> "FTRLRegressor":
         """Learn from one more batch, in the order given.
 
-        The model does not depend on how a stream is cut into batches.
+        The model does not depend on how a stream is cut into batches. After Ctrl-C it has
+        learned all of the batch or none.
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
-        y : array-like of shape (n_rows,)
-        sample_weight : array-like of shape (n_rows,), default=None
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), default=None
 
         Returns
         -------
@@ -118,11 +119,11 @@ class FTRLRegressor(RegressorMixin, FTRLLearner):
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
+        X : array-like or sparse matrix of shape (n_samples, n_features)
 
         Returns
         -------
-        ndarray of shape (n_rows,)
+        ndarray of shape (n_samples,)
         """
         scores = self._raw_predict(X)
         if self._state.loss == "poisson":

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import scipy.sparse as sp
 
 from sklearn_ftrl._utils.validation import Matrix
@@ -35,28 +34,21 @@ class LinearShapMixin:
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
+        X : array-like or sparse matrix of shape (n_samples, n_features)
 
         Returns
         -------
-        ndarray of shape (n_rows, n_features) or (n_rows, n_features, n_classes)
+        ndarray of shape (n_samples, n_features) or (n_samples, n_features, n_classes)
             For sparse X, a CSR matrix, or a list with one for each of several classes.
         """
         X = self._check_new_rows(X)
         if not sp.issparse(X):
-            values = X[:, :, None] * self._weights_of(None)
+            values = X[:, :, None] * prediction.weights_of(self._state, self._setting, None)
             return values[:, :, 0] if values.shape[2] == 1 else values
         matrices = [
             sp.csr_matrix((X.data * weights, X.indices.copy(), X.indptr.copy()), X.shape)
-            for weights in self._weights_of(X.indices).T
+            for weights in prediction.weights_of(self._state, self._setting, X.indices).T
         ]
         for matrix in matrices:
             matrix.eliminate_zeros()
         return matrices[0] if len(matrices) == 1 else matrices
-
-    def _weights_of(self, columns: np.ndarray | None) -> np.ndarray:
-        """Return (n_columns, n_outputs) weights, without deriving any others."""
-        terms, _ = prediction._terms_of(self._state, self._setting)
-        return prediction.derive_weights(
-            terms, self._state.cells_of(columns, self._setting)
-        )

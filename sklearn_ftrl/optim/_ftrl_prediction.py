@@ -43,6 +43,12 @@ def coefficients(state: State, setting: int) -> np.ndarray | sp.csr_matrix:
     return sp.csr_matrix((held.data, state.columns[held.indices], held.indptr), shape)
 
 
+def weights_of(state: State, setting: int, columns: np.ndarray | None) -> np.ndarray:
+    """Return (n_columns, n_outputs) weights of the given columns, or of all."""
+    terms, _ = _terms_of(state, setting)
+    return derive_weights(terms, state.cells_of(columns, setting))
+
+
 def intercepts(state: State, setting: int) -> np.ndarray:
     """Return the intercept of each output."""
     return _derive_for_intercept(state, setting, derive_weights) + state.start_scores

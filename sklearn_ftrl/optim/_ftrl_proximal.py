@@ -9,7 +9,7 @@ from sklearn_ftrl._utils.parameters import check_flag, check_real
 from sklearn_ftrl._utils.persistence import Persistent, require
 from sklearn_ftrl._utils.validation import fill_masked
 from sklearn_ftrl.optim._ftrl_prediction import derive_curvatures
-from sklearn_ftrl.optim._ftrl_state import Rule, Terms
+from sklearn_ftrl.optim._ftrl_state import MIN_LEARNING_RATE, Rule, Terms
 
 
 class FTRLProximal(Persistent):
@@ -87,7 +87,7 @@ class FTRLProximal(Persistent):
         self.z, self.n = np.zeros(weights.shape), np.zeros(weights.shape)
         terms = self._check_settings()
         if check_flag("warm_start", warm_start):
-            self.z[...] = z_for_weights(terms, weights.astype(np.float64), self.n)
+            self.z[...] = _z_for_weights(terms, weights.astype(np.float64), self.n)
 
     def step(self, gradient: Any, indices: Any = None) -> None:
         """Update the weights.
@@ -144,8 +144,11 @@ class FTRLProximal(Persistent):
         def non_negative(name: str) -> float:
             return check_real(name, getattr(self, name), at_least=0)
 
+        rate = check_real(
+            "learning_rate", self.learning_rate, above=0, at_least=MIN_LEARNING_RATE
+        )
         return Rule(
-            learning_rate=(check_real("learning_rate", self.learning_rate, above=0),),
+            learning_rate=(rate,),
             l1=(non_negative("l1_regularization_strength"),),
             l2=(2 * non_negative("l2_regularization_strength"),),
             power=check_real("learning_rate_power", self.learning_rate_power, at_most=0),
@@ -156,7 +159,7 @@ class FTRLProximal(Persistent):
         ).terms(n_outputs=1)
 
 
-def z_for_weights(terms: Terms, weights: np.ndarray, n: np.ndarray) -> np.ndarray:
+def _z_for_weights(terms: Terms, weights: np.ndarray, n: np.ndarray) -> np.ndarray:
     """Return the z from which the update's formula gives back ``weights``."""
     curvatures = derive_curvatures(terms, n)
     if ((curvatures == 0) & (weights != 0)).any():

@@ -6,7 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sklearn_ftrl._utils.memory import require_memory
+
 LOSSES = ("logistic", "softmax", "squared_error", "poisson")
+# The kernels multiply by the inverse, which must be finite.
+MIN_LEARNING_RATE = 1e-300
 
 
 class Terms(NamedTuple):
@@ -28,7 +32,9 @@ class Terms(NamedTuple):
 class Rule:
     """The update's parameters, for one or more settings that are trained side by side.
 
-    The three tuples hold one value per setting; ``l2`` is the λ of ½·λ·w².
+    The three tuples hold one value per setting; ``l2`` is the λ of ½·λ·w². ``power``,
+    ``initial_accumulator`` and ``shrinkage`` are the estimators' ``learning_rate_power``,
+    ``initial_accumulator_value`` and ``l2_shrinkage``.
     """
 
     learning_rate: tuple[float, ...]
@@ -86,6 +92,10 @@ class State:
         What ``learning_rate="auto"`` stands for.
     n_passes, n_visits
         Counters that, with `seed`, decide the next shuffle and the next negative sample.
+    has_diverged
+        Whether the warning has been given, which happens once.
+    is_frozen
+        Whether cells of zero weight have been dropped, so that learning cannot go on.
     """
 
     loss: str
@@ -158,8 +168,13 @@ class State:
         return (
             self.columns is None
             and self.cells.flags.carray
-            and (self.fresh_tally.flags.writeable)
+            and self.fresh_tally.flags.writeable
         )
+
+    def change_rule(self, rule: Rule) -> None:
+        """Go on under another rule with as many settings."""
+        self.__dict__.pop("terms", None)
+        self.rule = rule
 
     def copy(self) -> "State":
         """Return an independent state that has a cell for every feature."""
@@ -216,6 +231,11 @@ def _rises_within(columns: np.ndarray, n_features: int) -> bool:
 def _aligned_zeros(shape: tuple[int, ...]) -> np.ndarray:
     """Start on a cache line, so that no cell lies on more lines than it must."""
     size = shape[0] * shape[1] * shape[2]
+    require_memory(
+        8 * size,
+        f"An FTRL table for {shape[0] - 1:,} columns",
+        "Hash them into fewer, or train fewer classes or candidates at once.",
+    )
     memory = np.zeros(size + 8)
     start = -memory.ctypes.data % 64 // memory.itemsize
     return memory[start : start + size].reshape(shape)

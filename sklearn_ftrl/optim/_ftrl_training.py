@@ -6,7 +6,6 @@ import numpy as np
 from scipy.special import log_softmax, xlogy
 
 from sklearn_ftrl._kernels import ftrl_pass
-from sklearn_ftrl._utils.validation import Matrix
 from sklearn_ftrl.optim._ftrl_state import State
 from sklearn_ftrl.optim._ftrl_visits import InOrder, Schedule, Visits, count_block_rows
 
@@ -54,13 +53,6 @@ class PassLoss(NamedTuple):
 def progressive_loss(state: State) -> PassLoss:
     """Return the losses on all rows that were scored before being learned."""
     return PassLoss.from_sums(state.fresh_tally, state.fresh_start_loss)
-
-
-def learn_batch(
-    state: State, X: Matrix, y: np.ndarray, weights: np.ndarray | None, options: Options
-) -> PassLoss:
-    """Learn in place from new rows, checked already, in the order given."""
-    return learn_pass(state, InOrder(X, y, weights), options, is_fresh=True)
 
 
 def learn_pass(

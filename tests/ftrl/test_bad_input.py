@@ -1,8 +1,11 @@
+import warnings
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
 
 from sklearn_ftrl import FTRLClassifier, FTRLRegressor
+from sklearn_ftrl._utils import memory
 from tests.ftrl.support import build, data, problem, stream
 
 each_class = pytest.mark.parametrize("name", ["binary", "grid", "squared_error"])
@@ -115,3 +118,62 @@ def test_the_loss_must_suit_the_targets_and_stay_the_same():
         FTRLRegressor(loss="huber").fit(X, y)
     with pytest.raises(ValueError, match="trained with loss='squared_error'"):
         FTRLRegressor().fit(X, y).set_params(loss="poisson").partial_fit(X, abs(y))
+
+
+@pytest.mark.parametrize("classes", [2, "ab", {0, 1}, [], [0], [[0, 1]]])
+def test_classes_that_are_no_list_of_labels_are_named(classes):
+    X, y = problem("binary", n_rows=30)
+    for model in (FTRLClassifier(), FTRLClassifier().fit(X, y)):
+        with pytest.raises(ValueError, match="classes must be a list"):
+            model.partial_fit(X, y, classes=classes)
+
+
+@pytest.mark.parametrize("dtype", [str, object])
+def test_a_stream_of_many_classes_is_not_taken_for_a_regression(dtype):
+    labels = np.array([f"class {number:02}" for number in range(30)], dtype)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        model = FTRLClassifier().partial_fit(np.eye(30), labels, classes=labels)
+        FTRLClassifier().partial_fit([[1]], [0.0], classes=np.arange(30.0))
+    assert model.classes_.tolist() == labels.tolist()
+
+
+@pytest.mark.parametrize("labels", [["a", "b", np.nan], [None, "a", "b"], [1, "a", "b"]])
+def test_a_missing_label_among_strings_is_no_class(labels):
+    for y in (labels, np.array(labels, object)):
+        with pytest.raises(ValueError, match="mixes strings"):
+            FTRLClassifier().fit(np.eye(3), y)
+
+
+def test_numpy_strings_and_plain_ones_are_labels_alike():
+    y = np.array(["a", np.str_("b"), "b"], object)
+    assert FTRLClassifier().fit(np.eye(3), y).classes_.tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize("dtype", ["m8[s]", "M8[s]"])
+@pytest.mark.parametrize("in_pandas", [False, True])
+def test_a_missing_time_is_not_read_as_a_number(dtype, in_pandas):
+    times = np.array([[1], [2], ["NaT"]], object).astype(dtype)
+    times = pytest.importorskip("pandas").DataFrame(times) if in_pandas else times
+    with pytest.raises(ValueError, match="X contains NaT"):
+        FTRLRegressor().fit(times, [1, 2, 3])
+    with pytest.raises(ValueError, match="y contains NaT"):
+        FTRLRegressor().fit(np.eye(3), times[0] if in_pandas else times[:, 0])
+
+
+@pytest.mark.parametrize("name", ["binary", "grid"])
+def test_validation_rows_need_some_class_weight(name):
+    X, y = data(name, n_rows=30)
+    model = build(name, class_weight={0: 0, 1: 1})
+    validation = {"X_val": X[y == 0], "y_val": y[y == 0]}
+    with pytest.raises(ValueError, match="every validation row zero weight"):
+        model.fit(X, y, **validation)
+    with pytest.raises(ValueError, match="every validation row zero weight"):
+        model.fit_batches([(X, y)], **validation)
+
+
+@each_class
+def test_a_table_that_the_machine_cannot_hold_is_refused_with_a_remedy(name, monkeypatch):
+    monkeypatch.setattr(memory, "machine_bytes", lambda: 2**20)
+    with pytest.raises(MemoryError, match=r"100,000 columns.*Hash"):
+        build(name).fit(sp.csr_array((30, 100_000)), data(name, n_rows=30)[1])

@@ -89,6 +89,7 @@ def test_empty_rows_get_the_intercept():
 
 
 @pytest.mark.parametrize("name", ["binary", "grid"])
+@pytest.mark.memory
 def test_a_small_call_allocates_nothing_per_column(name):
     X, y = clicks(20, bits=20)
     model = stream(build(name), X, y)
@@ -98,6 +99,7 @@ def test_a_small_call_allocates_nothing_per_column(name):
 
 
 @pytest.mark.parametrize("shuffle", [True, False])
+@pytest.mark.memory
 def test_a_fit_needs_under_forty_bytes_a_row(shuffle):
     X, y = clicks(500_000, n_fields=2, bits=12)
     X.data *= np.random.default_rng(0).uniform(1, 2, X.nnz).astype(np.float32)

@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 
 from sklearn_ftrl._estimators import ftrl_learner
 from sklearn_ftrl._kernels import ftrl_pass, runtime
+from sklearn_ftrl._utils.persistence import fields_of
 from sklearn_ftrl.optim import _ftrl_visits
 from tests.ftrl.support import (
     ONE_PASS,
@@ -116,6 +117,26 @@ def test_an_interruption_leaves_the_model_as_it_was(name, method, monkeypatch):
 
     assert_same_model(model, before)
     assert model.progressive_loss_ == before.progressive_loss_
+
+
+@every_model
+@pytest.mark.parametrize("beta", [0.1, 5.0])
+def test_an_interrupted_small_batch_is_learned_whole(name, beta, monkeypatch):
+    X, y = data(name)
+    model = stream(build(name, beta=0.1), X, y).set_params(beta=beta)
+    expected, learn = copy.deepcopy(model).partial_fit(X, y), ftrl_pass.learn
+
+    def interrupt(*arguments):
+        learn(*arguments)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(ftrl_pass, "learn", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            model.partial_fit(X, y)
+
+    np.testing.assert_equal(fields_of(model._state), fields_of(expected._state))
+    assert_same_model(model.partial_fit(X, y), expected.partial_fit(X, y))
 
 
 @every_model

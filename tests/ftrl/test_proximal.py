@@ -101,6 +101,7 @@ def test_a_bad_step_changes_nothing(gradient, indices, message):
         ([1.0], {}, "array of floats"),
         (np.ones(1, int), {}, "array of floats"),
         (np.ones(1), {"learning_rate": 0}, "learning_rate"),
+        (np.ones(1), {"learning_rate": 1e-320}, "learning_rate"),
         (np.ones(1), {"learning_rate_power": 0.1}, "learning_rate_power"),
         (np.ones(1), {"beta": -1}, "beta"),
         (np.ones(1), {"warm_start": True, "initial_accumulator_value": 0}, "above 0"),

@@ -54,6 +54,31 @@ def test_early_stopping_keeps_the_best_pass(log):
     assert_same_model(model, FTRLClassifier(max_iter=model.n_iter_).fit(X, names[y]))
 
 
+@pytest.mark.parametrize("name", ["multiclass", "multiclass_grid"])
+@pytest.mark.parametrize("labels", [[0, 1, 3], ["b", "c", "d"]])
+def test_labels_keep_one_encoding_with_a_scorer_and_held_out_rows(name, labels):
+    X, codes = data(name, n_rows=300)
+    parameters = {"scoring": "accuracy", "early_stopping": True, "max_iter": 3}
+    expected = build(name, **parameters).fit(X, codes)
+    model = build(name, **parameters).fit(X, np.array(labels)[codes])
+    assert model.classes_.tolist() == labels
+    assert_same_model(model, expected)
+    np.testing.assert_array_equal(model.validation_score_, expected.validation_score_)
+
+
+def test_constant_columns_predict_the_prior():
+    X, y = np.tile([0.0, 3.0], (1000, 1)), np.arange(1000) < 300
+    assert FTRLClassifier().fit(X, y).predict_proba(X)[0, 1] == pytest.approx(0.3, abs=0.03)
+    assert FTRLRegressor().fit(X, 1.0 * y).predict(X)[0] == pytest.approx(0.3, abs=0.03)
+
+
+def test_a_target_far_from_zero_is_learned_as_well():
+    X, y = problem("squared_error")
+    expected = FTRLRegressor().fit(X, y).score(X, y)
+    y = y * 1e4 + 1e6
+    assert FTRLRegressor().fit(X, y).score(X, y) == pytest.approx(expected, abs=1e-3)
+
+
 def test_validation_rows_are_scored_without_early_stopping(log):
     X, y, X_val, y_val = log
     model = FTRLClassifier(early_stopping=False, scoring="roc_auc", max_iter=3)
