@@ -1,9 +1,8 @@
 """What the two Rprop estimators share: all of `fit` but the targets."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import replace
-from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -149,13 +148,15 @@ class RpropLearner(RpropBatchesMixin):
         self
         """
         self._check_parameters()
-        is_fresh = not (self.warm_start and self.__sklearn_is_fitted__())
-        if is_fresh:
+        resumes = self.warm_start and self.__sklearn_is_fitted__()
+        if not resumes:
             self._seed = draw_seed(self.random_state)
-        train = self._check_rows(X, y, sample_weight, reset=is_fresh)
+        train = self._check_rows(X, y, sample_weight, reset=not resumes)
         validation = None
         if has_validation_data(X_val, y_val, sample_weight_val):
-            validation = self._check_rows(X_val, y_val, sample_weight_val, reset=False)
+            validation = self._check_rows(
+                X_val, y_val, sample_weight_val, reset=False, name="sample_weight_val"
+            )
         n_rows = len(train.y) if train.weights is None else np.count_nonzero(train.weights)
         can_validate = validation is not None or self._can_spare_rows(int(n_rows))
         stops_early = self._stops_early(has_validation=can_validate)
@@ -165,10 +166,10 @@ class RpropLearner(RpropBatchesMixin):
         pooled = self._pool(train)
         sample = self._reweigh(pooled, pooled)
         moments = measure(sample.X, sample.rows, sample.weights)
-        if is_fresh:
-            self._start(moments, *self._describe_targets(sample))
-        else:
+        if resumes:
             self._check_resumable(moments)
+        else:
+            self._start(moments, *self._describe_targets(sample))
         descent = self._descend(self._mean_loss(sample).with_gradient, moments)
         judges = self._appoint_judges(train, pooled, validation, stops_early)
         with serial_blas:
@@ -232,7 +233,8 @@ class RpropLearner(RpropBatchesMixin):
 
     def _hidden_widths(self) -> tuple[int, ...]:
         sizes = self.hidden_layer_sizes
-        if isinstance(sizes, Number) or not isinstance(sizes, Iterable):
+        # An iterator would be empty at its second reading, which means a linear model.
+        if isinstance(sizes, str) or not isinstance(sizes, Collection):
             sizes = [sizes]
         name = "Each of hidden_layer_sizes"
         return tuple(check_integer(name, size, at_least=1) for size in sizes)
@@ -280,10 +282,8 @@ class RpropLearner(RpropBatchesMixin):
             )
 
     def _mean_loss(self, sample: Sample) -> MeanLoss:
-        targets, shares = (
-            self._network_targets(sample.y),
-            sample.weights / sample.weights.sum(),
-        )
+        targets = self._network_targets(sample.y)
+        shares = sample.weights / sample.weights.sum()
         batches = list(self._network.make_batches(sample.X, sample.rows, targets, shares))
         n_threads = count_threads(self.n_jobs)
         return MeanLoss(
@@ -319,6 +319,8 @@ class RpropLearner(RpropBatchesMixin):
         )
 
     def _judge_by_scoring(self, rows: Rows) -> Scorer:
+        if rows.weights is not None and not rows.weights.all():
+            rows = rows.take(rows.weights > 0)
         return lambda parameters: self._score_snapshot(
             {"_network": replace(self._network, parameters=parameters)}, rows
         )

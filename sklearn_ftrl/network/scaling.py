@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from sklearn_ftrl._kernels import network_inputs
+from sklearn_ftrl._utils.memory import require_memory
 from sklearn_ftrl._utils.validation import MAX_COLUMNS, Matrix
 
 # From this share of non-zero entries on, a column is cheaper to multiply as a dense one,
@@ -16,6 +17,8 @@ from sklearn_ftrl._utils.validation import MAX_COLUMNS, Matrix
 DENSE_SHARE = 0.25
 # Python regains control, and can answer Ctrl-C, after about this many entries.
 PIECE_ENTRIES = 2**22
+# Turning moments into scales takes at least this much, for an empty column too.
+BYTES_PER_COLUMN = 40
 DECILES = (0.1, 0.5, 0.9)
 # Between the first and the ninth decile of a normal distribution, in standard deviations.
 NORMAL_DECILE_RANGE = 2.563
@@ -65,6 +68,11 @@ class Moments(NamedTuple):
 def measure(X: Matrix, rows: np.ndarray, weights: np.ndarray) -> Moments:
     """Return the moments of the chosen rows, given one positive weight for each."""
     n_columns = X.shape[1]
+    require_memory(
+        BYTES_PER_COLUMN * n_columns,
+        f"Scaling {n_columns:,} columns",
+        "Hash them into fewer.",
+    )
     counts = np.zeros(n_columns, np.int64)
     totals, means, variances = np.zeros((3, n_columns))
     for piece in pieces(len(rows), _rows_per_read(X)):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sklearn_ftrl._utils.memory import require_memory
 from sklearn_ftrl.network.architecture import Architecture
 from sklearn_ftrl.network.passes import Batch, Loss, sum_loss, sum_loss_and_gradient
 from sklearn_ftrl.network.scaling import check_vector
@@ -22,12 +23,19 @@ LossAndGradient = Callable[[np.ndarray], tuple[float, np.ndarray]]
 # Standard deviations, at the start, of a hidden unit's weighted sum and of its bias.
 START_GAIN = 0.7
 START_BIAS = 0.2
+# The points, gradients and step sizes of a descent take at least this much.
+BYTES_PER_PARAMETER = 80
 
 
 def draw_parameters(
     architecture: Architecture, entries_per_row: float, priors: np.ndarray, seed: int
 ) -> np.ndarray:
     """Return random hidden layers under an output layer that predicts ``priors``."""
+    require_memory(
+        BYTES_PER_PARAMETER * architecture.n_parameters,
+        f"Training {architecture.n_parameters:,} weights",
+        "Use smaller hidden_layer_sizes, or fewer columns.",
+    )
     random = np.random.RandomState(seed)
     parameters = np.zeros(architecture.n_parameters)
     *hidden, (_, output_biases) = architecture.layers(parameters)

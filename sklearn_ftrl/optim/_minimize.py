@@ -118,11 +118,8 @@ def minimize_rprop(
     x0 = np.asarray(x0, dtype=np.float64).reshape(-1)
     problem = _Problem(fun, jac, args, bounds, x0.size)
 
-    current, state, n_iterations = (
-        problem.evaluate(problem.clip(x0)),
-        rule.start(x0.size),
-        0,
-    )
+    current = problem.evaluate(problem.clip(x0))
+    state, n_iterations = rule.start(x0.size), 0
     while True:
         gradient = problem.projected_gradient(current)
         is_steep = abs(gradient) > gtol

@@ -16,6 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from sklearn_ftrl import RpropClassifier, RpropRegressor
+from sklearn_ftrl._utils import memory
 from sklearn_ftrl.network import model as network_model
 from sklearn_ftrl.network import scaling
 from sklearn_ftrl.optim._rprop import VARIANTS
@@ -215,6 +216,7 @@ def test_a_million_sparse_columns_stay_sparse(model):
     assert_array_equal(outputs(model.fit(wide, y), wide), outputs(model.fit(X, y), X))
 
 
+@pytest.mark.memory
 def test_memory_does_not_grow_with_rows_times_units(model):
     X, y = problem(model, 20_000)
     model.set_params(hidden_layer_sizes=1000, max_iter=1, early_stopping=False, n_jobs=2)
@@ -272,6 +274,8 @@ def test_frame_columns_keep_their_names_and_order(model):
         ("hidden_layer_sizes", (8, 0)),
         ("hidden_layer_sizes", 2.5),
         ("hidden_layer_sizes", None),
+        ("hidden_layer_sizes", ""),
+        ("hidden_layer_sizes", iter((8, 8))),
         ("activation", "gelu"),
         ("loss", "hinge"),
         ("alpha", -1),
@@ -304,6 +308,7 @@ def test_bad_data_is_refused_by_its_cause(model):
         ({"sample_weight": np.zeros(30)}, "zero"),
         ({"X_val": sp.csr_matrix(X[:, 1:]), "y_val": y}, "features"),
         ({"X_val": X * 1e100, "y_val": y}, "validation loss"),
+        ({"X_val": X, "y_val": y, "sample_weight_val": -np.ones(30)}, "sample_weight_val"),
     ]:
         with pytest.raises(ValueError, match=cause):
             model.fit(**{"X": X, "y": y, **arguments})
@@ -313,3 +318,23 @@ def test_bad_data_is_refused_by_its_cause(model):
 def test_divergence_is_an_error_that_names_the_remedy(model):
     with pytest.raises(ValueError, match="Lower initial_step"):
         model.set_params(initial_step=1e40, max_step=1e40).fit(*problem(model, 100))
+
+
+def test_a_scorer_never_sees_rows_of_zero_weight(model):
+    X, y = problem(model, 200)
+    model.set_params(scoring="accuracy" if is_classifier(model) else "r2", max_iter=5)
+    expected = clone(model).fit(X[1:], y[1:], X_val=X[1:], y_val=y[1:])
+    X[0], weights = 1e308, np.arange(200) > 0
+    model.fit(X, y, weights, X_val=X, y_val=y, sample_weight_val=weights)
+    assert_allclose(model.train_score_, expected.train_score_, atol=1e-12)
+    assert_allclose(model.validation_score_, expected.validation_score_, atol=1e-12)
+
+
+def test_what_the_machine_cannot_hold_is_refused_with_a_remedy(model, monkeypatch):
+    monkeypatch.setattr(memory, "machine_bytes", lambda: 2**20)
+    X, y = problem(model, 30)
+    with pytest.raises(MemoryError, match=r"100,000 columns.*Hash"):
+        model.fit(sp.csr_matrix((30, 100_000)), y)
+    with pytest.raises(MemoryError, match="smaller hidden_layer_sizes"):
+        model.set_params(hidden_layer_sizes=(200, 200)).fit(X, y)
+    assert not hasattr(model, "n_features_in_")
