@@ -96,7 +96,7 @@ class FieldHasher(Persistent, TransformerMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : frame, array of shape (n_rows, n_fields) or list of dicts
+        X : frame, array of shape (n_samples, n_fields) or list of dicts
         y : ignored
 
         Returns
@@ -113,11 +113,11 @@ class FieldHasher(Persistent, TransformerMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : frame, array of shape (n_rows, n_fields) or list of dicts
+        X : frame, array of shape (n_samples, n_fields) or list of dicts
 
         Returns
         -------
-        csr_matrix of shape (n_rows, n_features)
+        csr_matrix of shape (n_samples, n_features)
             float32, with rising indices and no duplicates or stored zeros.
         """
         fields = self._open_as_fitted(X)
@@ -135,7 +135,7 @@ class FieldHasher(Persistent, TransformerMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : frame, array of shape (n_rows, n_fields) or list of dicts
+        X : frame, array of shape (n_samples, n_fields) or list of dicts
             A hash cannot be reversed, so only these values can be traced.
 
         Returns

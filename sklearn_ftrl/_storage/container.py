@@ -43,7 +43,7 @@ def aligned(size: int) -> int:
 def write_file(path: Any, description: Any, arrays: list[np.ndarray]) -> None:
     """Write beside the target and then rename, so that no reader sees half a file."""
     target = Path(os.path.realpath(path))
-    if target.exists() and not target.is_file():
+    if str(path).endswith(os.sep) or (target.exists() and not target.is_file()):
         raise ValueError(f"Cannot save to {str(path)!r}, which is not a regular file.")
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot save to {str(path)!r}: its folder does not exist.")

@@ -2,7 +2,7 @@
 
 try:
     import dask.array
-    import distributed  # noqa: F401
+    import distributed
 except ImportError as error:
     raise ImportError(
         'sklearn_ftrl.dask needs Dask. Run `pip install ".[dask]"` in a clone of the project.'
@@ -10,5 +10,5 @@ except ImportError as error:
 
 from sklearn_ftrl.dask._api import fit, predict, predict_proba
 
-del dask
+del dask, distributed
 __all__ = ["fit", "predict", "predict_proba"]

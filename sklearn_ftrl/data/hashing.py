@@ -147,6 +147,11 @@ def open_fields(X: Any) -> Fields:
             "Sparse data is not supported: its columns are features already. Pass a frame, "
             "an array or a list of dicts."
         )
+    if isinstance(X, Mapping | Iterator):
+        raise TypeError(
+            f"X must be a frame, an array or a list of dicts, got a {type(X).__name__}. Put "
+            "the rows in a list, even if there is only one."
+        )
     is_flat_array = isinstance(X, np.ndarray) and X.ndim == 1
     if (
         (isinstance(X, list | tuple) or is_flat_array)

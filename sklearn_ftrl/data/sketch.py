@@ -1,5 +1,7 @@
 """The public quantile sketch of one column."""
 
+import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -47,7 +49,7 @@ class QuantileSketch(Persistent):
     @property
     def total_weight(self) -> float:
         """The weight of all the values so far."""
-        return float(sum(held.total_mass for held in self._sketch.levels if held))
+        return _total_weight(self._sketch)
 
     def update(self, values: Any, sample_weight: Any = None) -> "QuantileSketch":
         """Add values; NaN and values of zero weight are left out.
@@ -77,7 +79,7 @@ class QuantileSketch(Persistent):
             masses = np.bincount(positions, weights[counts])
             starts = np.array([0, len(distinct)], dtype=np.int64)
             tally = Tally(starts, distinct, masses, np.zeros(1), float(masses.sum()))
-            self._sketch.add(Summary.of_tally(tally))
+            self._absorb(Sketch(self.eps, levels=[Summary.of_tally(tally)]))
         return self
 
     def merge(self, other: "QuantileSketch") -> "QuantileSketch":
@@ -98,7 +100,7 @@ class QuantileSketch(Persistent):
             raise ValueError(
                 f"Only sketches of equal eps merge; got {self.eps} and {other.eps}."
             )
-        self._sketch.absorb(other._sketch)
+        self._absorb(other._sketch)
         return self
 
     def quantile(self, q: Any) -> Any:
@@ -139,6 +141,17 @@ class QuantileSketch(Persistent):
         tally = self._summary().to_tally()._replace(total_mass=0.0)
         return find_cuts(tally, max_bins, zero_as_missing=False).thresholds
 
+    def _absorb(self, other: Sketch) -> None:
+        """Add all of another sketch, or nothing."""
+        # Ranks are compared by sums of two of them.
+        if not math.isfinite(2 * (self.total_weight + _total_weight(other))):
+            raise ValueError(
+                "The sketch's weights are too large to add up. Scale them down."
+            )
+        merged = replace(self._sketch)
+        merged.absorb(other)
+        self._sketch = merged
+
     def _check_state(self) -> None:
         require(isinstance(self._sketch, Sketch), "it holds no sketch")
         check_real("eps", self.eps, above=0, below=1)
@@ -159,3 +172,7 @@ class QuantileSketch(Persistent):
         if not any(self._sketch.levels):
             raise ValueError("The sketch is empty. Call update with some values first.")
         return self._sketch.summary()
+
+
+def _total_weight(summaries: Sketch) -> float:
+    return sum((float(held.total_mass) for held in summaries.levels if held), 0.0)

@@ -269,6 +269,8 @@ def test_an_unusable_value_names_its_field_and_changes_nothing(value):
         ([{"a": 1}, ["a"]], {}, "mixes dicts"),
         ([{1: 1}], {}, "must be strings"),
         (["a", "b"], {}, "2D"),
+        ({"a": 1}, {}, "rows in a list"),
+        (iter([{"a": 1}]), {}, "rows in a list"),
         ([{"a": 1}], {"crosses": [(0, 1)]}, "by name"),
         ([[1e30, 1e30]], {"crosses": [(0, 1)], "numbers": "raw"}, "overflows"),
     ],

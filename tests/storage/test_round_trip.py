@@ -165,6 +165,16 @@ def test_joblib_may_map_a_model_read_only(name, tmp_path):
     assert_array_equal(answers(mapped, rows), answers(specimen(name), rows))
 
 
+def test_a_sketch_takes_all_of_an_addition_or_nothing():
+    sketch = sf.QuantileSketch().update([1], [6e307])
+    copy.copy(sketch).update([2], [1e307])
+    with pytest.raises(ValueError, match="too large to add up"):
+        sketch.update([2], [6e307])
+    with pytest.raises(ValueError, match="too large to add up"):
+        sketch.merge(sketch)
+    assert (sketch.total_weight, sketch.quantile(1)) == (6e307, 1)
+
+
 def test_a_shallow_copy_shares_the_state_and_carries_no_version():
     model = specimen("gbdt_classifier")
     twin = copy.copy(model)

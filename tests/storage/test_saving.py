@@ -134,6 +134,8 @@ def test_a_save_follows_links_and_keeps_permissions(path):
 def test_a_path_that_is_no_file_is_refused(tmp_path):
     with pytest.raises(ValueError, match="not a regular file"):
         save(FTRLRegressor(), tmp_path)
+    with pytest.raises(ValueError, match="not a regular file"):
+        save(FTRLRegressor(), f"{tmp_path}/folder/")
     with pytest.raises(FileNotFoundError, match="folder does not exist"):
         save(FTRLRegressor(), tmp_path / "absent" / "a.model")
     with pytest.raises(FileNotFoundError):
