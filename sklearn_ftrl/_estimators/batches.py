@@ -27,7 +27,7 @@ MAX_ROWS_SPLIT_AS_IN_MEMORY = 1 << 22
 MAX_SCORED_TRAINING_ROWS, MAX_SCORED_VALIDATION_ROWS = 10_000, 200_000
 # All that the checks of a batch read, beside the parameters.
 INPUT_ATTRIBUTES = (
-    "n_features_in_", "feature_names_in_", "classes_", "n_outputs_", "_row_shape",
+    "n_features_in_", "feature_names_in_", "classes_", "n_outputs_",
     "_encoder", "_schema",
 )  # fmt: skip
 

@@ -27,9 +27,9 @@ GRID_PARAMETERS = ("learning_rate", "l1_regularization", "l2_regularization")
 class FTRLClassifierCV(BaseFTRLClassifier):
     __doc__ = f"""An `FTRLClassifier` that picks its learning rate and penalties.
 
-    All the candidates learn in the same passes, and each equals its separate fit. While
-    no row is visited twice (in `partial_fit`, and in one pass of `fit`), the lowest
-    progressive loss wins and every candidate is kept. Otherwise the best score on
+    All the candidates learn in the same passes, and each equals its separate fit. The
+    lowest progressive loss wins, and every candidate is kept, in `partial_fit` and in a `fit` of
+    one pass with ``scoring="loss"`` and no early stopping. Otherwise the best score on
     validation rows wins, and only the winner is kept. Without ``X_val`` those rows are
     held out, and the winner is then trained again on all rows.
 

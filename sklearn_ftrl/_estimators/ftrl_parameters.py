@@ -26,8 +26,9 @@ beta : float, default=0.1
         weighted up by its inverse, so probabilities stay calibrated."""
 
 FIT_PARAMETERS = """\
-scoring : "loss", str or callable, default="loss"
-        What `fit` scores its passes by: the negated loss, or a scikit-learn scorer.
+scoring : str, callable or None, default="loss"
+        What `fit` scores its passes by: the negated loss, a scikit-learn scorer, or
+        (None) ``score``.
     validation_split : {"random", "last"}, default="random"
         Which rows are held out. Use ``"last"`` for rows in time order.
     n_iter_no_change : int, default=2

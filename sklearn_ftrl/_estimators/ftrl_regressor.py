@@ -27,7 +27,8 @@ class FTRLRegressor(RegressorMixin, FTRLLearner):
     learning_rate : float or "auto", default="auto"
         The size of a feature's first steps. ``"auto"`` is 0.5 over the rows' Euclidean
         length, if that is above 1, and under squared error times half the spread of
-        ``y``. A shuffled `fit` measures both on all rows, and a stream on its first.
+        ``y``. A shuffled `fit` measures the spread on all rows and the length on a sample;
+        a stream measures both on its first rows.
     l2_regularization : float, default=1.0
         The factor of ``w² / 2``, against the sum of the losses.
     beta : float, default=0.0

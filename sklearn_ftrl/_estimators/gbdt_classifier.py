@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
 
 from sklearn_ftrl._estimators.gbdt_base import BaseGBDT
@@ -128,6 +129,13 @@ default="auto"
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return (n_samples, n_classes) probabilities, in the order of ``classes_``."""
         return to_probabilities(self._raw_scores(X))
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """Return the logarithms of `predict_proba`, without its underflow."""
+        scores = self._raw_scores(X)
+        if scores.shape[1] == 1:
+            scores = np.column_stack([np.zeros(len(scores)), scores])
+        return log_softmax(scores, axis=1)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Return the log-odds of the second class or, with more classes, a logit for each."""

@@ -9,7 +9,7 @@ from sklearn.base import RegressorMixin
 from sklearn_ftrl._estimators.gbdt_base import BaseGBDT
 from sklearn_ftrl._estimators.gbdt_docs import with_shared_docs
 from sklearn_ftrl._utils.parameters import check_choice, check_real, is_auto
-from sklearn_ftrl._utils.targets import check_targets
+from sklearn_ftrl._utils.targets import check_outputs
 from sklearn_ftrl.boosting.training_set import TrainingSet
 from sklearn_ftrl.losses import (
     CustomLoss,
@@ -49,6 +49,8 @@ class GBDTRegressor(RegressorMixin, BaseGBDT):
 
     Attributes
     ----------
+    n_outputs_ : int
+        The number of columns of y.
     {attributes}
 
     Examples
@@ -59,6 +61,8 @@ class GBDTRegressor(RegressorMixin, BaseGBDT):
     >>> GBDTRegressor().fit(X[:1500], y[:1500]).score(X[1500:], y[1500:]) > 0.9
     True
     """
+
+    n_outputs_: int
 
     loss: Any
     quantile: float
@@ -120,14 +124,9 @@ class GBDTRegressor(RegressorMixin, BaseGBDT):
         return isinstance(self.loss, str) and self.loss in LOG_LINK_LOSSES
 
     def _check_y(self, y: Any, n_rows: int, *, reset: bool) -> np.ndarray:
-        y = check_targets(y, n_rows, several_outputs=True)
+        y = check_outputs(self, y, n_rows, reset=reset)
         if reset:
-            self._row_shape = y.shape[1:]
             self._has_log_link = self._wants_log_link()
-        if y[0].size != np.prod(self._row_shape):
-            raise ValueError(
-                f"y has {y[0].size} outputs here, but {np.prod(self._row_shape):.0f} in training."
-            )
         if self._wants_log_link():
             is_gamma = self._power() == 2
             if y.min() < 0 or (is_gamma and y.min() == 0):
@@ -167,11 +166,11 @@ class GBDTRegressor(RegressorMixin, BaseGBDT):
         return self._has_log_link != self._wants_log_link()
 
     def _to_predictions(self, scores: np.ndarray) -> np.ndarray:
-        scores = scores.reshape(len(scores), *self._row_shape)
+        scores = scores[:, 0] if self.n_outputs_ == 1 else scores
         return np.exp(scores) if self._has_log_link else scores
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return a prediction for each row, in the shape that y had."""
+        """Return a prediction for each row: (n_samples,), or (n_samples, n_outputs)."""
         return self._to_predictions(self._raw_scores(X))
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:

@@ -9,8 +9,8 @@ import scipy.sparse as sp
 from sklearn_ftrl._utils.threads import count_threads
 from sklearn_ftrl._utils.validation import Matrix
 from sklearn_ftrl.data.table import TableEncoder
-from sklearn_ftrl.explain._tree_shap import TreeExplainer
 from sklearn_ftrl.forest.forest import Forest
+from sklearn_ftrl.forest.tree_shap import TreeExplainer
 
 
 class TreeShapMixin:

@@ -59,9 +59,9 @@ activation : {"relu", "tanh", "logistic", "identity"}, default="relu"
         otherwise in the training objective. Losses are those of standardised targets.
     n_iter_no_change : int, default=10
         Stop after this many iterations without progress. The best iteration is kept.
-    scoring : str or callable, default="loss"
-        What ``train_score_`` and ``validation_score_`` hold: the negative loss, or any
-        scikit-learn scorer, which is slower.
+    scoring : str, callable or None, default="loss"
+        What ``train_score_`` and ``validation_score_`` hold: the negative loss or, more
+        slowly, any scikit-learn scorer or (None) ``score``.
     validation_fraction : float, default=0.1
         The share of rows held out when stopping early without ``X_val``.
     validation_split : {"random", "last"}, default="random"

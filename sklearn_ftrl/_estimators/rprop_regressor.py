@@ -8,7 +8,7 @@ from sklearn.base import RegressorMixin
 
 from sklearn_ftrl._estimators.rprop_base import SHARED_DOC, RpropLearner, Sample
 from sklearn_ftrl._utils.parameters import check_choice, check_real, is_auto
-from sklearn_ftrl._utils.targets import check_targets
+from sklearn_ftrl._utils.targets import check_outputs
 from sklearn_ftrl.data.batch_sources import Group
 from sklearn_ftrl.data.sketch import QuantileSketch
 from sklearn_ftrl.network.passes import Loss
@@ -114,14 +114,7 @@ class RpropRegressor(RegressorMixin, RpropLearner):
             check_real("huber_delta, unless 'auto',", self.huber_delta, above=0)
 
     def _check_y(self, y: Any, n_rows: int, *, reset: bool) -> np.ndarray:
-        y = check_targets(y, n_rows, several_outputs=True).reshape(n_rows, -1)
-        if reset:
-            self.n_outputs_ = y.shape[1]
-        elif y.shape[1] != self.n_outputs_:
-            raise ValueError(
-                f"y has {y.shape[1]} outputs, but the network has {self.n_outputs_}."
-            )
-        return y[:, 0] if self.n_outputs_ == 1 else y
+        return check_outputs(self, y, n_rows, reset=reset)
 
     def _describe_targets(self, sample: Sample) -> tuple[TargetScaling, np.ndarray]:
         y = sample.y.reshape(-1, self.n_outputs_)

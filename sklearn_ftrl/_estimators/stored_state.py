@@ -68,10 +68,7 @@ def _check_trees(model: Any) -> None:
         return
     _attribute(model, "_has_log_link", bool)
     n_outputs = len(forest.bias)
-    require(
-        (_attribute(model, "_row_shape", tuple[int, ...]) or (1,)) == (n_outputs,),
-        "the shape of y does not match the trees' outputs",
-    )
+    _require_count(model, "n_outputs_", n_outputs, n_outputs)
 
 
 def _check_encoder(encoder: TableEncoder, n_columns: int) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
-from sklearn_ftrl._utils.validation import fill_masked, refuse_missing_times
+from sklearn_ftrl._utils.validation import fill_masked, refuse_times
 
 
 def _require_rows(y: Any, n_rows: int) -> None:
@@ -104,10 +104,28 @@ def weigh_classes(
 def check_targets(y: Any, n_rows: int, *, several_outputs: bool) -> np.ndarray:
     """Return finite float64 targets of shape (n_rows,) or (n_rows, n_outputs)."""
     _require_given(y)
-    given = y
-    y = check_array(fill_masked(y), ensure_2d=False, dtype=np.float64, input_name="y")
-    refuse_missing_times("y", given, y.min())
+    refuse_times("y", y)
+    try:
+        y = check_array(fill_masked(y), ensure_2d=False, dtype=np.float64, input_name="y")
+    except ValueError as error:
+        if "could not convert string" in str(error):
+            raise ValueError(
+                f"y holds text ({error}). For labels, use a classifier."
+            ) from None
+        raise
     if not several_outputs:
         y = column_or_1d(y, warn=True)
     _require_rows(y, n_rows)
     return np.require(y, np.float64, ["C", "A"])
+
+
+def check_outputs(estimator: Any, y: Any, n_rows: int, *, reset: bool) -> np.ndarray:
+    """Check targets, and record (``reset``) or compare ``n_outputs_``; one output is 1-D."""
+    y = check_targets(y, n_rows, several_outputs=True).reshape(n_rows, -1)
+    if reset:
+        estimator.n_outputs_ = y.shape[1]
+    elif y.shape[1] != estimator.n_outputs_:
+        raise ValueError(
+            f"y has {y.shape[1]} outputs here, but {estimator.n_outputs_} in training."
+        )
+    return y[:, 0] if y.shape[1] == 1 else y

@@ -35,9 +35,7 @@ def count_threads(n_jobs: int | None) -> int:
     if n_jobs is None:
         n_jobs = -1
     elif check_integer("n_jobs", n_jobs, at_most=MAX_THREADS) == 0:
-        raise ValueError(
-            "n_jobs must not be 0. Use None for all cores or 1 for one thread."
-        )
+        raise ValueError("n_jobs must not be 0. Use -1 for all cores or 1 for one thread.")
     if not runtime.has_openmp():
         return 1
     if n_jobs > 0:

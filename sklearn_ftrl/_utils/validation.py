@@ -1,5 +1,6 @@
 """Checks of matrices and weights. None of them changes the caller's arrays."""
 
+import datetime as dt
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,8 +15,7 @@ Matrix: TypeAlias = Any
 
 FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
 MAX_COLUMNS = 2**31 - 1
-# What a missing date or duration becomes when NumPy casts it to a float.
-NAT_AS_FLOAT = -(2.0**63)
+TIME_TYPES = (np.datetime64, np.timedelta64, dt.date, dt.timedelta)
 
 
 def check_matrix(estimator: Any, X: Any, *, reset: bool, allow_nan: bool) -> Matrix:
@@ -23,23 +23,19 @@ def check_matrix(estimator: Any, X: Any, *, reset: bool, allow_nan: bool) -> Mat
 
     Float input is not copied. ``allow_nan`` admits infinities too.
     """
-    given = X
     if reset or not _is_as_fitted(estimator, X):
         if not reset and hasattr(estimator, "feature_names_in_"):
             check_names(estimator.feature_names_in_, column_names(open_frame(X)))
         if sp.issparse(X):
             validate_data(estimator, X, reset=reset, skip_check_array=True)
         else:
-            X = validate_data(
-                estimator, fill_masked(X), reset=reset, dtype=FLOAT_TYPES,
-                ensure_all_finite=False,
-            )  # fmt: skip
+            X = _to_floats(estimator, X, reset=reset)
     if sp.issparse(X):
         X = to_canonical_csr(X)
     elif not X.flags.aligned:
         X = X.copy()
     if not allow_nan:
-        _check_finite(X, given)
+        _check_finite(X)
     return X
 
 
@@ -60,25 +56,48 @@ def fill_masked(X: Any) -> Any:
     return np.ma.filled(X.astype(np.float64), np.nan) if np.ma.isMaskedArray(X) else X
 
 
-def refuse_missing_times(name: str, given: Any, lowest: float) -> None:
-    """Refuse NaT, given an input and the lowest of the floats that it was cast to."""
-    if (
-        lowest == NAT_AS_FLOAT
-        and not sp.issparse(given)
-        and np.asarray(given).dtype.kind in "mMO"
-    ):
-        raise ValueError(f"Input {name} contains NaT. Impute or drop the missing times.")
+def refuse_times(name: str, given: Any) -> None:
+    """Refuse dates and durations, which would be cast to floats in whatever unit they have."""
+    if (frame := open_frame(given)) is not None:
+        timed = [column for column, dtype in frame.schema.items() if dtype.is_temporal()]
+        subjects = [f"Column {column!r} of {name}" for column in timed]
+    else:
+        values = np.asarray(given)
+        types = (
+            set(map(type, values.flat)) if values.dtype == object else {values.dtype.type}
+        )
+        subjects = [name for found in types if issubclass(found, TIME_TYPES)]
+    if subjects:
+        raise ValueError(
+            f"{subjects[0]} holds dates or durations, which have no fixed unit. Convert them to "
+            "numbers, such as seconds. Only the trees take them as they are, in a frame."
+        )
 
 
-def _check_finite(X: Matrix, given: Any) -> None:
+def _to_floats(estimator: Any, X: Any, *, reset: bool) -> np.ndarray:
+    refuse_times("X", X)
+    try:
+        return validate_data(
+            estimator,
+            fill_masked(X),
+            reset=reset,
+            dtype=FLOAT_TYPES,
+            ensure_all_finite=False,
+        )
+    except ValueError as error:
+        if "could not convert string" in str(error):
+            raise ValueError(
+                f"X holds text ({error}). Encode it, as FieldHasher does, or give the trees a "
+                "frame or categorical_features."
+            ) from None
+        raise
+
+
+def _check_finite(X: Matrix) -> None:
     values = X.data if sp.issparse(X) else X
-    if values.size == 0:
-        return
     # NaN spreads to the extremes, and these two passes need no temporary array.
-    lowest = values.min()
-    refuse_missing_times("X", given, lowest)
-    if not (np.isfinite(lowest) and np.isfinite(values.max())):
-        found = "NaN" if np.isnan(lowest) else "infinity"
+    if values.size and not (np.isfinite(values.min()) and np.isfinite(values.max())):
+        found = "NaN" if np.isnan(values.min()) else "infinity"
         raise ValueError(
             f"Input X contains {found}. Impute or drop such values, or use the boosted "
             "trees, which accept them."

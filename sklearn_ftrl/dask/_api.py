@@ -90,7 +90,7 @@ def predict(estimator: Any, X: Any) -> da.Array:
     if is_classifier(estimator):
         return _map_blocks(estimator, "predict", X, np.empty(0, estimator.classes_.dtype))
     n_outputs = getattr(estimator, "n_outputs_", 1)
-    row_shape = getattr(estimator, "_row_shape", (n_outputs,) if n_outputs > 1 else ())
+    row_shape = (n_outputs,) if n_outputs > 1 else ()
     return _map_blocks(estimator, "predict", X, np.empty((0, *row_shape)))
 
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
 from sklearn_ftrl import GBDTClassifier, GBDTRegressor
-from sklearn_ftrl.explain import _tree_shap
+from sklearn_ftrl.forest import tree_shap
 from sklearn_ftrl.forest.forest import Forest
 from sklearn_ftrl.forest.tree import Tree
 from tests.explain.support import numbers, shapley, shop
@@ -41,7 +41,7 @@ def fit(name, X=X):
 
 
 def explain(forest, X):
-    explainer = _tree_shap.TreeExplainer(forest, None)
+    explainer = tree_shap.TreeExplainer(forest, None)
     values = np.concatenate([batch for _, batch in explainer.batches(X, 2)])
     return explainer.expected_value(), values
 
@@ -132,6 +132,7 @@ def test_every_form_of_a_matrix_gives_the_same_values(name, form):
     assert_array_equal(values, expected)
 
 
+@pytest.mark.memory
 def test_memory_does_not_follow_the_width_of_sparse_input():
     narrow, width = sp.csr_matrix(X), 2_000_000
     wide = sp.csr_matrix(
@@ -149,9 +150,9 @@ def test_memory_does_not_follow_the_width_of_sparse_input():
 def test_threads_and_batches_do_not_change_a_bit(simd_level, monkeypatch):
     model = fit("vector leaves")
     expected = np.concatenate([model.shap_values(row[None]) for row in X[:77]])
-    monkeypatch.setattr(_tree_shap, "MIN_STEPS_PER_THREAD", 1)
+    monkeypatch.setattr(tree_shap, "MIN_STEPS_PER_THREAD", 1)
     for n_jobs, max_steps in [(1, 10**8), (2, 10**8), (3, 5000), (2, 1)]:
-        monkeypatch.setattr(_tree_shap, "MAX_STEPS", max_steps)
+        monkeypatch.setattr(tree_shap, "MAX_STEPS", max_steps)
         assert_array_equal(model.set_params(n_jobs=n_jobs).shap_values(X[:77]), expected)
 
 
@@ -178,7 +179,7 @@ def test_fewer_points_on_long_paths_lose_nothing(monkeypatch):
     forest.weight[:] = forest.tree(0).sum_leaves(0.7 ** np.arange(801))
     rows = np.random.default_rng(0).choice([-1.0, 2.0], (6, 400), p=[0.01, 0.99])
     _, values = explain(forest, rows)
-    monkeypatch.setattr(_tree_shap, "count_points", lambda n: (n.astype(np.int64) + 1) // 2)
+    monkeypatch.setattr(tree_shap, "count_points", lambda n: (n.astype(np.int64) + 1) // 2)
     assert_allclose(values, explain(forest, rows)[1], atol=1e-11)
 
 

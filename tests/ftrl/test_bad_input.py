@@ -150,17 +150,6 @@ def test_numpy_strings_and_plain_ones_are_labels_alike():
     assert FTRLClassifier().fit(np.eye(3), y).classes_.tolist() == ["a", "b"]
 
 
-@pytest.mark.parametrize("dtype", ["m8[s]", "M8[s]"])
-@pytest.mark.parametrize("in_pandas", [False, True])
-def test_a_missing_time_is_not_read_as_a_number(dtype, in_pandas):
-    times = np.array([[1], [2], ["NaT"]], object).astype(dtype)
-    times = pytest.importorskip("pandas").DataFrame(times) if in_pandas else times
-    with pytest.raises(ValueError, match="X contains NaT"):
-        FTRLRegressor().fit(times, [1, 2, 3])
-    with pytest.raises(ValueError, match="y contains NaT"):
-        FTRLRegressor().fit(np.eye(3), times[0] if in_pandas else times[:, 0])
-
-
 @pytest.mark.parametrize("name", ["binary", "grid"])
 def test_validation_rows_need_some_class_weight(name):
     X, y = data(name, n_rows=30)

@@ -102,7 +102,7 @@ def test_a_description_of_no_model_is_refused(text, path):
         ("gbdt_regressor", "_forest.value", {"dtype": "|O"}, "dtype"),
         ("gbdt_regressor", "_forest.value", {"shape": [-1, 1]}, "no valid shape"),
         ("gbdt_regressor", "_forest.left", {"dtype": "|b1"}, "is not of"),
-        ("gbdt_regressor", "_row_shape", {"items": [2]}, "shape of y"),
+        ("gbdt_regressor", "n_outputs_", 2, "n_outputs_"),
         ("gbdt_regressor", "n_iter_", 3, "number of rounds"),
         ("gbdt_classifier", "classes_", {"shape": [2]}, "classes_ does not match"),
         ("gbdt_classifier", "classes_", (0, "z"), "not sorted"),

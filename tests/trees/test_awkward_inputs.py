@@ -128,6 +128,7 @@ def test_a_full_hessian_over_thousands_of_classes_is_refused():
         classifier(multiclass_strategy="full_hessian").fit(y[:, None], y)
 
 
+@pytest.mark.memory
 def test_a_million_columns_cost_memory_by_entries():
     rng, n_rows = np.random.default_rng(0), 4000
     columns = rng.integers(0, 10**6, (n_rows, 10))
@@ -145,6 +146,7 @@ def test_a_million_columns_cost_memory_by_entries():
     assert peak < 100 * 10**6
 
 
+@pytest.mark.memory
 def test_float32_input_is_not_copied():
     X = np.random.default_rng(0).random((300_000, 40), dtype=np.float32)
     y = X[:, 0] > 0.5

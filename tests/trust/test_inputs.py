@@ -245,3 +245,46 @@ def test_hundreds_of_classes_and_a_class_of_one_row(name):
     model = make(name, early_stopping=True, **settings.get(name, {})).fit(X, y)
     assert len(model.classes_) == 201
     assert model.score(X, y) > 0.9
+
+
+@pytest.mark.parametrize("name", ["GBDTRegressor", "FTRLRegressor", "RpropRegressor"])
+@pytest.mark.parametrize("dtype", ["m8[s]", "M8[ns]"])
+def test_times_are_never_read_in_their_raw_unit(name, dtype):
+    pandas = pytest.importorskip("pandas")
+    times, numbers = np.array([1, 2, "NaT"], object).astype(dtype), np.eye(3)
+    fitted = make(name).fit(numbers[:, :1], [1, 2, 3])
+    for column in (times, list(times), pandas.Series(times)):
+        with pytest.raises(ValueError, match="y holds dates or durations"):
+            make(name).fit(numbers, column)
+    for X in (times[:, None], [[time] for time in times]):
+        with pytest.raises(ValueError, match="X holds dates or durations"):
+            fitted.predict(X)
+    if "GBDT" not in name:
+        with pytest.raises(ValueError, match="Column 'when' of X holds dates"):
+            make(name).fit(pandas.DataFrame({"size": [1, 2, 3], "when": times}), [1, 2, 3])
+
+
+@pytest.mark.parametrize("name", ["GBDTRegressor", "FTRLRegressor", "RpropRegressor"])
+def test_text_where_numbers_belong_is_named(name):
+    with pytest.raises(ValueError, match=r"X holds text.*'F'.*FieldHasher"):
+        make(name).fit([["F"], ["M"]], [1, 2])
+    with pytest.raises(ValueError, match=r"y holds text.*use a classifier"):
+        make(name).fit([[1], [2]], ["no", "yes"])
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.DataConversionWarning")
+@pytest.mark.parametrize("name", ["GBDTRegressor", "FTRLRegressor", "RpropRegressor"])
+def test_a_target_in_one_column_is_one_output(name):
+    X, y = problem(name, 200)
+    expected = make(name).fit(X, y).predict(X)
+    np.testing.assert_array_equal(
+        make(name).fit(X, y[:, None]).predict(X), expected, strict=True
+    )
+
+
+@pytest.mark.parametrize("name", ["GBDTClassifier", "FTRLClassifier", "RpropClassifier"])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_log_probabilities_are_the_logs_of_the_probabilities(name, n_classes):
+    X, y = problem(name, 200, n_classes=n_classes)
+    model = make(name).fit(X, y)
+    np.testing.assert_allclose(np.exp(model.predict_log_proba(X)), model.predict_proba(X))
