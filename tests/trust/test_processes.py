@@ -92,15 +92,23 @@ def test_a_forked_child_fits_after_its_parent_used_threads():
     assert run_in_child(code) == ["0"]
 
 
-@pytest.mark.parametrize("library", ["lightgbm", "torch", "xgboost"])
-def test_another_openmp_library_may_be_loaded_first(library):
+THREADED_WORK = {
+    "lightgbm": "lightgbm.LGBMRegressor(verbose=-1).fit(numpy.eye(99), range(99))",
+    "torch": "torch.ones(10**6).exp().sum()",
+    "xgboost": "xgboost.XGBRegressor().fit(numpy.eye(99), range(99))",
+}
+
+
+@pytest.mark.parametrize("library", THREADED_WORK)
+def test_another_openmp_library_may_run_first(library):
     pytest.importorskip(library)
     code = """
         for name in QUICK:
             X, y = problem(name, 40_000)
             print(make(name, n_jobs=2).fit(X, y).score(X, y) > 0.5)
     """
-    assert set(run_in_child(code, before=f"import {library}")) == {"True"}
+    before = f"import numpy, {library}; {THREADED_WORK[library]}"
+    assert set(run_in_child(code, before=before)) == {"True"}
 
 
 @on_linux
