@@ -130,6 +130,8 @@ def _rebuild(value: Any) -> Any:
     """Pass our dataclasses through their constructors' checks, which pickle skips."""
     if type(value) in (list, tuple) and any(map(_is_part, set(map(type, value)))):
         return type(value)(map(_rebuild, value))
+    if isinstance(value, np.ndarray) and not value.flags.aligned:
+        return value.copy()  # Buffers sent beside a pickle may lie at any address.
     if not _is_part(type(value)):
         return value
     return build(type(value), {name: _rebuild(v) for name, v in fields_of(value).items()})

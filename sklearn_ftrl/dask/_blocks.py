@@ -86,7 +86,7 @@ class Blocks(Source):
         plan, workers = self._send_steps(), self._locate()
         tasks = (
             self._client.submit(
-                _run, plan, position, batch, pure=False, **preferring(worker)
+                _run_and_pickle, plan, position, batch, pure=False, **preferring(worker)
             )
             for position, (batch, worker) in enumerate(
                 zip(self._batches, workers, strict=True)
@@ -94,7 +94,7 @@ class Blocks(Source):
         )
         while futures := list(islice(tasks, n_at_once)):
             while futures:
-                yield futures.pop(0).result()
+                yield cloudpickle.loads(futures.pop(0).result())
 
     def _locate(self) -> list[str | None]:
         """Return a worker that holds each batch, or None if it has just been lost."""
@@ -130,6 +130,11 @@ def _as_batch(X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, Any, Any]
 
 def _run(plan: _Plan, position: int, batch: Any) -> Any:
     return run_steps(batch, position, plan.calls[position])
+
+
+def _run_and_pickle(plan: _Plan, position: int, batch: Any) -> bytes:
+    """As with a shard's answers, this keeps the result's arrays aligned."""
+    return bytes(cloudpickle.dumps(_run(plan, position, batch)))
 
 
 def _build_shard(

@@ -3,6 +3,9 @@
 A shard is a Dask actor, since a question to an actor skips the scheduling of a task, which
 would take longer than a layer of a tree. Orders are put off and travel with the next
 question. A rebuilt shard starts from its rows and follows the whole log.
+
+Calls and answers travel as pickles of our own: Dask delivers arrays at any byte offset of its
+messages, and kernels need them aligned.
 """
 
 from collections.abc import Callable, Iterator
@@ -55,7 +58,8 @@ class _Host:
         if isinstance(self._follower, _Failure):
             return self._follower
         try:
-            return self._follower.follow(start, cloudpickle.loads(pickled_calls))
+            answer = self._follower.follow(start, cloudpickle.loads(pickled_calls))
+            return answer._replace(value=cloudpickle.dumps(answer.value))
         except Exception as error:
             return _Failure(error)
 
@@ -127,7 +131,7 @@ class WorkerGroup(Group):
             if not awaited:
                 if not changes_state:
                     self._log[-1] = None
-                return iter(answers.take())
+                return map(cloudpickle.loads, answers.take())
             self._client.wait_for_workers(1, timeout=SECONDS_WITHOUT_WORKERS)
             for link in awaited:
                 link.build(None)

@@ -226,3 +226,16 @@ def test_a_callback_can_store_the_model_so_far(name, restore):
     assert len(snapshots) > 1
     for model in snapshots:
         assert_array_equal(answers(restore(model), rows), answers(model, rows))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_buffers_beside_a_pickle_may_lie_at_odd_addresses(name):
+    buffers = []
+    pickled = pickle.dumps(specimen(name), 5, buffer_callback=buffers.append)
+    shifted = [memoryview(b"." + buffer.raw())[1:] for buffer in buffers]
+    model = pickle.loads(pickled, buffers=shifted)
+    buffers.clear()
+    pickle.dumps(model, 5, buffer_callback=buffers.append)
+    assert all(np.asarray(buffer).flags.aligned for buffer in buffers)
+    rows = rows_for(name)
+    np.testing.assert_array_equal(answers(model, rows), answers(specimen(name), rows))

@@ -93,9 +93,9 @@ def test_a_forked_child_fits_after_its_parent_used_threads():
 
 
 THREADED_WORK = {
-    "lightgbm": "lightgbm.LGBMRegressor(verbose=-1).fit(numpy.eye(99), range(99))",
+    "lightgbm": "lightgbm.LGBMRegressor(verbose=-1).fit(numpy.eye(99), numpy.arange(99))",
     "torch": "torch.ones(10**6).exp().sum()",
-    "xgboost": "xgboost.XGBRegressor().fit(numpy.eye(99), range(99))",
+    "xgboost": "xgboost.XGBRegressor().fit(numpy.eye(99), numpy.arange(99))",
 }
 
 

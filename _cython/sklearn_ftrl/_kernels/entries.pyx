@@ -163,6 +163,8 @@ cdef void move_share(
 ) noexcept nogil:
     cdef Py_ssize_t first = entries.column_cells[first_piece.start], n = listed.stop - listed.start
     cdef int64_t* words = entries.table + first * n_words
+    if n == 0:
+        return
     memcpy(sums.listed_cells + listed.start, entries.found_cells + first, n * sizeof(int32_t))
     memcpy(sums.listed_words + listed.start * n_words, words, n * n_words * sizeof(int64_t))
     memset(words, 0, n * n_words * sizeof(int64_t))
