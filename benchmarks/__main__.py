@@ -22,7 +22,9 @@ def parse_options(arguments: list[str] | None) -> argparse.Namespace:
     add("--list", action="store_true", help="list the groups and their cases")
     add("--scale", type=float, default=1, help="share of the rows to use; saves nothing")
     add(
-        "--repeats", type=int, help="turns each (default: one if long, up to five if short)"
+        "--repeats",
+        type=int,
+        help="turns each (default: one if long, five if short, three for a bound)",
     )
     add("--only", choices=["ours"], help="leave out the peers; saves nothing")
     options = parser.parse_args(arguments)
@@ -42,6 +44,9 @@ def run(case: Case, options: argparse.Namespace) -> Results:
         contestants = {OURS: contestants[OURS]}
     racing = case.peers if isinstance(case, Race) and not options.only else ()
     schedule = Schedule(case.turns, racing=racing)
+    if isinstance(case, Scaling):
+        # A bound lies too close to its limit for a single turn to decide it.
+        schedule = Schedule(3, math.inf)
     if options.repeats:
         schedule = Schedule(options.repeats, math.inf, racing)
 
