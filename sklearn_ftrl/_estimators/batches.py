@@ -230,6 +230,4 @@ def _read_batch(reader: BatchLearner, batch: Any) -> Rows | None:
         if not rows.weights.any():
             return None
         rows = rows.take(rows.weights > 0)
-    y = reader._check_y(rows.y, rows.n_rows, reset=False)
-    # Batches may disagree on whether a single target is a column.
-    return rows._replace(y=y.ravel() if y.size == len(y) else y)
+    return rows._replace(y=reader._check_y(rows.y, rows.n_rows, reset=False))

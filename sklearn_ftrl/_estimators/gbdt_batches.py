@@ -146,10 +146,10 @@ class BatchTreeFit(TreeFit):
         recipe = choose_recipe(survey, seed=self.seed, may_pair=self.constraints.may_pair)
         parts = train.source.map(partial(_add_up, reader, recipe), offsets)
         sums = reduce(TableSums.merge, parts.results())
-        encoder = sums.to_encoder()
-        if (kept := self._keep_encoder(encoder)) is encoder:
+        earlier = self._settle_encoder(sums.to_encoder())
+        if earlier is None:
             return train.map(partial(_cross_fit, sums), offsets)
-        return train.map(partial(_transform, kept))
+        return train.map(partial(_transform, earlier))
 
     def _measure(self, train: Any, validation: Any) -> Measure | None:
         if not self.estimator._scores_by_loss():

@@ -166,17 +166,19 @@ class TreeFit:
             may_pair=self.constraints.may_pair,
             n_threads=self.n_threads,
         )
-        kept = self._keep_encoder(encoder)
-        return features if kept is encoder else kept.transform(train.X)
+        earlier = self._settle_encoder(encoder)
+        return features if earlier is None else earlier.transform(train.X)
 
-    def _keep_encoder(self, fresh: TableEncoder) -> TableEncoder:
-        """Return the model's encoder, which is ``fresh`` unless earlier trees need another.
+    def _settle_encoder(self, fresh: TableEncoder) -> TableEncoder | None:
+        """Adopt ``fresh`` unless there are earlier trees, which are tied to their encoder.
 
-        Rows that give the same encoder again are its own, and must be cross-fitted.
+        Return that one if the rows are new to it. Its own rows need cross-fitting again.
         """
-        if self.encoder is None or self.start is None or fresh.encodes_like(self.encoder):
+        if self.start is None:
             self.encoder = fresh
-        return self.encoder
+            return None
+        assert self.encoder is not None
+        return None if fresh.encodes_like(self.encoder) else self.encoder
 
     def make_booster(
         self,

@@ -63,7 +63,6 @@ class GBDTRegressor(RegressorMixin, BaseGBDT):
     """
 
     n_outputs_: int
-
     loss: Any
     quantile: float
     huber_delta: float | str
