@@ -138,9 +138,12 @@ class BaseGBDT(TreeBatchesMixin, TreeShapMixin, Learner):
             return check_matrix(self, X, reset=reset, allow_nan=True)
         else:
             checked = numeric_matrix(X, None if reset else self._column_names())
-        validate_data(self, X, reset=reset, skip_check_array=True)
-        # Older scikit-learn does not know every frame library's names.
-        if reset and (names := column_names(open_frame(X))) is not None:
+        # Older scikit-learn does not know every frame library's names, so they are ours to
+        # record, and have been compared above.
+        names = column_names(open_frame(X))
+        if reset or names is None or self._column_names() is None:
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        if reset and names is not None:
             self.feature_names_in_ = np.array(names, dtype=object)
         return checked
 

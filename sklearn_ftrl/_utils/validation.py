@@ -137,6 +137,8 @@ def to_canonical_csr(X: Any) -> Matrix:
 
 def _check_coordinates(X: Any) -> None:
     for coordinates, size in zip((X.row, X.col), X.shape, strict=True):
+        if coordinates.dtype.kind not in "iu":
+            raise _malformed(X, "its coordinates must be integers")
         if coordinates.shape != X.data.shape:
             raise _malformed(X, "its coordinates and data differ in length")
         if coordinates.size and not 0 <= coordinates.min() <= coordinates.max() < size:

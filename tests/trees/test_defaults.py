@@ -207,6 +207,7 @@ def test_minus_one_is_a_level_like_any_other():
     assert minus_one > zero + 0.5
 
 
+@pytest.mark.filterwarnings("error:X does not have valid feature names")
 def test_polars_strings_are_categories(fitted):
     polars = pytest.importorskip("polars")
     model, X, y = fitted

@@ -185,7 +185,8 @@ def test_a_thousand_fits_leak_nothing(name):
         rounds = {{"n_estimators" if "GBDT" in name else "max_iter": 2}}
         X, y = problem(name, 100)
         sparse = sp.csr_array(X)
-        before = bytes_after(200)
+        # Python 3.10 gives each function a cache at its 1,024th call, dense or sparse.
+        before = bytes_after(2100 if sys.version_info < (3, 11) else 200)
         print(bytes_after(1000) - before)
     """
     # All of Python's objects then come from malloc, which can count them. Its smallest block
