@@ -65,3 +65,17 @@ MATRIX_FORMS = {
     "stored_zeros": _with_stored_zeros,
     "unsorted_duplicates": _unsorted_with_duplicates,
 }
+
+
+def callback_on_round_end(function):
+    """Return a callback that is `function(fitted_estimator)`; skip where there are none."""
+
+    class Callback(pytest.importorskip("sklearn.callback").FitCallback):
+        def setup(self, estimator, context): ...
+        def teardown(self, estimator, context): ...
+        def on_fit_task_begin(self, estimator, context): ...
+
+        def on_fit_task_end(self, estimator, context, *, fitted_estimator):
+            return function(fitted_estimator)
+
+    return Callback()

@@ -23,4 +23,6 @@ def test_a_pages_code_runs_in_order_and_uses_the_package(page, tmp_path, monkeyp
     assert any("sklearn_ftrl" in block for block in BLOCKS[page])
     names = {"__name__": "__main__"}
     for block in BLOCKS[page]:
+        if "import skl2onnx" in block:
+            pytest.importorskip("skl2onnx", exc_type=ImportError)
         exec(block, names)

@@ -129,7 +129,7 @@ class BatchPasses(Passes):
         super().__init__(estimator, state, scored, held_out, options)
 
     def _callback_data(self) -> dict[str, Any]:
-        return {"X": None, "y": None, "metadata": {}}
+        return {}
 
     def _learn(self, schedule: Any) -> PassLoss:
         return schedule.make_pass(self.state, self.options)

@@ -107,7 +107,7 @@ class Passes:
 
     def _callback_data(self) -> dict[str, Any]:
         X, y, weights = self.training
-        return {"X": X, "y": y, "metadata": {"sample_weight": weights}}
+        return {"X": X, "y": y, "sample_weight": weights}
 
     def _learn(self, schedule: Schedule) -> PassLoss:
         return make_pass(self.state, schedule, self.options)

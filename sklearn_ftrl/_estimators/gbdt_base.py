@@ -107,8 +107,9 @@ class BaseGBDT(TreeBatchesMixin, TreeShapMixin, Learner):
                 X_val, y_val, sample_weight_val, reset=False, schema=schema
             )
         fit = TreeFit(self, len(rows.y), continues=continues)
-        metadata = {"sample_weight": sample_weight}
-        self.__dict__.update(fit.run(rows, validation, X=X, y=y, metadata=metadata))
+        self.__dict__.update(
+            fit.run(rows, validation, X=X, y=y, sample_weight=sample_weight)
+        )
         return self
 
     def _read_rows(

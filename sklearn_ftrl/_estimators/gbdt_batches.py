@@ -85,7 +85,7 @@ class TreeBatchesMixin(BatchLearner):
         self, train: Batches, validation: Batches | None, *, resumes: bool, **options: Any
     ) -> None:
         fit = BatchTreeFit(self, train, continues=resumes, **options)
-        self.__dict__.update(fit.run(train, validation, X=None, y=None, metadata={}))
+        self.__dict__.update(fit.run(train, validation))
 
 
 class BatchTreeFit(TreeFit):

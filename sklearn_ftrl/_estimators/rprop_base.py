@@ -173,9 +173,7 @@ class RpropLearner(RpropBatchesMixin):
         descent = self._descend(self._mean_loss(sample).with_gradient, moments)
         judges = self._appoint_judges(train, pooled, validation, stops_early)
         with serial_blas:
-            self._iterate(
-                descent, judges, X=X, y=y, metadata={"sample_weight": sample_weight}
-            )
+            self._iterate(descent, judges, X=X, y=y, sample_weight=sample_weight)
         return self
 
     @property

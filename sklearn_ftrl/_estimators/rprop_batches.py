@@ -84,7 +84,7 @@ class RpropBatchesMixin(BatchLearner):
             stops_early,
         )
         with serial_blas:
-            self._iterate(descent, judges, X=None, y=None, metadata={})
+            self._iterate(descent, judges)
 
     def _find_class_factors(self: Any, shards: Group) -> np.ndarray | None:
         if not is_classifier(self) or self.class_weight is None:

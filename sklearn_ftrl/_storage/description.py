@@ -25,8 +25,8 @@ _PLAIN_DTYPE = re.compile(
 _MAX_DIMENSIONS = 32
 _GENERATOR_WORDS = 624
 
-# scikit-learn sets these for the length of a fit.
-_TRANSIENT = {"_callback_fit_ctx", "_parent_callback_ctx", "_skl_callbacks_to_teardown"}
+# A meta-estimator sets this for the length of its fit; pickles take it to its workers.
+_PARENT_FIT = "_parent_callback_ctx"
 _NOT_DATA = {
     "_skl_callbacks": "callbacks, which are code. Remove them with set_callbacks()",
     "_metadata_request": "metadata requests (from set_fit_request or the like). Do without",
@@ -121,7 +121,7 @@ def _state_of(model: Any) -> dict[str, Any]:
             raise TypeError(
                 f"Cannot save this {type(model).__name__}: it has {problem}, or use pickle."
             )
-    return {name: v for name, v in state.items() if name not in (VERSION_KEY, *_TRANSIENT)}
+    return {name: v for name, v in state.items() if name not in (VERSION_KEY, _PARENT_FIT)}
 
 
 def _unsavable(value: Any, place: str) -> TypeError:

@@ -18,6 +18,8 @@ VERSION_KEY = "_format_version"
 # For each earlier version, what turns a class and its state into the next version's state.
 MIGRATIONS: dict[int, Callable[[type, dict[str, Any]], dict[str, Any]]] = {}
 
+# What scikit-learn keeps on an estimator while it fits, and so on a callback's snapshots.
+_RUNNING_FIT = ("_callback_fit_ctx", "_skl_callbacks_to_teardown")
 # What ordinary code raises when a stored value is of the wrong kind.
 _SYMPTOMS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 _SCALARS: dict[Any, tuple[type, ...]] = {
@@ -35,7 +37,8 @@ class Persistent:
     """Gives an object's state a format version, and checks a state before adopting it."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, VERSION_KEY: FORMAT_VERSION}
+        state = {k: v for k, v in self.__dict__.items() if k not in _RUNNING_FIT}
+        return {**state, VERSION_KEY: FORMAT_VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         with reporting_damage(f"The stored {type(self).__name__}"):

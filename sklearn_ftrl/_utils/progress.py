@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+from sklearn import get_config
+from sklearn.utils.metadata_routing import get_routing_for_object
+
 try:
     from sklearn.callback import CallbackSupportMixin, with_callbacks
 except ImportError:
@@ -26,8 +29,8 @@ class Progress:
     fitted_attributes
         Returns the attributes of a model that stops now. Called only if a callback asks
         for the fitted estimator.
-    **data
-        ``X``, ``y`` and ``metadata``, for the callbacks.
+    X, y, sample_weight
+        For the callbacks.
     """
 
     def __init__(
@@ -35,9 +38,19 @@ class Progress:
         estimator: Any,
         max_rounds: int,
         fitted_attributes: Callable[[], dict[str, Any]],
-        **data: Any,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: Any = None,
     ) -> None:
-        self._arguments = {"estimator": estimator, **data}
+        self._at_begin, self._at_end = (
+            {
+                "estimator": estimator,
+                "X": X,
+                "y": y,
+                "metadata": _metadata_for(hook, estimator, sample_weight),
+            }
+            for hook in ("on_fit_task_begin", "on_fit_task_end")
+        )
         self._fitted_attributes = fitted_attributes
         self._bar = self._fit = self._round = None
         if hasattr(estimator, "set_callbacks"):
@@ -49,7 +62,7 @@ class Progress:
 
     def __enter__(self) -> "Progress":
         if self._fit is not None:
-            self._fit.call_on_fit_task_begin(**self._arguments)
+            self._fit.call_on_fit_task_begin(**self._at_begin)
         return self
 
     def __exit__(self, error_type: type | None, *_: object) -> None:
@@ -67,7 +80,7 @@ class Progress:
         """Announce a round."""
         if self._fit is not None:
             self._round = self._fit.subcontext(task_name="round")
-            self._round.call_on_fit_task_begin(**self._arguments)
+            self._round.call_on_fit_task_begin(**self._at_begin)
 
     def end_round(self, **losses: float) -> bool:
         """Show the round's losses; return whether a callback wants the fit to stop."""
@@ -79,6 +92,17 @@ class Progress:
     def _end(self, task: Any) -> bool:
         return bool(
             task.call_on_fit_task_end(
-                reconstruction_attributes=self._fitted_attributes, **self._arguments
+                reconstruction_attributes=self._fitted_attributes, **self._at_end
             )
         )
+
+
+def _metadata_for(hook: str, estimator: Any, sample_weight: Any) -> dict[str, Any]:
+    """Offer the weights only if a callback takes them; a router refuses what none asked for."""
+    is_routed = get_config()["enable_metadata_routing"]
+    is_taken = sample_weight is not None and any(
+        not (is_routed and hasattr(callback, "get_metadata_routing"))
+        or get_routing_for_object(callback).consumes(hook, ["sample_weight"])
+        for callback in getattr(estimator, "_skl_callbacks", ())
+    )
+    return {"sample_weight": sample_weight} if is_taken else {}

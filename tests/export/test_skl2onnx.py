@@ -13,7 +13,8 @@ import sklearn_ftrl as sf
 from sklearn_ftrl.export import register_converters
 from tests.export.support import assert_outputs_match, numbers, run
 
-skl2onnx = pytest.importorskip("skl2onnx")
+# Its releases can lag behind scikit-learn's, and then fail at import.
+skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)
 pd = pytest.importorskip("pandas")
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 register_converters()

@@ -21,6 +21,7 @@ from tests.ftrl.support import (
     problem,
     stream,
 )
+from tests.support import callback_on_round_end
 
 
 @pytest.fixture(scope="module")
@@ -268,10 +269,9 @@ def test_verbose_shows_a_bar(capsys):
 
 @pytest.mark.parametrize("name", ["binary", "grid"])
 def test_a_callback_sees_each_pass(name):
-    callback = pytest.importorskip("sklearn.callback")
-    monitor = callback.ScoringMonitor(scoring="accuracy")
-    model = build(name, max_iter=2).set_callbacks(monitor).fit(*data(name))
-    scores = [entry["accuracy"] for entry in monitor.get_logs().data]
+    scores, rows = [], data(name)
+    callback = callback_on_round_end(lambda fitted: scores.append(fitted.score(*rows)))
+    model = build(name, max_iter=2).set_callbacks(callback).fit(*rows)
     assert len(scores) == len(model.train_score_) == 3
     assert min(scores) > 0.8
 

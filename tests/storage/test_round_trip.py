@@ -18,6 +18,7 @@ from sklearn_ftrl._utils import persistence
 from tests.storage import specimens
 from tests.storage.files import pack, unpack
 from tests.storage.specimens import NAMES, X, Y, answers, rows_for, specimen, train_further
+from tests.support import callback_on_round_end
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -206,23 +207,14 @@ def test_a_model_fitted_on_batches_comes_back(name, restore):
     assert_equal(plain(restore(model)), plain(model))
 
 
-class Snapshots(list):
-    """A callback that keeps the model after each round."""
-
-    def setup(self, estimator, context): ...
-    def teardown(self, estimator, context): ...
-    def on_fit_task_begin(self, estimator, context): ...
-
-    def on_fit_task_end(self, estimator, context, *, fitted_estimator):
-        self.append(copy.copy(fitted_estimator).set_callbacks())
-
-
 @pytest.mark.parametrize("name", ["gbdt_table", "ftrl_grid", "rprop_classifier"])
 def test_a_callback_can_store_the_model_so_far(name, restore):
-    pytest.importorskip("sklearn.callback")
     make, rows, y = specimens.RECIPES[name]
-    snapshots = Snapshots()
-    make().set_callbacks(snapshots).fit(rows, y)
+    snapshots = []
+    callback = callback_on_round_end(
+        lambda fitted: snapshots.append(copy.copy(fitted).set_callbacks())
+    )
+    make().set_callbacks(callback).fit(rows, y)
     assert len(snapshots) > 1
     for model in snapshots:
         assert_array_equal(answers(restore(model), rows), answers(model, rows))

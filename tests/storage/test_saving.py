@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn_ftrl import FTRLRegressor, GBDTRegressor, LeafEncoder, load, save
 from sklearn_ftrl._storage import container
 from tests.storage.specimens import X, Y, specimen
+from tests.support import callback_on_round_end
 
 EARLIER = b"an earlier file"
 
@@ -65,7 +66,7 @@ def test_a_model_saves_once_its_callable_is_replaced(path):
 
 
 def test_callbacks_are_named_and_can_be_removed(path):
-    callback = pytest.importorskip("sklearn.callback").ScoringMonitor(scoring="r2")
+    callback = callback_on_round_end(lambda fitted: False)
     model = FTRLRegressor().set_callbacks(callback).fit(X, Y)
     with pytest.raises(TypeError, match=r"callbacks.*set_callbacks\(\).*pickle"):
         save(model, path)

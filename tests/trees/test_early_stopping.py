@@ -9,6 +9,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from sklearn_ftrl.boosting.early_stopping import hold_out
+from tests.support import callback_on_round_end
 from tests.trees.helpers import GROWTH_MODES, assert_same_trees, classifier, mixed_data
 
 
@@ -128,18 +129,13 @@ def test_progress_shows_loss_and_time_left_only_when_asked(noisy, capsys):
 
 
 def test_callbacks_see_each_round_and_can_stop_the_fit(noisy):
-    pytest.importorskip("sklearn.callback")
     X, y, _ = noisy
     seen = []
 
-    class StopAtThree:
-        def setup(self, estimator, context): ...
-        def teardown(self, estimator, context): ...
-        def on_fit_task_begin(self, estimator, context): ...
-        def on_fit_task_end(self, estimator, context, *, fitted_estimator):
-            seen.append(fitted_estimator.predict_proba(X))
-            return fitted_estimator.n_iter_ == 3
+    def stop_at_three(fitted):
+        seen.append(fitted.predict_proba(X))
+        return fitted.n_iter_ == 3
 
-    model = classifier().set_callbacks(StopAtThree()).fit(X, y)
+    model = classifier().set_callbacks(callback_on_round_end(stop_at_three)).fit(X, y)
     assert model.n_iter_ == 3
     np.testing.assert_array_equal(seen[:3], list(model.staged_predict_proba(X)))

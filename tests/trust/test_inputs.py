@@ -7,7 +7,9 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
 
+from tests.support import callback_on_round_end
 from tests.trust.families import (
     for_every_estimator,
     ignore_convergence,
@@ -288,3 +290,18 @@ def test_log_probabilities_are_the_logs_of_the_probabilities(name, n_classes):
     X, y = problem(name, 200, n_classes=n_classes)
     model = make(name).fit(X, y)
     np.testing.assert_allclose(np.exp(model.predict_log_proba(X)), model.predict_proba(X))
+
+
+@for_every_estimator
+@pytest.mark.parametrize("has_callback", [False, True])
+def test_weights_that_no_callback_asks_for_pass_under_metadata_routing(name, has_callback):
+    X, y = problem(name, 200)
+    weights, model = 1 + np.arange(len(y)) % 3, make(name)
+    if has_callback:
+        callback = callback_on_round_end(lambda fitted: False)
+        model.set_callbacks(callback)
+    with config_context(enable_metadata_routing=True):
+        model.fit(X, y, weights)
+    np.testing.assert_array_equal(
+        outputs(model, X), outputs(make(name).fit(X, y, weights), X)
+    )
