@@ -136,6 +136,7 @@ def test_callbacks_see_each_round_and_can_stop_the_fit(noisy):
         seen.append(fitted.predict_proba(X))
         return fitted.n_iter_ == 3
 
-    model = classifier().set_callbacks(callback_on_round_end(stop_at_three)).fit(X, y)
+    callback = callback_on_round_end(stop_at_three)
+    model = classifier().set_callbacks(callback).fit(X, y)
     assert model.n_iter_ == 3
     np.testing.assert_array_equal(seen[:3], list(model.staged_predict_proba(X)))
