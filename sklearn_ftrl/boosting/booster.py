@@ -186,10 +186,8 @@ class Booster:
 
     def _require_room_for_a_layer(self, cell_format: CellFormat) -> None:
         """Other trees give up histograms when they are many; an oblivious layer cannot."""
-        depth, n_cells = (
-            self.rules.max_depth,
-            int(self._bins.first_cells[self._bins.n_dense]),
-        )
+        depth = self.rules.max_depth
+        n_cells = int(self._bins.first_cells[self._bins.n_dense])
         n_nodes = min(2 ** (depth - 1), self.training.weighting.census.n_rows)
         require_memory(
             8 * cell_format.n_words * n_cells * n_nodes,

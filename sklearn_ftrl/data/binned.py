@@ -25,7 +25,7 @@ class BinnedRows(NamedTuple):
     row_cells: np.ndarray
     column_starts: np.ndarray  # (n_slots + 1,)
     column_rows: np.ndarray
-    column_cells: np.ndarray  # Rising.
+    column_cells: np.ndarray  # Rising, if the rows are ever summed.
 
 
 def bin_rows(
@@ -36,7 +36,7 @@ def bin_rows(
     with_tiles: bool,
     allocate: Allocator = np.empty,
 ) -> BinnedRows:
-    """Bin a matrix. Rows that are only ever routed, not summed, need no tiles."""
+    """Bin a matrix. Rows that are only ever routed, not summed, need no tiles or order."""
     n_rows = X.shape[0]
     columns = allocate((bins.n_dense, n_rows), bins.dtype)
     if sp.issparse(X):
@@ -52,7 +52,7 @@ def bin_rows(
     by_column = _bin_entries(entries, bins.n_dense, bins, n_threads)
     # Without entries, no row's offsets are ever read.
     by_row = (by_column if by_column.nnz else by_column[:0]).tocsr()
-    if by_column.nnz:
+    if with_tiles and by_column.nnz:
         _sort_by_cell(by_column, by_row, bins)
 
     tiles = (

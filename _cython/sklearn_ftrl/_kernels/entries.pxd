@@ -23,7 +23,7 @@ cdef class EntrySummer:
     cdef const BinTable* table
     cdef Entries entries
     cdef list arrays
-    cdef Py_ssize_t n_rows, n_marks, n_words
+    cdef Py_ssize_t n_marks
     cdef double entries_per_row
     cdef int n_threads
     cdef uint8_t* is_live  # By slot.

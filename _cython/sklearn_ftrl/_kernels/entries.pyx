@@ -176,9 +176,9 @@ cdef class EntrySummer:
     def __init__(self, binned, Py_ssize_t n_words, int n_threads):
         self.table, self.arrays = &(<Bins?>binned.bins).table, [binned]
         cdef Py_ssize_t n_cells = self.table.first_cell[self.table.n_slots]
-        self.n_rows, self.n_marks = binned.columns.shape[1], n_cells // 64 + 1
-        self.entries_per_row = len(binned.row_cells) / <double>self.n_rows
-        self.n_words, self.n_threads = n_words, n_threads
+        cdef Py_ssize_t n_rows = binned.columns.shape[1]
+        self.entries_per_row = len(binned.row_cells) / <double>n_rows
+        self.n_marks, self.n_threads = n_cells // 64 + 1, n_threads
         self.entries = Entries(
             row_starts=<int64_t*>data_of(binned.row_starts),
             row_cells=<int32_t*>data_of(binned.row_cells),
@@ -188,7 +188,7 @@ cdef class EntrySummer:
             live_marks=<uint64_t*>self.allocate(self.n_marks * sizeof(uint64_t)),
             table=<int64_t*>self.allocate(n_cells * n_words * sizeof(int64_t)),
             marks=<uint64_t*>self.allocate(self.n_marks * sizeof(uint64_t)),
-            is_in_node=<uint8_t*>self.allocate(self.n_rows),
+            is_in_node=<uint8_t*>self.allocate(n_rows),
             found_cells=<int32_t*>self.allocate(n_cells * sizeof(int32_t)),
         )
         self.is_live = <uint8_t*>self.allocate(self.table.n_slots)
