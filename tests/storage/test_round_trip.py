@@ -82,7 +82,7 @@ def test_the_files_of_every_released_format_open(name):
     assert (
         specimens.STORE / f"format-{persistence.FORMAT_VERSION}" / f"{name}.model"
     ).exists()
-    for path in specimens.STORE.glob(f"*/{name}.model"):
+    for path in specimens.STORE.glob(f"format-*/{name}.model"):
         expected = json.loads(path.with_name("answers.json").read_text())[name]
         model = sf.load(path)
         assert_allclose(

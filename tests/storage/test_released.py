@@ -1,0 +1,31 @@
+"""What a release stored opens, predicts as it did, and goes on learning as it would have."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+from sklearn_ftrl import load
+from tests.storage.released import NAMES, case_of, go_on
+from tests.storage.specimens import STORE, answers
+
+STORED = sorted([*STORE.glob("release-*/*.model"), *STORE.glob("release-*/*.pickle")])
+
+
+def test_the_first_release_left_a_pickle_of_every_case():
+    assert {path.stem for path in STORE.glob("release-0.1.0/*.pickle")} == set(NAMES)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_a_released_model_predicts_and_goes_on_learning(path):
+    model = load(path) if path.suffix == ".model" else pickle.loads(path.read_bytes())
+    name, case = path.stem, case_of(path.stem)
+    with np.load(path.with_name("answers.npz")) as stored:
+        expected, continued = stored[name], stored.get(f"{name}, continued")
+    # The tolerances allow for another platform's BLAS and exponential.
+    np.testing.assert_allclose(answers(model, case.rows), expected, rtol=1e-12)
+    if continued is not None:
+        np.testing.assert_allclose(answers(go_on(model, case), case.rows), continued, 1e-6)
+        assert not np.allclose(continued, expected)
