@@ -17,17 +17,15 @@ HIGHEST_LOSS_SHOWN = 1.3
 
 
 def speed(cases: Sequence[tuple[Race, Results]]) -> Figure:
-    """Draw a bar from the fastest peer's speed to ours for each case, with its target."""
+    """Draw a bar from the fastest peer's speed to ours for each case."""
     figure = Figure(figsize=(10, 1.4 + 0.36 * len(cases)), layout="constrained")
     axes = figure.subplots()
     for row, (case, results) in enumerate(cases):
         ratios = against_best(average_over_sets(results), case.peers, by="seconds")
         if ratios is None:
             continue
-        is_met = ratios.meets(case.target)
-        colour, label = (BLUE, "target met") if is_met else (ORANGE, "target missed")
-        axes.barh(row, ratios.speed - 1, left=1, height=0.6, color=colour, label=label)
-        axes.plot(case.target, row, "k|", markersize=14, markeredgewidth=2, label="target")
+        colour = BLUE if ratios.is_level else ORANGE
+        axes.barh(row, ratios.speed - 1, left=1, height=0.6, color=colour)
         note = f"{ratios.speed:.1f}× {ratios.peer}"
         note += "" if ratios.is_level else "\n(our loss is higher)"
         axes.text(
@@ -39,11 +37,6 @@ def speed(cases: Sequence[tuple[Race, Results]]) -> Figure:
     axes.set_ylim(len(cases) - 0.4, -0.6)
     axes.use_sticky_edges = False
     _ratio_axis(axes, "Speed as a multiple of the fastest peer's")
-    handles, labels = axes.get_legend_handles_labels()
-    one_each = dict(zip(labels, handles, strict=True))
-    figure.legend(
-        one_each.values(), one_each, loc="outside upper center", ncols=3, frameon=False
-    )
     return figure
 
 

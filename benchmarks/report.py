@@ -23,10 +23,10 @@ def write_report(results_folder: Path = records.RESULTS, doc: Path = DOC) -> lis
 
     races = [(case, found) for case, found in with_results(SPEED | GENERAL) if found]
     fragments = {
-        "speed": tables.races(with_results(SPEED)),
-        "general": tables.races(with_results(GENERAL)),
-        "bounds": tables.bounds(with_results(BOUNDS)),
-        "accuracy": tables.accuracy_overall(with_results(ACCURACY)),
+        "speed": tables.races(with_results(SPEED), judged=False),
+        "general": tables.races(with_results(GENERAL), judged=False),
+        "bounds": tables.bounds(with_results(BOUNDS), judged=False),
+        "accuracy": tables.accuracy_overall(with_results(ACCURACY), judged=False),
         "environment": tables.environment(saved),
         "contestants": "\n".join(
             f"{case.title}:\n\n{tables.side_by_side(average_over_sets(found))}"

@@ -1,4 +1,8 @@
-"""Results as Markdown tables, padded so that they read as well in a terminal."""
+"""Results as Markdown tables, padded so that they read as well in a terminal.
+
+With ``judged``, a table ends in two columns for whoever runs the benchmarks: the limit and
+the verdict. The manual leaves them out, since it gives only what was measured.
+"""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -29,6 +33,11 @@ def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "".join(f"| {line} |\n" for line in padded)
 
 
+def _figures(header: Sequence[str], rows: Iterable[Sequence[str]], judged: bool) -> str:
+    end = None if judged else -2
+    return markdown(header[:end], [row[:end] for row in rows])
+
+
 def side_by_side(measured: Field) -> str:
     """Tabulate every contestant's time, loss and memory."""
     rows = [
@@ -42,10 +51,10 @@ def side_by_side(measured: Field) -> str:
     return markdown(header, rows) + "".join(errors)
 
 
-def races(cases: Iterable[tuple[Race, Results | None]]) -> str:
+def races(cases: Iterable[tuple[Race, Results | None]], *, judged: bool = True) -> str:
     """Tabulate our speed against the fastest peer, a row for each case."""
     header = ["Work", "Ours", "Fastest peer", "Ratio", "Our loss", "Target", "Result"]
-    return markdown(header, [_race_row(case, results) for case, results in cases])
+    return _figures(header, [_race_row(case, results) for case, results in cases], judged)
 
 
 def _race_row(case: Race, results: Results | None) -> list[str]:
@@ -53,7 +62,7 @@ def _race_row(case: Race, results: Results | None) -> list[str]:
     measured = average_over_sets(results) if results else {}
     ratios = against_best(measured, case.peers, by="seconds") if measured else None
     if ratios is None:
-        return [case.title, *[NOTHING] * 4, target, UNMEASURED]
+        return [case.title, *[UNMEASURED] * 4, target, UNMEASURED]
     return [
         case.title,
         _time(measured[OURS]),
@@ -76,14 +85,14 @@ def race_verdict(case: Race, ratios: Ratios) -> str:
     return f"missed; first step of {case.first_step:g}× {first_step}"
 
 
-def bounds(cases: Iterable[tuple[Scaling, Results | None]]) -> str:
+def bounds(cases: Iterable[tuple[Scaling, Results | None]], *, judged: bool = True) -> str:
     """Tabulate the figures that compare our estimators with themselves."""
     rows = [
         [case.title, bound.title, *_judge(_figure(bound, results), *bound[2:])]
         for case, results in cases
         for bound in case.bounds
     ]
-    return markdown(["Work", "Figure", "Measured", "Bound", "Result"], rows)
+    return _figures(["Work", "Figure", "Measured", "Bound", "Result"], rows, judged)
 
 
 def _figure(bound: Bound, results: Results | None) -> float | None:
@@ -103,7 +112,7 @@ def _judge(
     """Return the cells for a figure, its limit and the verdict."""
     limit = f"≤ {at_most:g}" if at_most else f"≥ {at_least:g}" if at_least else NOTHING
     if figure is None:
-        return [NOTHING, limit, UNMEASURED]
+        return [UNMEASURED, limit, NOTHING]
     is_met = (at_least or -math.inf) <= figure <= (at_most or math.inf)
     verdict = NOTHING if limit == NOTHING else "met" if is_met else "missed"
     return [f"{figure:.3f}", limit, verdict]
@@ -125,8 +134,10 @@ def accuracy_by_set(case: Accuracy, results: Results) -> str:
     return markdown(header, rows)
 
 
-def accuracy_overall(cases: Iterable[tuple[Accuracy, Results | None]]) -> str:
-    """Tabulate the ratios over all sets beside their targets."""
+def accuracy_overall(
+    cases: Iterable[tuple[Accuracy, Results | None]], *, judged: bool = True
+) -> str:
+    """Tabulate the ratios over all sets."""
     rows = []
     for case, results in cases:
         by_set = [against_best(m, case.peers, by="loss") for m in (results or {}).values()]
@@ -137,7 +148,9 @@ def accuracy_overall(cases: Iterable[tuple[Accuracy, Results | None]]) -> str:
             ["", "Loss, worst set", *_judge(worst, case.worst_loss)],
             ["", "Speed, geometric mean", *_judge(speed, at_least=case.mean_speed)],
         ]
-    return markdown(["At the defaults", "Ratio", "Measured", "Target", "Result"], rows)
+    return _figures(
+        ["At the defaults", "Ratio", "Measured", "Target", "Result"], rows, judged
+    )
 
 
 def environment(records: Mapping[str, Record]) -> str:

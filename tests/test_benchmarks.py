@@ -157,3 +157,6 @@ def test_the_report_shows_saved_results_and_admits_the_rest(tmp_path):
     assert (last_row(tall)[3], last_row(wide)[-1]) == ("4.50×", "not measured")
     assert "> 20.0 s" in written["contestants.md"].read_text(encoding="utf-8")
     assert written["speed.png"].stat().st_size > 0
+    for name in ("speed.md", "general.md", "bounds.md", "accuracy.md"):
+        header = last_row(written[name].read_text(encoding="utf-8").splitlines()[0])
+        assert header[-1] in ("Our loss", "Measured")
