@@ -4,17 +4,17 @@ import importlib
 from types import ModuleType
 
 from sklearn_ftrl import optim
-from sklearn_ftrl._estimators.field_hasher import FieldHasher
-from sklearn_ftrl._estimators.ftrl_classifier import FTRLClassifier
-from sklearn_ftrl._estimators.ftrl_cv import FTRLClassifierCV
-from sklearn_ftrl._estimators.ftrl_regressor import FTRLRegressor
-from sklearn_ftrl._estimators.gbdt_classifier import GBDTClassifier
-from sklearn_ftrl._estimators.gbdt_regressor import GBDTRegressor
-from sklearn_ftrl._estimators.leaf_encoder import LeafEncoder
-from sklearn_ftrl._estimators.rprop_classifier import RpropClassifier
-from sklearn_ftrl._estimators.rprop_regressor import RpropRegressor
+from sklearn_ftrl._base.quantiles.sketch import QuantileSketch
+from sklearn_ftrl._linear.classifier import FTRLClassifier
+from sklearn_ftrl._linear.regressor import FTRLRegressor
+from sklearn_ftrl._linear.search import FTRLClassifierCV
+from sklearn_ftrl._network.classifier import RpropClassifier
+from sklearn_ftrl._network.regressor import RpropRegressor
 from sklearn_ftrl._storage import load, save
-from sklearn_ftrl.data.sketch import QuantileSketch
+from sklearn_ftrl._tables.hashing.field_hasher import FieldHasher
+from sklearn_ftrl._trees.classifier import GBDTClassifier
+from sklearn_ftrl._trees.leaf_encoder import LeafEncoder
+from sklearn_ftrl._trees.regressor import GBDTRegressor
 
 __version__ = "0.1.0"
 

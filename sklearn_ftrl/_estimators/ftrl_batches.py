@@ -7,23 +7,23 @@ from typing import Any, TypeVar
 import numpy as np
 from sklearn.base import is_classifier
 
-from sklearn_ftrl._estimators.base import Rows
-from sklearn_ftrl._estimators.batches import (
+from sklearn_ftrl._base.learner import Rows
+from sklearn_ftrl._base.parameters import draw_seed
+from sklearn_ftrl._batches.batches import (
     MAX_SCORED_TRAINING_ROWS,
     MAX_SCORED_VALIDATION_ROWS,
     Batches,
     BatchLearner,
     validation_stream,
 )
-from sklearn_ftrl._estimators.ftrl_passes import Passes
-from sklearn_ftrl._utils.parameters import draw_seed
-from sklearn_ftrl.data.batch_cache import Arrays
-from sklearn_ftrl.data.batch_sources import Site
-from sklearn_ftrl.data.batch_stream import Stream, windows
-from sklearn_ftrl.optim._ftrl_parts import OneByOne, Part, Parts, SideBySide
-from sklearn_ftrl.optim._ftrl_start import Glimpse
-from sklearn_ftrl.optim._ftrl_state import State
-from sklearn_ftrl.optim._ftrl_training import Options, PassLoss
+from sklearn_ftrl._batches.cache import Arrays
+from sklearn_ftrl._batches.sources import Site
+from sklearn_ftrl._batches.stream import Stream, windows
+from sklearn_ftrl._linear.passes import Options, PassLoss
+from sklearn_ftrl._linear.shards import OneByOne, Part, Parts, SideBySide
+from sklearn_ftrl._linear.start import Glimpse
+from sklearn_ftrl._linear.state import State
+from sklearn_ftrl._linear.trainer import Passes
 
 Self = TypeVar("Self", bound="FTRLBatchesMixin")
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import scipy.sparse as sp
 
-from sklearn_ftrl._utils.validation import Matrix
-from sklearn_ftrl.optim import _ftrl_prediction as prediction
-from sklearn_ftrl.optim._ftrl_state import State
+from sklearn_ftrl._base.matrices import Matrix
+from sklearn_ftrl._linear import prediction
+from sklearn_ftrl._linear.state import State
 
 
 class LinearShapMixin:

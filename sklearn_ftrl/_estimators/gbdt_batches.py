@@ -3,26 +3,27 @@
 from functools import partial, reduce
 from typing import Any, TypeVar
 
-from sklearn_ftrl._estimators.base import Rows
-from sklearn_ftrl._estimators.batches import (
+from sklearn_ftrl._base.learner import Rows
+from sklearn_ftrl._base.parameters import check_integer
+from sklearn_ftrl._batches.batches import (
     MAX_SCORED_TRAINING_ROWS,
     MAX_SCORED_VALIDATION_ROWS,
     Batches,
     BatchLearner,
     validation_stream,
 )
-from sklearn_ftrl._estimators.gbdt_fit import TreeFit
-from sklearn_ftrl._estimators.gbdt_rounds import Measure
-from sklearn_ftrl._utils.parameters import check_integer
-from sklearn_ftrl.boosting.scattered import Scattered
-from sklearn_ftrl.boosting.shard import Shard
+from sklearn_ftrl._batches.cache import Arrays, Cache
+from sklearn_ftrl._batches.sources import Site, first_rows
+from sklearn_ftrl._batches.stream import Stream
+from sklearn_ftrl._tables.encoder import TableEncoder, TableSums
+from sklearn_ftrl._tables.recipe import Recipe, Survey, choose_recipe
+from sklearn_ftrl._tables.schema import Table
+from sklearn_ftrl._trees.boosting.histograms import Scattered
+from sklearn_ftrl._trees.boosting.tree_shard import Shard
+from sklearn_ftrl._trees.boosting.windows import Windows
+from sklearn_ftrl._trees.learner import TreeFit
+from sklearn_ftrl._trees.trainer import Measure
 from sklearn_ftrl.boosting.shards import Shards
-from sklearn_ftrl.boosting.windows import Windows
-from sklearn_ftrl.data.batch_cache import Arrays, Cache
-from sklearn_ftrl.data.batch_sources import Site, first_rows
-from sklearn_ftrl.data.batch_stream import Stream
-from sklearn_ftrl.data.recipe import Recipe
-from sklearn_ftrl.data.table import Survey, Table, TableEncoder, TableSums, choose_recipe
 
 Self = TypeVar("Self", bound="TreeBatchesMixin")
 

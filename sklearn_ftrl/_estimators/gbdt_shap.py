@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from sklearn_ftrl._utils.threads import count_threads
-from sklearn_ftrl._utils.validation import Matrix
-from sklearn_ftrl.data.table import TableEncoder
-from sklearn_ftrl.forest.forest import Forest
-from sklearn_ftrl.forest.tree_shap import TreeExplainer
+from sklearn_ftrl._base.matrices import Matrix
+from sklearn_ftrl._base.threads import count_threads
+from sklearn_ftrl._tables.encoder import TableEncoder
+from sklearn_ftrl._trees.forest.forest import Forest
+from sklearn_ftrl._trees.forest.tree_shap import TreeExplainer
 
 
 class TreeShapMixin:

@@ -6,22 +6,22 @@ from typing import Any, TypeVar
 import numpy as np
 from sklearn.base import is_classifier
 
-from sklearn_ftrl._estimators.batches import (
+from sklearn_ftrl._base.parameters import draw_seed
+from sklearn_ftrl._base.targets import weigh_classes
+from sklearn_ftrl._batches.batches import (
     MAX_SCORED_TRAINING_ROWS,
     MAX_SCORED_VALIDATION_ROWS,
     Batches,
     BatchLearner,
     validation_stream,
 )
-from sklearn_ftrl._estimators.rprop_log import Judges, Scorer, require_finite
-from sklearn_ftrl._utils.parameters import draw_seed
-from sklearn_ftrl._utils.targets import weigh_classes
-from sklearn_ftrl.data.batch_cache import Cache
-from sklearn_ftrl.data.batch_sources import Group
-from sklearn_ftrl.data.batch_stream import Stream
-from sklearn_ftrl.network.passes import serial_blas
-from sklearn_ftrl.network.scaling import Moments
-from sklearn_ftrl.network.shard import NetworkShard
+from sklearn_ftrl._batches.cache import Cache
+from sklearn_ftrl._batches.sources import Group
+from sklearn_ftrl._batches.stream import Stream
+from sklearn_ftrl._network.passes import serial_blas
+from sklearn_ftrl._network.scaling import Moments
+from sklearn_ftrl._network.shard import NetworkShard
+from sklearn_ftrl._network.trainer import Judges, Scorer, require_finite
 
 Self = TypeVar("Self", bound="RpropBatchesMixin")
 

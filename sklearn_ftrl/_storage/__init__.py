@@ -3,9 +3,9 @@
 import os
 from typing import Any
 
+from sklearn_ftrl._base.persistence import reporting_damage
 from sklearn_ftrl._storage.container import read_file, write_file
 from sklearn_ftrl._storage.description import describe, restore
-from sklearn_ftrl._utils.persistence import reporting_damage
 
 __all__ = ["load", "save"]
 

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_ftrl._utils.persistence import (
+from sklearn_ftrl._base.persistence import (
     FORMAT_VERSION,
     StoredModelError,
     check_version,

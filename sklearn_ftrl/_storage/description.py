@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_ftrl._base.persistence import VERSION_KEY, build, fields_of, require
 from sklearn_ftrl._storage.container import aligned
 from sklearn_ftrl._storage.registry import MODELS, PARTS
-from sklearn_ftrl._utils.persistence import VERSION_KEY, build, fields_of, require
 
 _NAMES = {cls: name for name, cls in (MODELS | PARTS).items()}
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}

@@ -1,27 +1,27 @@
 """All that a model file can construct. The names are part of the format, and never change."""
 
-from sklearn_ftrl._estimators.field_hasher import FieldHasher
-from sklearn_ftrl._estimators.ftrl_classifier import FTRLClassifier
-from sklearn_ftrl._estimators.ftrl_cv import FTRLClassifierCV
-from sklearn_ftrl._estimators.ftrl_regressor import FTRLRegressor
-from sklearn_ftrl._estimators.gbdt_classifier import GBDTClassifier
-from sklearn_ftrl._estimators.gbdt_regressor import GBDTRegressor
-from sklearn_ftrl._estimators.leaf_encoder import LeafEncoder
-from sklearn_ftrl._estimators.rprop_classifier import RpropClassifier
-from sklearn_ftrl._estimators.rprop_regressor import RpropRegressor
-from sklearn_ftrl.data.categories import Lookup
-from sklearn_ftrl.data.recipe import Vocabulary
-from sklearn_ftrl.data.schema import Schema
-from sklearn_ftrl.data.sketch import QuantileSketch
-from sklearn_ftrl.data.summary import Sketch, Summary
-from sklearn_ftrl.data.table import TableEncoder
-from sklearn_ftrl.forest.forest import Forest
-from sklearn_ftrl.network.architecture import Architecture
-from sklearn_ftrl.network.model import Network
-from sklearn_ftrl.network.scaling import InputScaling, TargetScaling
-from sklearn_ftrl.network.training import Checkpoint
-from sklearn_ftrl.optim._ftrl_proximal import FTRLProximal
-from sklearn_ftrl.optim._ftrl_state import Rule, State
+from sklearn_ftrl._base.quantiles.sketch import QuantileSketch
+from sklearn_ftrl._base.quantiles.summary import Sketch, Summary
+from sklearn_ftrl._linear.classifier import FTRLClassifier
+from sklearn_ftrl._linear.proximal import FTRLProximal
+from sklearn_ftrl._linear.regressor import FTRLRegressor
+from sklearn_ftrl._linear.search import FTRLClassifierCV
+from sklearn_ftrl._linear.state import Rule, State
+from sklearn_ftrl._network.architecture import Architecture
+from sklearn_ftrl._network.classifier import RpropClassifier
+from sklearn_ftrl._network.descent import Checkpoint
+from sklearn_ftrl._network.model import Network
+from sklearn_ftrl._network.regressor import RpropRegressor
+from sklearn_ftrl._network.scaling import InputScaling, TargetScaling
+from sklearn_ftrl._tables.categories import Lookup
+from sklearn_ftrl._tables.encoder import TableEncoder
+from sklearn_ftrl._tables.hashing.field_hasher import FieldHasher
+from sklearn_ftrl._tables.recipe import Vocabulary
+from sklearn_ftrl._tables.schema import Schema
+from sklearn_ftrl._trees.classifier import GBDTClassifier
+from sklearn_ftrl._trees.forest.forest import Forest
+from sklearn_ftrl._trees.leaf_encoder import LeafEncoder
+from sklearn_ftrl._trees.regressor import GBDTRegressor
 from sklearn_ftrl.optim._rprop import RpropState
 
 # Subclasses of `Persistent`.

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_ftrl._base.quantiles.summary import Sketch
+from sklearn_ftrl._base.quantiles.tally import map_tallies
 from sklearn_ftrl._kernels.binning import Bins
 from sklearn_ftrl._kernels.grower import Grower
-from sklearn_ftrl.boosting.rules import TreeRules
-from sklearn_ftrl.boosting.shard import OpenTree, Shard
-from sklearn_ftrl.data.bins import assemble_bins, find_cuts
-from sklearn_ftrl.data.summary import Sketch
-from sklearn_ftrl.data.tally import map_tallies
-from sklearn_ftrl.forest.forest import Forest
+from sklearn_ftrl._trees.binning.bins import assemble_bins, find_cuts
+from sklearn_ftrl._trees.boosting.rules import TreeRules
+from sklearn_ftrl._trees.boosting.tree_shard import OpenTree, Shard
+from sklearn_ftrl._trees.forest.forest import Forest
 
 # Without a `sketch_eps`, a sketched cut is off by at most this share of a bucket.
 SKETCH_ERROR_IN_BUCKETS = 1 / 4

@@ -12,10 +12,10 @@ import dask.array as da
 import numpy as np
 from distributed import get_worker, wait
 
-from sklearn_ftrl._utils.threads import count_threads
+from sklearn_ftrl._base.threads import count_threads
+from sklearn_ftrl._batches.cache import join_rows
+from sklearn_ftrl._batches.sources import Build, Site, Source, first_rows, run_steps
 from sklearn_ftrl.dask._workers import Home, WorkerGroup, preferring
-from sklearn_ftrl.data.batch_cache import join_rows
-from sklearn_ftrl.data.batch_sources import Build, Site, Source, first_rows, run_steps
 
 # This bounds the results that wait on the workers to be read.
 TASKS_AT_ONCE = 256

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from sklearn_ftrl.data.batch_sources import Group
-from sklearn_ftrl.data.batch_stamps import Call, Contribution, Follower, StampedAccumulator
+from sklearn_ftrl._batches.sources import Group
+from sklearn_ftrl._batches.stamps import Call, Contribution, Follower, StampedAccumulator
 
 # While an answer is awaited, it is checked this often that its worker lives.
 PATIENCE_SECONDS = 0.5

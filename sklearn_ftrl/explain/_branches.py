@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklearn_ftrl._utils.parameters import check_integer
+from sklearn_ftrl._base.parameters import check_integer
 from sklearn_ftrl.explain._models import tree_of
 from sklearn_ftrl.explain._names import Side, TreeNamer
 

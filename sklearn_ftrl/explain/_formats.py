@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_ftrl._utils.names import open_frame
-from sklearn_ftrl.data.columns import Kind
+from sklearn_ftrl._base.names import open_frame
+from sklearn_ftrl._tables.columns import Kind
 
 # Whole seconds beyond this do not fit NumPy's dates.
 MAX_SECONDS = 2**62

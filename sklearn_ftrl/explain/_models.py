@@ -5,9 +5,9 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_ftrl._utils.parameters import check_integer
-from sklearn_ftrl.forest.forest import Forest
-from sklearn_ftrl.forest.tree import Tree
+from sklearn_ftrl._base.parameters import check_integer
+from sklearn_ftrl._trees.forest.forest import Forest
+from sklearn_ftrl._trees.forest.tree import Tree
 
 
 def fitted_attribute(estimator: Any, name: str, wanted: str) -> Any:

@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklearn_ftrl.data.categories import Lookup
-from sklearn_ftrl.data.columns import Kind
-from sklearn_ftrl.data.recipe import MAX_ONE_HOT_LEVELS
+from sklearn_ftrl._tables.categories import Lookup
+from sklearn_ftrl._tables.columns import Kind
+from sklearn_ftrl._tables.recipe import MAX_ONE_HOT_LEVELS
+from sklearn_ftrl._trees.forest.tree import Tree
 from sklearn_ftrl.explain._formats import format_value
-from sklearn_ftrl.forest.tree import Tree
 
 # Enough for any split on an indicator.
 MAX_LEVELS_LISTED = MAX_ONE_HOT_LEVELS

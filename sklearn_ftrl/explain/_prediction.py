@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from sklearn_ftrl._utils.names import open_frame
-from sklearn_ftrl._utils.parameters import check_integer
-from sklearn_ftrl.data.schema import as_array, check_shape
+from sklearn_ftrl._base.names import open_frame
+from sklearn_ftrl._base.parameters import check_integer
+from sklearn_ftrl._tables.schema import as_array, check_shape
 from sklearn_ftrl.explain._axes import LOWERS, NEUTRAL, RAISES, label_rows, open_axes, plain
 from sklearn_ftrl.explain._formats import format_cell, format_value
 from sklearn_ftrl.explain._models import check_position, has_log_link, shap_by_output

@@ -6,11 +6,17 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from sklearn_ftrl._utils.names import check_names, column_names, open_frame
-from sklearn_ftrl._utils.validation import fill_masked, to_canonical_csr
-from sklearn_ftrl.data.columns import Categories, Column, Kind, Level, Numbers
-from sklearn_ftrl.data.schema import Table, as_array, check_shape, check_width, read_table
-from sklearn_ftrl.data.table import TableEncoder
+from sklearn_ftrl._base.matrices import fill_masked, to_canonical_csr
+from sklearn_ftrl._base.names import check_names, column_names, open_frame
+from sklearn_ftrl._tables.columns import Categories, Column, Kind, Level, Numbers
+from sklearn_ftrl._tables.encoder import TableEncoder
+from sklearn_ftrl._tables.schema import (
+    Table,
+    as_array,
+    check_shape,
+    check_width,
+    read_table,
+)
 from sklearn_ftrl.export._graph import Tensor, import_extra
 from sklearn_ftrl.export._onnx_table import (
     MISSING_INTEGER,

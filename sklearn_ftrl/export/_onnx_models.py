@@ -7,17 +7,17 @@ import scipy.sparse as sp
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_ftrl._estimators.field_hasher import FieldHasher
-from sklearn_ftrl._estimators.ftrl_base import FTRLModel
-from sklearn_ftrl._estimators.ftrl_regressor import MAX_LOG_MEAN
-from sklearn_ftrl._estimators.gbdt_base import BaseGBDT
-from sklearn_ftrl._estimators.leaf_encoder import LeafEncoder
-from sklearn_ftrl._estimators.rprop_base import RpropLearner
-from sklearn_ftrl.data.table import TableEncoder
+from sklearn_ftrl._linear.base import FTRLModel
+from sklearn_ftrl._linear.regressor import MAX_LOG_MEAN
+from sklearn_ftrl._network.learner import RpropLearner
+from sklearn_ftrl._network.model import Network
+from sklearn_ftrl._tables.encoder import TableEncoder
+from sklearn_ftrl._tables.hashing.field_hasher import FieldHasher
+from sklearn_ftrl._trees.base import BaseGBDT
+from sklearn_ftrl._trees.leaf_encoder import LeafEncoder
 from sklearn_ftrl.export._graph import Graph, Tensor
 from sklearn_ftrl.export._onnx_table import encode_table, is_int64, read_numbers
 from sklearn_ftrl.export._onnx_trees import indicate_leaves, score_forest
-from sklearn_ftrl.network.model import Network
 
 ACTIVATIONS = {
     "identity": "Identity",

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_ftrl.data.categories import Lookup
-from sklearn_ftrl.data.columns import Level
-from sklearn_ftrl.data.recipe import Vocabulary
-from sklearn_ftrl.data.table import TableEncoder
+from sklearn_ftrl._tables.categories import Lookup
+from sklearn_ftrl._tables.columns import Level
+from sklearn_ftrl._tables.encoder import TableEncoder
+from sklearn_ftrl._tables.recipe import Vocabulary
 from sklearn_ftrl.export._graph import Graph, Tensor
 
 # ONNX has no nulls, so strings and integers need a value that stands for one.

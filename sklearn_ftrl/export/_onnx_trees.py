@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_ftrl._trees.forest.forest import Forest
 from sklearn_ftrl.export._graph import Graph
-from sklearn_ftrl.forest.forest import Forest
 
 
 def score_forest(graph: Graph, forest: Forest, features: str) -> str:

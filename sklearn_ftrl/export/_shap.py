@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_ftrl._estimators.gbdt_base import BaseGBDT
-from sklearn_ftrl.forest.forest import Forest
-from sklearn_ftrl.forest.tree import Tree
+from sklearn_ftrl._trees.base import BaseGBDT
+from sklearn_ftrl._trees.forest.forest import Forest
+from sklearn_ftrl._trees.forest.tree import Tree
 
 # shap divides by a node's weight, so a node that no row reached gets this share of its
 # parent's, which is lost in rounding.

@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_ftrl._estimators.field_hasher import FieldHasher
-from sklearn_ftrl._estimators.ftrl_classifier import FTRLClassifier
-from sklearn_ftrl._estimators.ftrl_cv import FTRLClassifierCV
-from sklearn_ftrl._estimators.ftrl_regressor import FTRLRegressor
-from sklearn_ftrl._estimators.gbdt_classifier import GBDTClassifier
-from sklearn_ftrl._estimators.gbdt_regressor import GBDTRegressor
-from sklearn_ftrl._estimators.leaf_encoder import LeafEncoder
-from sklearn_ftrl._estimators.rprop_classifier import RpropClassifier
-from sklearn_ftrl._estimators.rprop_regressor import RpropRegressor
-from sklearn_ftrl.data.schema import check_width
+from sklearn_ftrl._linear.classifier import FTRLClassifier
+from sklearn_ftrl._linear.regressor import FTRLRegressor
+from sklearn_ftrl._linear.search import FTRLClassifierCV
+from sklearn_ftrl._network.classifier import RpropClassifier
+from sklearn_ftrl._network.regressor import RpropRegressor
+from sklearn_ftrl._tables.hashing.field_hasher import FieldHasher
+from sklearn_ftrl._tables.schema import check_width
+from sklearn_ftrl._trees.classifier import GBDTClassifier
+from sklearn_ftrl._trees.leaf_encoder import LeafEncoder
+from sklearn_ftrl._trees.regressor import GBDTRegressor
 from sklearn_ftrl.export._graph import ML_DOMAIN, OPSETS, Graph, Tensor, import_extra
 from sklearn_ftrl.export._onnx_models import add_model, check_exportable, describe_outputs
 from sklearn_ftrl.export._onnx_table import MISSING_TEXT

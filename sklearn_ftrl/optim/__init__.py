@@ -1,6 +1,6 @@
 """FTRL-Proximal and Rprop on plain arrays."""
 
-from sklearn_ftrl.optim._ftrl_proximal import FTRLProximal
+from sklearn_ftrl._linear.proximal import FTRLProximal
 from sklearn_ftrl.optim._minimize import minimize_rprop
 from sklearn_ftrl.optim._rprop import rprop
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import Bounds, OptimizeResult
 
-from sklearn_ftrl._utils.parameters import check_integer, check_real
+from sklearn_ftrl._base.parameters import check_integer, check_real
 from sklearn_ftrl.optim._rprop import NonFiniteError, check_evaluation, rule_from_settings
 
 # A result's status and message.

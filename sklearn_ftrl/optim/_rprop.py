@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sklearn_ftrl._base.parameters import check_choice, check_integer, check_real
 from sklearn_ftrl._kernels.rprop import take_step
-from sklearn_ftrl._utils.parameters import check_choice, check_integer, check_real
 
 VARIANTS = ("rprop+", "rprop-", "irprop+", "irprop-")
 

@@ -10,9 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 
 from sklearn_ftrl import GBDTClassifier, GBDTRegressor
-from sklearn_ftrl.forest import tree_shap
-from sklearn_ftrl.forest.forest import Forest
-from sklearn_ftrl.forest.tree import Tree
+from sklearn_ftrl._trees.forest import tree_shap
+from sklearn_ftrl._trees.forest.forest import Forest
+from sklearn_ftrl._trees.forest.tree import Tree
 from tests.explain.support import numbers, shapley, shop
 from tests.support import MATRIX_FORMS
 

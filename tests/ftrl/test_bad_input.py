@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse as sp
 
 from sklearn_ftrl import FTRLClassifier, FTRLRegressor
-from sklearn_ftrl._utils import memory
+from sklearn_ftrl._base import memory
 from tests.ftrl.support import build, data, problem, stream
 
 each_class = pytest.mark.parametrize("name", ["binary", "grid", "squared_error"])

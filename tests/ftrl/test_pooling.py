@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from sklearn_ftrl._utils.validation import to_canonical_csr
-from sklearn_ftrl.data import pooling
-from sklearn_ftrl.data.pooling import pool_rows
+from sklearn_ftrl._base import pooling
+from sklearn_ftrl._base.matrices import to_canonical_csr
+from sklearn_ftrl._base.pooling import pool_rows
 from tests.support import MATRIX_FORMS
 
 

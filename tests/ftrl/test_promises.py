@@ -9,10 +9,10 @@ import pytest
 import scipy.sparse as sp
 from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 
-from sklearn_ftrl._estimators import ftrl_learner
+from sklearn_ftrl._base.persistence import fields_of
 from sklearn_ftrl._kernels import ftrl_pass, runtime
-from sklearn_ftrl._utils.persistence import fields_of
-from sklearn_ftrl.optim import _ftrl_visits
+from sklearn_ftrl._linear import learner as ftrl_learner
+from sklearn_ftrl._linear import visits as _ftrl_visits
 from tests.ftrl.support import (
     ONE_PASS,
     assert_same_model,

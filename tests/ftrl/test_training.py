@@ -11,7 +11,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 from benchmarks.workloads import clicks
 from sklearn_ftrl import FTRLClassifier, FTRLRegressor
-from sklearn_ftrl.optim._ftrl_visits import VISIT_BUDGET, _split_into_visits
+from sklearn_ftrl._linear.visits import VISIT_BUDGET, _split_into_visits
 from tests.ftrl.support import (
     ONE_PASS,
     assert_same_model,

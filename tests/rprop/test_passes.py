@@ -8,9 +8,9 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, log_softmax
 
-from sklearn_ftrl.network.architecture import ACTIVATIONS, Architecture
-from sklearn_ftrl.network.model import Network
-from sklearn_ftrl.network.passes import (
+from sklearn_ftrl._network.architecture import ACTIVATIONS, Architecture
+from sklearn_ftrl._network.model import Network
+from sklearn_ftrl._network.passes import (
     LOSSES,
     Batch,
     Loss,
@@ -18,7 +18,7 @@ from sklearn_ftrl.network.passes import (
     sum_loss,
     sum_loss_and_gradient,
 )
-from sklearn_ftrl.network.scaling import InputScaling, TargetScaling, measure
+from sklearn_ftrl._network.scaling import InputScaling, TargetScaling, measure
 from tests.rprop.problems import FUNCTIONS, mixed_columns
 
 

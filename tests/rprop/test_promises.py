@@ -16,9 +16,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from sklearn_ftrl import RpropClassifier, RpropRegressor
-from sklearn_ftrl._utils import memory
-from sklearn_ftrl.network import model as network_model
-from sklearn_ftrl.network import scaling
+from sklearn_ftrl._base import memory
+from sklearn_ftrl._network import model as network_model
+from sklearn_ftrl._network import scaling
 from sklearn_ftrl.optim._rprop import VARIANTS
 from tests.rprop.problems import FUNCTIONS, outputs, problem
 from tests.support import MATRIX_FORMS

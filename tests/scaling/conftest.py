@@ -1,6 +1,7 @@
 import pytest
 
-from sklearn_ftrl.data import batch_cache, batch_stream
+from sklearn_ftrl._batches import cache as batch_cache
+from sklearn_ftrl._batches import stream as batch_stream
 
 
 @pytest.fixture(autouse=True)

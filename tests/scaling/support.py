@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from sklearn_ftrl.data.batch_sources import LocalGroup, Site
-from sklearn_ftrl.data.batch_stream import Stream
+from sklearn_ftrl._batches.sources import LocalGroup, Site
+from sklearn_ftrl._batches.stream import Stream
 from tests.trees.helpers import mixed_data
 
 SLOPES = np.linspace(-1, 1, 12)

@@ -13,7 +13,7 @@ import pytest
 from sklearn.base import clone
 
 from sklearn_ftrl import FTRLClassifier, RpropClassifier
-from sklearn_ftrl.data.batch_cache import Cache
+from sklearn_ftrl._batches.cache import Cache
 from tests.scaling.support import cut, linear_data
 from tests.trees.helpers import classifier
 

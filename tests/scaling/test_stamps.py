@@ -5,9 +5,9 @@ from functools import reduce
 import numpy as np
 import pytest
 
-from sklearn_ftrl.boosting.scattered import add_layer_sums
-from sklearn_ftrl.boosting.shard import LayerSums
-from sklearn_ftrl.data.batch_stamps import Contribution, Follower, StampedAccumulator
+from sklearn_ftrl._batches.stamps import Contribution, Follower, StampedAccumulator
+from sklearn_ftrl._trees.boosting.histograms import add_layer_sums
+from sklearn_ftrl._trees.boosting.tree_shard import LayerSums
 from tests.support import assert_matches, known_cases
 
 UNIT, N_NODES = 2.0**-40, 3

@@ -7,8 +7,8 @@ from sklearn.base import clone
 from sklearn.metrics import log_loss
 
 from sklearn_ftrl import GBDTClassifier
-from sklearn_ftrl._estimators import batches as shared
-from sklearn_ftrl.data.batch_cache import Cache
+from sklearn_ftrl._batches import batches as shared
+from sklearn_ftrl._batches.cache import Cache
 from tests.scaling.support import coarse_data, cut, shop_frame
 from tests.support import real_task
 from tests.trees.helpers import (

@@ -111,9 +111,7 @@ CASES = {
         lambda: make_pipeline(small_hasher(), sf.FTRLClassifier()), FRAME, LABELS
     ),
     "pipeline_leaves": Case(
-        lambda: make_pipeline(
-            sf.LeafEncoder(trees(sf.GBDTRegressor)()), sf.FTRLRegressor()
-        )
+        lambda: make_pipeline(sf.LeafEncoder(trees(sf.GBDTRegressor)()), sf.FTRLRegressor())
     ),
 }
 # Made from another model, or by other methods than `fit`.

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import sklearn_ftrl as sf
-from sklearn_ftrl._utils.persistence import FORMAT_VERSION
+from sklearn_ftrl._base.persistence import FORMAT_VERSION
 from sklearn_ftrl.optim import FTRLProximal
 
 STORE = Path(__file__).parent / "models"

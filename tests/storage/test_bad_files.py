@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from sklearn_ftrl import GBDTRegressor, load, save
+from sklearn_ftrl._base import persistence
 from sklearn_ftrl._storage import container
-from sklearn_ftrl._utils import persistence
 from tests.storage.files import pack, unpack
 from tests.storage.fuzz import fuzz
 from tests.storage.specimens import NAMES, specimen

@@ -13,8 +13,8 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import sklearn_ftrl as sf
+from sklearn_ftrl._base import persistence
 from sklearn_ftrl._storage.registry import MODELS, PARTS
-from sklearn_ftrl._utils import persistence
 from tests.storage import specimens
 from tests.storage.files import pack, unpack
 from tests.storage.specimens import NAMES, X, Y, answers, rows_for, specimen, train_further

@@ -9,14 +9,10 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sklearn_ftrl.data import categories, recipe
-from sklearn_ftrl.data.table import (
-    Survey,
-    TableSums,
-    choose_recipe,
-    fit_encoder,
-    read_table,
-)
+from sklearn_ftrl._tables import categories, recipe
+from sklearn_ftrl._tables.encoder import TableSums, fit_encoder
+from sklearn_ftrl._tables.recipe import Survey, choose_recipe
+from sklearn_ftrl._tables.schema import read_table
 from tests.support import MATRIX_FORMS
 
 pd = pytest.importorskip("pandas")

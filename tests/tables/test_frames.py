@@ -9,8 +9,8 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 
-from sklearn_ftrl.data.columns import Categories, Kind
-from sklearn_ftrl.data.table import needs_encoding, numeric_matrix, read_table
+from sklearn_ftrl._tables.columns import Categories, Kind
+from sklearn_ftrl._tables.schema import needs_encoding, numeric_matrix, read_table
 
 pd = pytest.importorskip("pandas")
 pl = pytest.importorskip("polars")

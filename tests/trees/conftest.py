@@ -1,6 +1,6 @@
 import pytest
 
-from sklearn_ftrl.data import bins
+from sklearn_ftrl._trees.binning import bins
 
 
 @pytest.fixture(autouse=True)

@@ -10,10 +10,11 @@ from sklearn.datasets import load_wine, make_friedman1
 from sklearn.metrics import log_loss, r2_score
 
 from sklearn_ftrl import GBDTClassifier, GBDTRegressor
-from sklearn_ftrl._estimators import gbdt_defaults
-from sklearn_ftrl._estimators.gbdt_defaults import Shape, choose_defaults
-from sklearn_ftrl._estimators.gbdt_regressor import LOSSES
-from sklearn_ftrl.data.table import Survey, read_table
+from sklearn_ftrl._tables.recipe import Survey
+from sklearn_ftrl._tables.schema import read_table
+from sklearn_ftrl._trees import defaults as gbdt_defaults
+from sklearn_ftrl._trees.defaults import Shape, choose_defaults
+from sklearn_ftrl._trees.regressor import LOSSES
 from tests.support import real_task
 from tests.trees.helpers import assert_same_trees, mixed_data
 

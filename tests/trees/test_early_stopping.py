@@ -8,7 +8,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
-from sklearn_ftrl.boosting.early_stopping import hold_out
+from sklearn_ftrl._base.early_stopping import hold_out
 from tests.support import callback_on_round_end
 from tests.trees.helpers import GROWTH_MODES, assert_same_trees, classifier, mixed_data
 

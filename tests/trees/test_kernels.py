@@ -8,7 +8,7 @@ from sklearn_ftrl._kernels.accumulate import Accumulator
 from sklearn_ftrl._kernels.cells import CellFormat
 from sklearn_ftrl._kernels.histogram import Histogram
 from sklearn_ftrl._kernels.partition import Partition
-from sklearn_ftrl.data.binned import bin_rows
+from sklearn_ftrl._trees.binning.binned import bin_rows
 from tests.trees.helpers import (
     assert_same_trees,
     classifier,

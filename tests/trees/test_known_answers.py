@@ -5,9 +5,9 @@ import pytest
 
 from sklearn_ftrl import QuantileSketch
 from sklearn_ftrl._kernels.binning import Bins
-from sklearn_ftrl.boosting.reshaping import prune
-from sklearn_ftrl.data.binned import bin_rows
-from sklearn_ftrl.forest.tree import Tree
+from sklearn_ftrl._trees.binning.binned import bin_rows
+from sklearn_ftrl._trees.forest.reshaping import prune
+from sklearn_ftrl._trees.forest.tree import Tree
 from tests.support import assert_matches, known_cases
 from tests.trees.helpers import classifier, regressor
 

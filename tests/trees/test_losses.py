@@ -8,7 +8,13 @@ from sklearn.metrics import mean_pinball_loss, mean_tweedie_deviance
 from sklearn_ftrl._kernels.cells import CellFormat
 from sklearn_ftrl._kernels.gradients import encode_gradients
 from sklearn_ftrl._kernels.loss import logarithms, to_probabilities
-from sklearn_ftrl.losses import HuberLoss, LogLoss, QuantileLoss, SquaredError, TweedieLoss
+from sklearn_ftrl._trees.losses import (
+    HuberLoss,
+    LogLoss,
+    QuantileLoss,
+    SquaredError,
+    TweedieLoss,
+)
 from tests.trees.helpers import classifier, mixed_data, regressor
 
 # Each loss of (n_outputs, n_rows) scores, written plainly.

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from sklearn_ftrl._utils.validation import to_canonical_csr
+from sklearn_ftrl._base.matrices import to_canonical_csr
 
 EXTREMES = [-(2**31), -1, 0, 1, 5, 6, 7, 2**31 - 1]
 ARRAYS = {

@@ -12,7 +12,7 @@ import pytest
 from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
-from sklearn_ftrl._utils.threads import count_threads
+from sklearn_ftrl._base.threads import count_threads
 from tests.trust.families import (
     for_every_estimator,
     ignore_convergence,

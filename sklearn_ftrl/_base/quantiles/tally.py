@@ -1,0 +1,111 @@
+"""Exact tallies of a matrix's columns: distinct values, and the mass of rows at each.
+
+A mass is a weight in fixed point: a whole number, held as a float, whose sums are exact.
+Zeros are never listed, so dense and sparse columns give one tally; their mass is what the
+listed and the missing values leave of the total.
+"""
+
+from collections.abc import Callable
+from itertools import pairwise
+from queue import SimpleQueue
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import scipy.sparse as sp
+
+from sklearn_ftrl._base.matrices import Matrix
+from sklearn_ftrl._base.threads import map_in_threads
+from sklearn_ftrl._kernels import sketch
+
+Result = TypeVar("Result")
+
+# Columns are sorted in groups of about this many values, which bounds the working memory.
+GROUP_VALUES = 1 << 18
+
+
+class Tally(NamedTuple):
+    """Column ``j`` holds ``values[starts[j]:starts[j + 1]]``, rising."""
+
+    starts: np.ndarray
+    values: np.ndarray
+    masses: np.ndarray
+    missing_masses: np.ndarray
+    total_mass: float
+
+    def listed_masses(self) -> np.ndarray:
+        """Return each column's mass of values other than zero and NaN."""
+        sums = np.zeros(len(self.starts) - 1)
+        has_values = np.diff(self.starts) > 0
+        sums[has_values] = np.add.reduceat(self.masses, self.starts[:-1][has_values])
+        return sums
+
+
+def map_tallies(
+    function: Callable[[Tally], Result],
+    X: Matrix,
+    masses: np.ndarray | None,
+    n_threads: int,
+) -> list[Result]:
+    """Tally X in groups of adjacent columns, and apply ``function`` to each group.
+
+    The function must not keep the tally's values and masses, which are used again.
+    """
+    total = float(X.shape[0] if masses is None else masses.sum())
+    if sp.issparse(X):
+        X, sort_group = X.tocsc(), _sort_sparse
+        offsets = X.indptr
+        firsts = np.searchsorted(offsets[:-1], np.arange(0, X.nnz + 1, GROUP_VALUES))
+    else:
+        sort_group, offsets = _sort_dense, range(0, X.size + 1, len(X))
+        firsts = np.arange(0, X.shape[1], max(1, GROUP_VALUES // X.shape[0]))
+    groups = [slice(*ends) for ends in pairwise(np.unique([*firsts, X.shape[1]]))]
+
+    # Made here and passed around: memory that other threads allocate stays with them.
+    n_threads = min(n_threads, len(groups))
+    workspaces: SimpleQueue[np.ndarray] = SimpleQueue()
+    n_values = max(offsets[group.stop] - offsets[group.start] for group in groups)
+    for _ in range(n_threads):
+        workspaces.put(np.empty((4, n_values)))
+
+    def apply(group: slice) -> Result:
+        workspace = workspaces.get()
+        try:
+            scratch = workspace[2:].ravel()
+            starts, values, value_masses = sort_group(X, group, masses, scratch)
+            if value_masses is None:
+                value_masses = np.broadcast_to(1.0, len(values))
+            tally = sketch.tally_sorted(starts, values, value_masses, workspace)
+            return function(Tally(*tally, total))
+        finally:
+            workspaces.put(workspace)
+
+    return map_in_threads(apply, groups, n_threads)
+
+
+_Sorted = tuple[np.ndarray, np.ndarray, np.ndarray | None]
+
+
+def _sort_dense(
+    X: np.ndarray, group: slice, masses: np.ndarray | None, scratch: np.ndarray
+) -> _Sorted:
+    source = X[:, group].T
+    columns = scratch.view(X.dtype)[: source.size].reshape(source.shape)
+    columns[:] = source
+    starts = np.arange(len(columns) + 1, dtype=np.int64) * len(X)
+    if masses is None:
+        columns.sort()
+        return starts, columns.ravel(), None
+    order = columns.argsort()
+    return starts, np.take_along_axis(columns, order, 1).ravel(), masses[order].ravel()
+
+
+def _sort_sparse(
+    X: sp.csc_matrix, group: slice, masses: np.ndarray | None, scratch: np.ndarray
+) -> _Sorted:
+    stored = slice(X.indptr[group.start], X.indptr[group.stop])
+    starts = X.indptr[group.start : group.stop + 1].astype(np.int64) - stored.start
+    entries = scratch[: 2 * starts[-1]].reshape(-1, 2)
+    entries[:, 0] = X.data[stored]
+    entries[:, 1] = 1 if masses is None else masses[X.indices[stored]]
+    sketch.sort_columns(starts, entries)
+    return starts, entries[:, 0], entries[:, 1]

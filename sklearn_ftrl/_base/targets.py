@@ -1,0 +1,131 @@
+"""Checks and encoding of labels and regression targets."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d
+
+from sklearn_ftrl._base.matrices import fill_masked, refuse_times
+
+
+def _require_rows(y: Any, n_rows: int) -> None:
+    if len(y) != n_rows:
+        raise ValueError(
+            f"Found input variables with inconsistent numbers of samples: X has {n_rows} "
+            f"rows and y has {len(y)}."
+        )
+
+
+def _require_given(y: Any) -> None:
+    if y is None:
+        raise ValueError(
+            "This estimator requires y to be passed, but the target y is None."
+        )
+
+
+def check_labels(y: Any, n_rows: int) -> np.ndarray:
+    """Return class labels of any type as a 1-D array."""
+    _require_given(y)
+    if np.ma.is_masked(y):
+        raise ValueError("y contains masked labels. Drop those rows.")
+    given, y = y, column_or_1d(y, warn=True)
+    _require_rows(y, n_rows)
+    if y.dtype.kind == "f" and not np.isfinite(y).all():
+        raise ValueError("Input y contains NaN or infinity. Drop those rows.")
+    if y.dtype.kind == "U" and isinstance(given, list | tuple):
+        # NumPy has turned any NaN among the strings into the label "nan".
+        _require_only_strings(np.array(given, object).ravel())
+    elif y.dtype.kind == "O" and any(isinstance(label, str) for label in y):
+        _require_only_strings(y)
+    elif y.dtype.kind not in "biuU":
+        check_classification_targets(y)
+    return y
+
+
+def _require_only_strings(labels: np.ndarray) -> None:
+    if not all(issubclass(found, str) for found in set(map(type, labels))):
+        raise ValueError("y mixes strings with missing values or other types.")
+
+
+def find_classes(y: np.ndarray) -> np.ndarray:
+    """Return the sorted distinct labels, of which there must be two or more."""
+    classes = np.unique(y)
+    if len(classes) < 2:
+        raise ValueError(
+            f"y holds one class only, {classes.tolist()}; at least 2 are needed."
+        )
+    return classes
+
+
+def encode_labels(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Return each label's position in the sorted ``classes``, as int32."""
+    try:
+        codes = np.minimum(np.searchsorted(classes, y), len(classes) - 1)
+        is_unknown = classes[codes] != y
+    except TypeError:
+        is_unknown = np.ones(len(y), dtype=bool)
+    if is_unknown.any():
+        raise ValueError(
+            f"y contains labels that are not among the classes {classes[:20].tolist()}, "
+            f"such as {y[is_unknown][:3].tolist()}."
+        )
+    return codes.astype(np.int32)
+
+
+def weigh_classes(
+    class_weight: Any, classes: np.ndarray, class_totals: np.ndarray
+) -> np.ndarray | None:
+    """Return one factor per class, given the sample weight that each class holds."""
+    if class_weight is None:
+        return None
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        is_present = class_totals > 0
+        even_share = class_totals.sum() / is_present.sum()
+        return even_share / np.where(is_present, class_totals, even_share)
+    if not isinstance(class_weight, dict):
+        raise ValueError(
+            f"class_weight must be None, 'balanced' or a dict, got {class_weight!r}."
+        )
+    labels = classes.tolist()
+    # As in scikit-learn, spare keys are fine if no class goes without: a fold may lack one.
+    if set(class_weight) - set(labels) and set(labels) - set(class_weight):
+        raise ValueError(
+            f"class_weight names {list(class_weight)}, but the classes are {labels}."
+        )
+    factors = np.array([class_weight.get(label, 1.0) for label in labels], dtype=np.float64)
+    if not (np.isfinite(factors).all() and (factors >= 0).all()):
+        raise ValueError("class_weight must hold finite, non-negative numbers.")
+    if class_totals.any() and not (factors * class_totals).any():
+        raise ValueError("class_weight gives every row zero weight.")
+    return factors
+
+
+def check_targets(y: Any, n_rows: int, *, several_outputs: bool) -> np.ndarray:
+    """Return finite float64 targets of shape (n_rows,) or (n_rows, n_outputs)."""
+    _require_given(y)
+    refuse_times("y", y)
+    try:
+        y = check_array(fill_masked(y), ensure_2d=False, dtype=np.float64, input_name="y")
+    except ValueError as error:
+        if "could not convert string" in str(error):
+            raise ValueError(
+                f"y holds text ({error}). For labels, use a classifier."
+            ) from None
+        raise
+    if not several_outputs:
+        y = column_or_1d(y, warn=True)
+    _require_rows(y, n_rows)
+    return np.require(y, np.float64, ["C", "A"])
+
+
+def check_outputs(estimator: Any, y: Any, n_rows: int, *, reset: bool) -> np.ndarray:
+    """Check targets, and record (``reset``) or compare ``n_outputs_``; one output is 1-D."""
+    y = check_targets(y, n_rows, several_outputs=True).reshape(n_rows, -1)
+    if reset:
+        estimator.n_outputs_ = y.shape[1]
+    elif y.shape[1] != estimator.n_outputs_:
+        raise ValueError(
+            f"y has {y.shape[1]} outputs here, but {estimator.n_outputs_} in training."
+        )
+    return y[:, 0] if y.shape[1] == 1 else y

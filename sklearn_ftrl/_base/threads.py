@@ -1,0 +1,53 @@
+"""How many threads a call may use, and running Python functions on them."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+import joblib
+
+from sklearn_ftrl._base.parameters import check_integer
+from sklearn_ftrl._kernels import runtime
+
+MAX_THREADS = 1024
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=runtime.release_threads)
+
+
+@cache
+def _usable_cores() -> int:
+    # joblib reads the affinity mask and the container's quota.
+    return int(joblib.cpu_count())
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """Turn ``n_jobs`` into a number of threads.
+
+    None and -1 mean all the cores that this process may use, within the limits of
+    OpenMP, joblib and threadpoolctl; -2 is one fewer, and so on.
+    """
+    if n_jobs is None:
+        n_jobs = -1
+    elif check_integer("n_jobs", n_jobs, at_most=MAX_THREADS) == 0:
+        raise ValueError("n_jobs must not be 0. Use -1 for all cores or 1 for one thread.")
+    if not runtime.has_openmp():
+        return 1
+    if n_jobs > 0:
+        return int(n_jobs)
+    return max(1, min(_usable_cores(), runtime.thread_limit()) + 1 + int(n_jobs))
+
+
+def map_in_threads(
+    function: Callable[[Item], Result], items: Sequence[Item], n_threads: int
+) -> list[Result]:
+    """Apply a function that spends its time without the GIL to each item."""
+    if min(len(items), n_threads) <= 1:
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(n_threads) as pool:
+        return list(pool.map(function, items))

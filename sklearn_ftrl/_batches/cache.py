@@ -1,0 +1,154 @@
+"""Arrays that live on disk, and joining batches of rows there or in memory."""
+
+import errno
+import math
+import mmap
+import os
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import IO, Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from sklearn_ftrl._base.matrices import Matrix, to_canonical_csr
+
+# A checked matrix, its targets, and its weights or None.
+Arrays = tuple[Matrix, np.ndarray, np.ndarray | None]
+
+# Smaller arrays are not worth a file.
+MIN_MAPPED_BYTES = 1 << 16
+# Before Python 3.13, every map holds a file descriptor open.
+_MAP_OPTIONS: dict[str, Any] = (
+    {"trackfd": False} if sys.version_info >= (3, 13) and os.name == "posix" else {}
+)
+
+
+class Cache:
+    """Memory maps in a folder, by default the system's temporary one.
+
+    The files have no names, so their space returns when the arrays are dropped, however
+    the process ends.
+    """
+
+    def __init__(self, folder: Any) -> None:
+        self.folder = tempfile.gettempdir() if folder is None else os.fspath(folder)
+        if not os.path.isdir(self.folder):
+            raise NotADirectoryError(
+                f"cache_dir must be an existing folder, got {self.folder!r}."
+            )
+
+    def allocate(self, shape: Any, dtype: Any) -> np.ndarray:
+        """Stand in for ``np.empty``."""
+        n_bytes = math.prod(np.atleast_1d(shape).tolist()) * np.dtype(dtype).itemsize
+        if n_bytes < MIN_MAPPED_BYTES:
+            return np.empty(shape, dtype)
+        with self.explaining_errors(), self.open_file() as file:
+            _reserve(file, n_bytes)
+            return _map(file, dtype).reshape(shape)
+
+    def open_file(self) -> IO[bytes]:
+        return tempfile.TemporaryFile(dir=self.folder)
+
+    @contextmanager
+    def explaining_errors(self) -> Iterator[None]:
+        """Add the remedy to an error of the file system."""
+        try:
+            yield
+        except OSError as error:
+            remedy = "Free some space, or choose another folder with cache_dir."
+            if error.errno == errno.EMFILE:
+                remedy = "Raise the limit with `ulimit -n`."
+            message = f"Cannot write the cache in {self.folder!r}: {error.strerror}."
+            raise OSError(error.errno, f"{message} {remedy}") from error
+
+
+def _reserve(file: IO[bytes], n_bytes: int) -> None:
+    """Claim the space now: a map that meets a full disk kills the process."""
+    if hasattr(os, "posix_fallocate"):
+        os.posix_fallocate(file.fileno(), 0, n_bytes)
+        return
+    for start in range(0, n_bytes, 1 << 24):
+        file.write(bytes(min(1 << 24, n_bytes - start)))
+
+
+def _map(file: IO[bytes], dtype: Any) -> np.ndarray:
+    file.flush()
+    if os.fstat(file.fileno()).st_size == 0:
+        return np.empty(0, dtype)
+    return np.frombuffer(mmap.mmap(file.fileno(), 0, **_MAP_OPTIONS), dtype)
+
+
+class Spool:
+    """Rows of one form, dense or CSR and of one type, written to the cache as they come."""
+
+    def __init__(self, cache: Cache, first: Matrix) -> None:
+        self._cache, self._n_columns = cache, first.shape[1]
+        self.is_sparse, self.dtype = sp.issparse(first), first.dtype
+        self.n_rows = self.n_values = 0
+        self._files: dict[str, tuple[IO[bytes], np.dtype]] = {}
+
+    def takes(self, X: Matrix) -> bool:
+        """Return whether X can be put in this form without loss or swelling."""
+        return np.can_cast(X.dtype, self.dtype) and (self.is_sparse or not sp.issparse(X))
+
+    def append(self, X: Matrix, y: np.ndarray, weights: np.ndarray | None) -> None:
+        if self.is_sparse:
+            X = X if sp.issparse(X) else sp.csr_matrix(X)
+            offsets = X.indptr[1 if self.n_rows else 0 :].astype(np.int64)
+            self._write("indptr", offsets + self.n_values, np.int64)
+            self._write("indices", X.indices, np.int32)
+        self._write("values", X.data if self.is_sparse else X, self.dtype)
+        self._write("y", y, y.dtype)
+        if weights is not None and "weights" not in self._files:
+            self._write("weights", np.ones(self.n_rows), np.float64)
+        if "weights" in self._files:
+            self._write("weights", np.ones(len(y)) if weights is None else weights, float)
+        self._y_shape = y.shape[1:]
+        self.n_rows, self.n_values = self.n_rows + len(y), self.n_values + X.size
+
+    def _write(self, name: str, array: np.ndarray, dtype: Any) -> None:
+        with self._cache.explaining_errors():
+            if name not in self._files:
+                self._files[name] = self._cache.open_file(), np.dtype(dtype)
+            self._files[name][0].write(np.ascontiguousarray(array, dtype).data)
+
+    def finish(self) -> Arrays:
+        """Return maps of all the rows."""
+        with self._cache.explaining_errors():
+            maps = {name: _map(*entry) for name, entry in self._files.items()}
+        self.close()
+        shape = self.n_rows, self._n_columns
+        if self.is_sparse:
+            X = sp.csr_matrix((maps["values"], maps["indices"], maps["indptr"]), shape)
+        else:
+            X = maps["values"].reshape(shape)
+        return X, maps["y"].reshape(self.n_rows, *self._y_shape), maps.get("weights")
+
+    def close(self) -> None:
+        with self._cache.explaining_errors():
+            while self._files:
+                self._files.popitem()[1][0].close()
+
+
+def join_rows(batches: Sequence[Arrays]) -> Arrays:
+    """Put batches end to end in memory; the result is sparse if any of them is."""
+    if len(batches) == 1:
+        return batches[0]
+    matrices, targets, weights = zip(*batches, strict=True)
+    if any(map(sp.issparse, matrices)):
+        X = to_canonical_csr(sp.vstack(list(map(sp.csr_matrix, matrices)), format="csr"))
+    else:
+        X = np.concatenate(matrices)
+    if all(part is None for part in weights):
+        return X, np.concatenate(targets), None
+    filled = [np.ones(len(y)) if w is None else w for _, y, w in batches]
+    return X, np.concatenate(targets), np.concatenate(filled)
+
+
+def copy_rows(batch: Arrays) -> Arrays:
+    """Copy rows that must outlive their turn, since a source may reuse its buffers."""
+    X, y, weights = batch
+    return X.copy(), y.copy(), None if weights is None else weights.copy()

@@ -1,0 +1,160 @@
+"""A user's batches as a source that is read in this process."""
+
+import zlib
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from sklearn_ftrl._base.names import open_frame
+from sklearn_ftrl._base.threads import count_threads
+from sklearn_ftrl._batches.cache import Arrays, Cache, Spool, copy_rows, join_rows
+from sklearn_ftrl._batches.sources import Build, LocalGroup, Site, Source, run_steps
+
+# A shard ends at the first of these limits, which bound the memory that binning it takes.
+SHARD_ROWS, SHARD_DENSE_VALUES, SHARD_SPARSE_VALUES = 1 << 22, 1 << 26, 1 << 23
+# Rows of X that are compared between passes, in each batch.
+N_COMPARED_ROWS = 32
+
+_REPEATABLE = (
+    "Pass a list, or a function that opens the data anew and returns an iterator over it."
+)
+
+
+class Stream(Source):
+    """A re-iterable, or a function that returns an iterator, checked from pass to pass.
+
+    Without a cache, it settles in memory.
+    """
+
+    is_local = True
+
+    def __init__(self, batches: Any, cache: Cache | None = None) -> None:
+        if isinstance(batches, Iterator):
+            raise TypeError(
+                "batches is a generator or another iterator, which is spent after one "
+                f"pass, and training makes several. {_REPEATABLE}"
+            )
+        if not (callable(batches) or isinstance(batches, Iterable)):
+            raise TypeError(f"batches cannot be a {type(batches).__name__}. {_REPEATABLE}")
+        self._batches, self._cache = batches, cache
+        # Shared with the sources that `map` derives from this one.
+        self._memory = _Memory()
+
+    def __iter__(self) -> Iterator[Any]:
+        batches, position = self._batches, -1
+        for position, given in enumerate(batches() if callable(batches) else batches):
+            batch = _unpack(given, position)
+            self._memory.compare(position, _fingerprint(batch))
+            yield run_steps(batch, position, self.calls_at(position))
+        self._memory.compare(position + 1, None)
+
+    def settle(self, build: Build, sizes: np.ndarray, n_jobs: int | None) -> LocalGroup:
+        cache, shards, first_row = self._cache, [], 0
+        parts: Iterable[Arrays]
+        if cache is None:
+            parts = [join_rows([copy_rows(batch) for batch in self.results()])]
+        else:
+            parts = _spool(self.results(), cache)
+        for rows in parts:
+            allocate: Any = np.empty if cache is None else cache.allocate
+            runs = [(first_row, len(rows[1]))]
+            shards.append(build(rows, Site(count_threads(n_jobs), allocate, runs)))
+            first_row += len(rows[1])
+        return LocalGroup(shards)
+
+
+def _spool(batches: Iterator[Arrays], cache: Cache) -> Iterator[Arrays]:
+    """Write the batches to the cache, and yield maps of a shard's worth at a time."""
+    spool = None
+    try:
+        for batch in batches:
+            if spool is not None and (_is_full(spool) or not spool.takes(batch[0])):
+                yield spool.finish()
+                spool = None
+            spool = spool or Spool(cache, batch[0])
+            spool.append(*batch)
+        if spool is not None:
+            yield spool.finish()
+    finally:
+        if spool is not None:
+            spool.close()
+
+
+def _is_full(spool: Spool) -> bool:
+    limit = SHARD_SPARSE_VALUES if spool.is_sparse else SHARD_DENSE_VALUES
+    return spool.n_rows >= SHARD_ROWS or spool.n_values >= limit
+
+
+def windows(
+    batches: Iterable[Arrays], *, n_rows: float = np.inf, n_values: float = np.inf
+) -> Iterator[Arrays]:
+    """Join consecutive batches in memory, until they reach either size."""
+    held: list[Arrays] = []
+    held_rows = held_values = 0
+    for batch in batches:
+        held.append(copy_rows(batch))
+        held_rows, held_values = held_rows + len(batch[1]), held_values + batch[0].size
+        if held_rows >= n_rows or held_values >= n_values:
+            joined, held, held_rows, held_values = join_rows(held), [], 0, 0
+            yield joined
+    if held:
+        yield join_rows(held)
+
+
+def _unpack(batch: Any, position: int) -> tuple[Any, Any, Any]:
+    if not isinstance(batch, tuple | list) or len(batch) not in (2, 3):
+        raise TypeError(
+            f"Batch {position} is a {type(batch).__name__}, but each must be a tuple "
+            "(X, y) or (X, y, sample_weight)."
+        )
+    return batch[0], batch[1], batch[2] if len(batch) == 3 else None
+
+
+class _Memory:
+    """The fingerprint that each position had when it was first read; None is the end."""
+
+    def __init__(self) -> None:
+        self._seen: list[int | None] = []
+
+    def compare(self, position: int, fingerprint: int | None) -> None:
+        if position == len(self._seen):
+            self._seen.append(fingerprint)
+        elif fingerprint is None and position == 0 and self._seen[0] is not None:
+            raise ValueError(
+                f"batches gave nothing on a later pass, like a spent generator. {_REPEATABLE}"
+            )
+        elif fingerprint != self._seen[position]:
+            raise ValueError(
+                f"batches changed between passes, at batch {position}. Every pass must give "
+                "the same rows in the same batches: seed any shuffling, and do not return "
+                "a generator that is partly spent."
+            )
+
+
+def _fingerprint(batch: tuple[Any, Any, Any]) -> int:
+    """Digest the shape and a few rows of X, and the targets and weights."""
+    X, y, weights = batch
+    if sp.issparse(X):
+        X = X.tocsr() if X.format in ("dok", "lil") else X
+        parts = [X.shape, X.nnz, _thin(X.data), _thin(getattr(X, "indices", ()))]
+    elif (frame := open_frame(X)) is not None:
+        rows = list(_thin(range(len(frame))))
+        parts = [frame.shape, repr(frame[rows].rows()) if rows else ""]
+    else:
+        parts = [getattr(X, "shape", ()), _thin(X)]
+    digest = 0
+    for part in [*parts, y, weights]:
+        array = np.asarray(part, object if isinstance(part, list) else None)
+        is_plain = array.dtype.kind in "biufSU"
+        content = array.tobytes() if is_plain else repr(_thin(array).tolist()).encode()
+        digest = zlib.crc32(content, digest)
+    return digest
+
+
+def _thin(rows: Any) -> Any:
+    try:
+        return rows[:: max(1, len(rows) // N_COMPARED_ROWS)]
+    except TypeError:
+        return rows  # It is no sequence, which the checks of the batch will say.

@@ -1,0 +1,231 @@
+"""Logistic and softmax regression by FTRL-Proximal."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy.special import expit, log_expit, log_softmax, softmax
+from sklearn.base import ClassifierMixin
+
+from sklearn_ftrl._base.learner import Rows, all_or_nothing
+from sklearn_ftrl._base.parameters import check_real
+from sklearn_ftrl._base.targets import (
+    check_labels,
+    encode_labels,
+    find_classes,
+    weigh_classes,
+)
+from sklearn_ftrl._linear import docs as shared
+from sklearn_ftrl._linear.learner import FTRLLearner
+from sklearn_ftrl._linear.passes import Options
+
+Classifier = TypeVar("Classifier", bound="BaseFTRLClassifier")
+
+
+class BaseFTRLClassifier(ClassifierMixin, FTRLLearner):
+    """Labels, class weights and probabilities, for one setting or a grid."""
+
+    class_weight: Any
+    negative_sampling_rate: float
+
+    @all_or_nothing
+    def partial_fit(
+        self: Classifier, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
+    ) -> Classifier:
+        """Learn from one more batch, in the order given.
+
+        The model does not depend on how a stream is cut into batches. After Ctrl-C it has
+        learned all of the batch or none.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        classes : array-like of shape (n_classes,), default=None
+            Every label that the stream can hold. The first call needs it.
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        self
+        """
+        if isinstance(self.class_weight, str) and self.class_weight == "balanced":
+            raise ValueError(
+                "partial_fit cannot use class_weight='balanced', since it never sees all "
+                "the labels. Pass a dict of weights instead."
+            )
+        self._declare_classes(classes)
+        self._learn_batch(X, y, sample_weight)
+        return self
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return the log-odds of ``classes_[1]``, or a logit for each of more classes.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+        """
+        return self._raw_predict(X)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the probability of each class.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+        """
+        scores = self._raw_predict(X)
+        return expit(_both_signs(scores)) if scores.ndim == 1 else softmax(scores, axis=1)
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """Return the logarithm of `predict_proba`, without its underflow.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+        """
+        scores = self._raw_predict(X)
+        if scores.ndim == 1:
+            return log_expit(_both_signs(scores))
+        return log_softmax(scores, axis=1)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the likeliest class.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        scores = self._raw_predict(X)
+        codes = (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
+        return self.classes_[codes]
+
+    def _declare_classes(self, classes: Any) -> None:
+        is_fitted = self.__sklearn_is_fitted__()
+        if classes is None:
+            if not is_fitted:
+                raise ValueError("classes must be passed on the first call to partial_fit.")
+        elif np.ndim(classes) != 1 or len(classes) < 2:
+            raise ValueError(
+                f"classes must be a list or 1-D array of at least 2 labels, got {classes!r}."
+            )
+        elif not is_fitted:
+            # Labels that are all distinct would be taken for a regression target.
+            twice = np.tile(classes, 2)
+            self.classes_ = find_classes(check_labels(twice, len(twice)))
+        elif not np.array_equal(np.unique(classes), self.classes_):
+            raise ValueError(
+                f"classes={classes!r} is not the same as the model's classes, "
+                f"{self.classes_!r}. Fit from scratch to change them."
+            )
+
+    def _check_y(self, y: Any, n_rows: int, *, reset: bool) -> np.ndarray:
+        y = check_labels(y, n_rows)
+        if reset:
+            self.classes_ = find_classes(y)
+        return encode_labels(y, self.classes_)
+
+    def _loss_and_outputs(self) -> tuple[str, int]:
+        n_classes = len(self.classes_)
+        return ("logistic", 1) if n_classes == 2 else ("softmax", n_classes)
+
+    def _options(self, all_rows: Rows | None) -> Options:
+        rate = check_real(
+            "negative_sampling_rate", self.negative_sampling_rate, above=0, at_most=1
+        )
+        if rate < 1 and len(self.classes_) > 2:
+            raise ValueError(
+                f"negative_sampling_rate needs two classes, and there are "
+                f"{len(self.classes_)}. Leave it at 1."
+            )
+        options = super()._options(all_rows)._replace(negative_sampling_rate=rate)
+        if self.class_weight is None:
+            return options
+        totals = np.zeros(len(self.classes_))
+        if all_rows is not None:
+            totals += np.bincount(all_rows.y, all_rows.weights, len(totals))
+        factors = weigh_classes(self.class_weight, self.classes_, totals)
+        return options._replace(class_factors=factors)
+
+
+def _both_signs(scores: np.ndarray) -> np.ndarray:
+    return scores[:, None] * (-1.0, 1.0)
+
+
+class FTRLClassifier(BaseFTRLClassifier):
+    __doc__ = f"""Logistic or softmax regression, learned row by row with FTRL-Proximal.
+
+    Every feature has its own learning rate, and l1 makes weights exactly zero. Training
+    and prediction cost the non-zero entries of X, however many columns it has.
+
+    Parameters
+    ----------
+    learning_rate : float or "auto", default="auto"
+        The size of a feature's first steps. ``"auto"`` is 0.5 over the rows' Euclidean
+        length, if that is above 1: their mean length in a shuffled `fit`, and the first
+        row's in a stream.
+    l2_regularization : float, default=0.0
+        The factor of ``w² / 2``, against the sum of the losses.
+    {shared.SINGLE_SETTING_PARAMETERS}
+    {shared.UPDATE_PARAMETERS}
+    {shared.CLASSIFIER_PARAMETERS}
+    {shared.FIT_PARAMETERS}
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
+    {shared.ATTRIBUTES}
+
+    Examples
+    --------
+    >>> from sklearn_ftrl import FTRLClassifier
+    >>> X, y = [[1, 0, 1], [0, 1, 1]] * 20, ["click", "skip"] * 20
+    >>> model = FTRLClassifier().fit(X, y)
+    >>> model.partial_fit([[0, 1, 0]], ["skip"]).predict([[1, 0, 0]]).tolist()
+    ['click']
+    """
+
+    def __init__(
+        self,
+        *,
+        learning_rate: float | str = "auto",
+        learning_rate_power: float = -0.5,
+        initial_accumulator_value: float = 0.0,
+        l1_regularization: float = 0.0,
+        l2_regularization: float = 0.0,
+        l2_shrinkage: float = 0.0,
+        beta: float = 0.1,
+        fit_intercept: bool = True,
+        max_iter: int | str = "auto",
+        shuffle: bool = True,
+        class_weight: Any = None,
+        negative_sampling_rate: float = 1.0,
+        early_stopping: bool | str = "auto",
+        scoring: Any = "loss",
+        validation_fraction: float = 0.1,
+        validation_split: str = "random",
+        n_iter_no_change: int = 2,
+        tol: float = 1e-7,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        use_locking: bool = False,
+        random_state: Any = 0,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())

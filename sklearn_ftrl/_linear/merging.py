@@ -1,0 +1,66 @@
+"""Merging the FTRL cells of shards that have learned side by side from one model.
+
+A merge sums the changes to n, averages the weights, and rebuilds z = −w·D − sign(w)·l1.
+Summing the changes to z instead overshoots once the shards near the optimum by themselves.
+
+A shard counts in the average by its *share*: how many of a feature's uses it holds. That is
+what its change to n is expected to be. The change itself would favour the shards that met
+the rare label, whose gradients are large.
+
+Averaging alone would divide the progress by the number of shards. So each shard shrinks its n
+first, until its steps are 1 / share times as long. Small moves then add up as they would in
+one process, and no step is longer than an untrained model's first.
+
+The last term, the part of z that l1 *holds* back, is summed like n. That gives the formula
+wherever the shards agree on the sign, and lets a weight at zero gather evidence from all.
+
+All arrays of cells here end with the intercept's.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from sklearn_ftrl._linear.prediction import derive_curvatures, derive_weights
+from sklearn_ftrl._linear.state import State, Terms
+
+
+def hasten(state: State, cells: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Return cells of the same weights, whose steps are longer by ``1 / shares``."""
+    exponent = -state.rule.power
+    n = cells[:, 1] * shares[:, None] ** (1 / exponent if exponent else 0)
+    weights, held = _apply(derive_weights, state, cells), _apply(_held_by_l1, state, cells)
+    return _build_cells(state, weights, held, n)
+
+
+def cast_vote(
+    state: State, before: np.ndarray, after: np.ndarray, shares: np.ndarray
+) -> np.ndarray:
+    """Return a shard's share of the weights, and its changes to the held part and to n."""
+    weights = shares[:, None] * _apply(derive_weights, state, after)
+    held = _apply(_held_by_l1, state, after) - _apply(_held_by_l1, state, before)
+    return np.stack([weights, held, after[:, 1] - before[:, 1]], axis=1)
+
+
+def merge_votes(state: State, votes: np.ndarray) -> np.ndarray:
+    """Return a state's cells, given the sum of all the shards' votes."""
+    held = _apply(_held_by_l1, state, state.cells) + votes[:, 1]
+    return _build_cells(state, votes[:, 0], held, state.cells[:, 1] + votes[:, 2])
+
+
+def _held_by_l1(terms: Terms, cells: np.ndarray) -> np.ndarray:
+    return np.clip(cells[:, 0], -terms.table[1], terms.table[1])
+
+
+def _build_cells(
+    state: State, weights: np.ndarray, held: np.ndarray, n: np.ndarray
+) -> np.ndarray:
+    return np.stack([held - weights * _apply(derive_curvatures, state, n), n], axis=1)
+
+
+def _apply(
+    function: Callable[..., np.ndarray], state: State, *arrays: np.ndarray
+) -> np.ndarray:
+    """Apply a function with the features' terms, and to the last row with the intercept's."""
+    features = function(state.terms[0], *(array[:-1] for array in arrays))
+    return np.concatenate([features, function(state.terms[1], *(a[-1:] for a in arrays))])

@@ -1,0 +1,107 @@
+"""Weights, scores and uncertainty, derived from an FTRL state when they are asked for."""
+
+from collections.abc import Callable
+
+import numpy as np
+import scipy.sparse as sp
+
+from sklearn_ftrl._base.matrices import Matrix
+from sklearn_ftrl._kernels import ftrl_rows, ftrl_update
+from sklearn_ftrl._linear.state import State, Terms
+from sklearn_ftrl._linear.visits import count_block_rows, open_reader
+
+# Turns cells (n_cells, 2, n_outputs) into one number for each cell and output.
+Derivation = Callable[[Terms, np.ndarray], np.ndarray]
+
+
+def derive_weights(terms: Terms, cells: np.ndarray) -> np.ndarray:
+    """Return w = −S(z, l1) / D."""
+    weights = np.empty((len(cells), cells.shape[2]))
+    ftrl_update.weigh_cells(terms, np.require(cells, None, ("C", "A")), weights)
+    return weights
+
+
+def derive_curvatures(terms: Terms, n: np.ndarray) -> np.ndarray:
+    """Return D, given sums of squared gradients whose last axis is the lane."""
+    inverse_rate, _, ridge = terms.table
+    return (terms.initial_accumulator + n) ** terms.exponent * inverse_rate + ridge
+
+
+def _derive_step_sizes(terms: Terms, cells: np.ndarray) -> np.ndarray:
+    with np.errstate(divide="ignore", over="ignore"):
+        return 1 / derive_curvatures(terms, cells[:, 1])
+
+
+def coefficients(state: State, setting: int) -> np.ndarray | sp.csr_matrix:
+    """Return weights of shape (n_outputs, n_features), as CSR if the state is compact."""
+    terms, _ = _terms_of(state, setting)
+    weights = derive_weights(terms, state.cells[:-1, :, setting :: state.n_settings]).T
+    if state.columns is None:
+        return weights
+    held = sp.csr_matrix(weights)
+    shape = (state.n_outputs, state.n_features)
+    return sp.csr_matrix((held.data, state.columns[held.indices], held.indptr), shape)
+
+
+def weights_of(state: State, setting: int, columns: np.ndarray | None) -> np.ndarray:
+    """Return (n_columns, n_outputs) weights of the given columns, or of all."""
+    terms, _ = _terms_of(state, setting)
+    return derive_weights(terms, state.cells_of(columns, setting))
+
+
+def intercepts(state: State, setting: int) -> np.ndarray:
+    """Return the intercept of each output."""
+    return _derive_for_intercept(state, setting, derive_weights) + state.start_scores
+
+
+def scores(state: State, setting: int, X: Matrix) -> np.ndarray:
+    """Return raw predictions of shape (n_rows, n_outputs)."""
+    products = _multiply(state, setting, X, derive_weights, absolute=False)
+    if not np.isfinite(products).all():
+        raise ValueError("X holds values so large that a prediction overflows. Scale it.")
+    products += intercepts(state, setting)
+    return products
+
+
+def uncertainty(state: State, setting: int, X: Matrix) -> np.ndarray:
+    """Return Σ|x|/D over each row's features and the intercept, as (n_rows, n_outputs)."""
+    products = _multiply(state, setting, X, _derive_step_sizes, absolute=True)
+    if state.rule.fit_intercept:
+        products += _derive_for_intercept(state, setting, _derive_step_sizes)
+    return products
+
+
+def _terms_of(state: State, setting: int) -> tuple[Terms, ...]:
+    if not 0 <= setting < state.n_settings:
+        raise ValueError(f"This FTRL state has no setting {setting}.")
+    if state.n_settings == 1:
+        return state.terms
+    lanes = slice(setting, None, state.n_settings)
+    return tuple(
+        terms._replace(table=terms.table[:, lanes].copy()) for terms in state.terms
+    )
+
+
+def _derive_for_intercept(state: State, setting: int, derive: Derivation) -> np.ndarray:
+    _, terms = _terms_of(state, setting)
+    return derive(terms, state.cells[-1:, :, setting :: state.n_settings])[0]
+
+
+def _multiply(
+    state: State, setting: int, X: Matrix, derive: Derivation, *, absolute: bool
+) -> np.ndarray:
+    """Derive a number per feature or per entry of X, whichever are fewer, and multiply."""
+    if sp.issparse(X) and len(X.indices) < state.n_features:
+        columns = X.indices
+        entries = np.arange(len(columns), dtype=columns.dtype)
+        reader = ftrl_rows.RowReader(X.data, entries, X.indptr)
+    else:
+        columns, reader = None, open_reader(X)
+    table = derive(_terms_of(state, setting)[0], state.cells_of(columns, setting))
+    table = np.ascontiguousarray(table)
+    products = np.empty((X.shape[0], state.n_outputs))
+    block_rows = count_block_rows(X, state.n_outputs)
+    for start in range(0, len(products), block_rows):
+        block = products[start : start + block_rows]
+        ftrl_rows.multiply(reader, start, table, absolute, block)
+    return products

@@ -1,0 +1,259 @@
+"""A grid of FTRL classifiers, trained side by side in the same passes over the rows."""
+
+from collections.abc import Callable, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from sklearn_ftrl._base.learner import Rows
+from sklearn_ftrl._base.parameters import check_integer, draw_seed, is_auto
+from sklearn_ftrl._base.pooling import hash_pairs
+from sklearn_ftrl._batches.batches import Batches
+from sklearn_ftrl._estimators.ftrl_batches import BatchPasses
+from sklearn_ftrl._linear import docs as shared
+from sklearn_ftrl._linear.classifier import BaseFTRLClassifier, FTRLClassifier
+from sklearn_ftrl._linear.learner import Setting, check_setting, split_rows
+from sklearn_ftrl._linear.passes import progressive_loss
+from sklearn_ftrl._linear.state import Rule, State
+from sklearn_ftrl._linear.trainer import Checkpoint, Passes, make_pass, pick_best
+from sklearn_ftrl._linear.visits import Schedule
+
+# The automatic grid, in multiples of `FTRLClassifier`'s automatic rate.
+AUTO_RATE_FACTORS = (0.25, 1.0, 2.0, 4.0)
+GRID_PARAMETERS = ("learning_rate", "l1_regularization", "l2_regularization")
+
+
+class FTRLClassifierCV(BaseFTRLClassifier):
+    __doc__ = f"""An `FTRLClassifier` that picks its learning rate and penalties.
+
+    All the candidates learn in the same passes, and each equals its separate fit. The
+    lowest progressive loss wins, and every candidate is kept, in `partial_fit` and in a `fit` of
+    one pass with ``scoring="loss"`` and no early stopping. Otherwise the best score on
+    validation rows wins, and only the winner is kept. Without ``X_val`` those rows are
+    held out, and the winner is then trained again on all rows.
+
+    Parameters
+    ----------
+    learning_rate : sequence of float, float or "auto", default="auto"
+        The rates to try. ``"auto"`` is 0.25, 1, 2 and 4 times `FTRLClassifier`'s.
+    l1_regularization : sequence of float or float, default=0.0
+        The factors of ``|w|`` to try.
+    l2_regularization : sequence of float or float, default=(0.1, 1.0)
+        The factors of ``w² / 2`` to try.
+    max_iter : int or "auto", default="auto"
+        The most passes that `fit` tries. ``"auto"`` is as in `FTRLClassifier`.
+    early_stopping : bool or "auto", default="auto"
+        Whether the number of passes is picked too. ``"auto"`` does so whenever there
+        are validation rows.
+    validation_fraction : float, default=0.2
+        The share of rows to hold out. A random split keeps equal rows together.
+    warm_start : bool, default=False
+        Whether `fit` makes `max_iter` more passes with the winner that it has.
+    {shared.UPDATE_PARAMETERS}
+    {shared.CLASSIFIER_PARAMETERS}
+    {shared.FIT_PARAMETERS}
+
+    Attributes
+    ----------
+    candidates_ : list of dict
+        The learning rate and penalties of each candidate.
+    candidate_scores_ : ndarray of shape (n_candidates,)
+        What they were ranked by; higher is better.
+    best_index_ : int
+        The winner's position in both.
+    best_params_ : dict
+        The winner's parameters.
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
+    {shared.ATTRIBUTES}
+
+    Examples
+    --------
+    >>> from sklearn_ftrl import FTRLClassifierCV
+    >>> X, y = [[1, 0], [0, 1]] * 50, [0, 1] * 50
+    >>> model = FTRLClassifierCV(learning_rate=[0.01, 1.0], l2_regularization=0.0)
+    >>> model.partial_fit(X, y, classes=[0, 1]).best_params_
+    {{'learning_rate': 1.0, 'l1_regularization': 0.0, 'l2_regularization': 0.0}}
+    """
+
+    def __init__(
+        self,
+        *,
+        learning_rate: Sequence[float] | float | str = "auto",
+        learning_rate_power: float = -0.5,
+        initial_accumulator_value: float = 0.0,
+        l1_regularization: Sequence[float] | float = 0.0,
+        l2_regularization: Sequence[float] | float = (0.1, 1.0),
+        l2_shrinkage: float = 0.0,
+        beta: float = 0.1,
+        fit_intercept: bool = True,
+        max_iter: int | str = "auto",
+        shuffle: bool = True,
+        class_weight: Any = None,
+        negative_sampling_rate: float = 1.0,
+        early_stopping: bool | str = "auto",
+        scoring: Any = "loss",
+        validation_fraction: float = 0.2,
+        validation_split: str = "random",
+        n_iter_no_change: int = 2,
+        tol: float = 1e-7,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        use_locking: bool = False,
+        random_state: Any = 0,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())
+
+    def get_candidate(self, index: int) -> FTRLClassifier:
+        """Return a copy of one candidate, as a classifier that can go on learning.
+
+        Parameters
+        ----------
+        index : int
+            A position in `candidates_`. It must be `best_index_` if only the winner was
+            kept.
+
+        Returns
+        -------
+        FTRLClassifier
+        """
+        self._require_fitted()
+        check_integer("index", index, at_least=0, at_most=len(self.candidates_) - 1)
+        if not self._holds_all_candidates() and index != self.best_index_:
+            raise ValueError(
+                f"Only the winner, candidate {self.best_index_}, was kept. For another, "
+                "fit FTRLClassifier with its parameters from candidates_."
+            )
+        model = FTRLClassifier(**{**self.get_params(), **self.candidates_[index]})
+        model._state = self._state.select(index if self._holds_all_candidates() else 0)
+        model._setting = 0
+        model.train_score_, model.validation_score_ = np.empty(0), np.empty(0)
+        for name in ("classes_", "n_features_in_", "feature_names_in_", "n_iter_"):
+            if hasattr(self, name):
+                setattr(model, name, getattr(self, name))
+        return model
+
+    def _train(self, rows: Rows, validation: Rows | None, *, resumes: bool) -> None:
+        if resumes and self._state.n_visits:
+            super()._train(rows, validation, resumes=True)
+            return
+        seed, options = draw_seed(self.random_state), self._options(rows)
+        whole = self._schedule(rows, seed)
+        state, searched = self._start(whole, options, seed), whole
+        if validation is None and self._needs_validation(whole):
+            rows, validation = self._split(rows, seed)
+            searched = whole if validation is None else self._schedule(rows, seed)
+        passes = Passes(self, state, rows, validation, options)
+        self._search(
+            passes, searched, whole, lambda state: make_pass(state, whole, options)
+        )
+
+    def _train_on_batches(
+        self, train: Batches, validation: Batches | None, *, resumes: bool, **_: Any
+    ) -> None:
+        if resumes and self._state.n_visits:
+            super()._train_on_batches(train, validation, resumes=True)
+            return
+        seed = draw_seed(self.random_state)
+        options = self._options(self._weigh_labels(train))
+        whole: Any = self._open_parts(train, seed)
+        state, searched = self._start_on_parts(whole, options, seed), whole
+        if validation is None and self._needs_validation(whole):
+            train, validation = train.split(self, seed)
+            searched = self._open_parts(train, seed)
+        passes = BatchPasses(self, state, train, validation, options, searched)
+        self._search(passes, searched, whole, lambda state: whole.make_pass(state, options))
+
+    def _search(
+        self,
+        passes: Passes,
+        searched: Schedule,
+        whole: Schedule,
+        learn_whole: Callable[[State], object],
+    ) -> None:
+        """Pick a winner on the searched rows, and train it again if those are not all."""
+        has_validation = passes.validation is not None
+        stops_early = has_validation and self._stops_early(has_validation=True)
+        kept = passes.run(searched, self._count_passes(whole), stops_early=stops_early)
+        if searched is not whole:
+            kept = _retrain(kept, learn_whole)
+        elif has_validation and not stops_early:
+            kept = kept.detach()
+        self._announce(passes.state.rule, kept.setting_scores)
+        self._adopt(kept, passes)
+
+    def _needs_validation(self, schedule: Schedule) -> bool:
+        """Progressive validation gives a loss alone, and is fair on first visits only."""
+        return (
+            self._count_passes(schedule) > 1
+            or schedule.repeats_rows
+            or not self._scores_by_loss()
+            or self._stops_early(has_validation=False)
+        )
+
+    def _split(self, rows: Rows, seed: int) -> tuple[Rows, Rows | None]:
+        """Hold out rows by their content, so that weights remain repeats."""
+        if self.validation_split == "last":
+            return split_rows(rows, self._hold_out(rows.y, rows.weights, seed))
+        # Labels are left out: a row with one label would mislead on it with another.
+        hashes = hash_pairs(rows.X, np.zeros(len(rows.y), dtype=np.int8), seed + 1)
+        ranked = np.sort(hashes if rows.weights is None else hashes[rows.weights > 0])
+        distinct = ranked[np.append(True, ranked[1:] != ranked[:-1])]
+        if len(distinct) < 2:
+            return rows, None
+        count = round(self.validation_fraction * len(distinct))
+        return split_rows(rows, hashes < distinct[min(max(1, count), len(distinct) - 1)])
+
+    def _after_batch(self) -> None:
+        if "candidates_" not in vars(self) or self._holds_all_candidates():
+            self._announce(self._state.rule, -progressive_loss(self._state).by_setting)
+            self._setting = self.best_index_
+        super()._after_batch()
+
+    def _announce(self, rule: Rule, scores: np.ndarray) -> None:
+        settings = zip(rule.learning_rate, rule.l1, rule.l2, strict=True)
+        self.candidates_ = [dict(zip(GRID_PARAMETERS, s, strict=True)) for s in settings]
+        self.candidate_scores_ = scores
+        self.best_index_ = pick_best(scores)
+        self.best_params_ = dict(self.candidates_[self.best_index_])
+
+    def _holds_all_candidates(self) -> bool:
+        return self._state.n_settings == len(self.candidates_)
+
+    def _settings(self, auto_rate: float) -> list[Setting]:
+        grid = {name: getattr(self, name) for name in GRID_PARAMETERS}
+        if is_auto(self.learning_rate):
+            grid["learning_rate"] = [factor * auto_rate for factor in AUTO_RATE_FACTORS]
+        axes = [_list_values(name, values) for name, values in grid.items()]
+        return [check_setting(*setting) for setting in product(*axes)]
+
+    def _rule_to_resume(self) -> Rule:
+        rule = super()._rule_to_resume()
+        settings = list(zip(rule.learning_rate, rule.l1, rule.l2, strict=True))
+        trained = [tuple(map(c.get, GRID_PARAMETERS)) for c in self.candidates_]
+        if settings != trained:
+            raise ValueError(
+                "The grid of learning rates and penalties has changed since training "
+                "began. Restore it, fit from scratch, or go on with get_candidate."
+            )
+        return rule if self._holds_all_candidates() else rule.select(self.best_index_)
+
+
+def _list_values(name: str, values: Any) -> list[Any]:
+    listed = [values] if np.ndim(values) == 0 else list(values)
+    if not listed:
+        raise ValueError(f"{name} must hold at least one value to try.")
+    return listed
+
+
+def _retrain(winner: Checkpoint, learn: Callable[[State], object]) -> Checkpoint:
+    """Train the winning setting from scratch, for as many passes as it won with."""
+    found = winner.state
+    rule = found.rule.select(winner.held_setting)
+    state = State.start(found.loss, rule, found.n_features, found.start_scores)
+    state.auto_rate, state.seed = found.auto_rate, found.seed
+    for _ in range(winner.n_passes):
+        learn(state)
+    return winner._replace(state=state)

@@ -1,0 +1,114 @@
+"""Where FTRL starts, and the length and number of its steps, given a look at the rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sklearn_ftrl._kernels import ftrl_rows
+from sklearn_ftrl._linear.visits import Schedule, Shuffled, Visits
+
+# The automatic learning rate for rows of length 1.
+UNIT_RATE = 0.5
+# Under squared error, that rate is multiplied by this share of the targets' spread.
+SPREAD_SHARE = 0.5
+# Enough random rows to tell the mean length of all.
+SAMPLE_ROWS = 1024
+# The automatic number of passes is the least, within bounds, that makes this many visits.
+MIN_VISITS, MIN_PASSES, MAX_PASSES = 5000, 5, 100
+
+
+class Start(NamedTuple):
+    """The prediction before any learning, and the value of ``learning_rate="auto"``."""
+
+    scores: np.ndarray
+    auto_rate: float
+
+
+class Glimpse(NamedTuple):
+    """What the start is chosen from: weighted targets, and the rows' mean length."""
+
+    targets: np.ndarray
+    weights: np.ndarray
+    mean_length: float
+    sees_all_rows: bool
+
+    @classmethod
+    def of(cls, schedule: Schedule, class_factors: np.ndarray | None) -> "Glimpse":
+        """Look at all shuffled rows, or at the first of a stream."""
+        preview = schedule.preview().weigh_classes(class_factors)
+        with np.errstate(over="ignore", invalid="ignore"):
+            length = _mean_length(schedule, preview) if len(preview.rows) else 0.0
+        return cls(preview.targets, preview.weights, length, isinstance(schedule, Shuffled))
+
+    def condensed(self, loss: str) -> "Glimpse":
+        """Keep a target for each class, or two of the same mean and spread as all."""
+        if len(self.targets) < 2:
+            return self
+        if loss in ("logistic", "softmax"):
+            totals = np.bincount(self.targets.astype(np.intp), self.weights)
+            return self._replace(
+                targets=np.arange(len(totals), dtype=float), weights=totals
+            )
+        mean = np.average(self.targets, weights=self.weights)
+        spread = np.sqrt(np.average((self.targets - mean) ** 2, weights=self.weights))
+        halves = np.full(2, self.weights.sum() / 2)
+        return self._replace(targets=mean + np.array([-spread, spread]), weights=halves)
+
+    def merge(self, other: "Glimpse") -> "Glimpse":
+        """Return the glimpse of both sets of rows."""
+        weights = np.append(self.weights, other.weights)
+        share = other.weights.sum() / (weights.sum() or 1)
+        length = (1 - share) * self.mean_length + share * other.mean_length
+        return Glimpse(np.append(self.targets, other.targets), weights, length, True)
+
+
+def choose_start(
+    glimpse: Glimpse, loss: str, n_outputs: int, *, fit_intercept: bool
+) -> Start:
+    """Start shuffled rows at their best constant, and a stream at zero.
+
+    A step moves a row's score in proportion to the row's length, so the rate is divided
+    by that. Under squared error a score has the target's units, so the rate has them too.
+    """
+    scores = np.zeros(n_outputs)
+    if len(glimpse.targets) == 0:
+        return Start(scores, UNIT_RATE)
+    with np.errstate(over="ignore", invalid="ignore"):
+        if glimpse.sees_all_rows and fit_intercept:
+            scores[:] = _best_constant(loss, n_outputs, glimpse)
+        # The intercept's input has length 1, and it shares the rate.
+        rate = UNIT_RATE / max(1.0, glimpse.mean_length)
+        if loss == "squared_error":
+            squares = (glimpse.targets - scores[0]) ** 2
+            spread = float(np.sqrt(np.average(squares, weights=glimpse.weights)))
+            # One target near zero says nothing about the rest of a stream.
+            rate *= SPREAD_SHARE * (spread if glimpse.sees_all_rows else max(1.0, spread))
+    return Start(scores, min(max(1e-100, rate), 1e100))
+
+
+def choose_passes(schedule: Schedule) -> int:
+    """Return the value of ``max_iter="auto"``: few rows need more passes to converge."""
+    return min(max(MIN_PASSES, -(-MIN_VISITS // schedule.count_visits())), MAX_PASSES)
+
+
+def _mean_length(schedule: Schedule, preview: Visits) -> float:
+    rows = preview.rows[:SAMPLE_ROWS]
+    lengths = np.empty(len(rows))
+    ftrl_rows.measure_norms(schedule.reader, rows, lengths)
+    shares = preview.weights[:SAMPLE_ROWS] / preview.weights[:SAMPLE_ROWS].sum()
+    return float((shares * lengths).sum())
+
+
+def _best_constant(loss: str, n_outputs: int, preview: Glimpse) -> np.ndarray:
+    if loss in ("squared_error", "poisson"):
+        mean = (preview.weights / preview.weights.sum() * preview.targets).sum()
+        return mean if loss == "squared_error" else np.log(max(mean, 1e-12))
+    totals = np.zeros(max(2, n_outputs))
+    # In pieces, since `bincount` needs the labels as a new array.
+    for start in range(0, len(preview.targets), 2**16):
+        piece = slice(start, start + 2**16)
+        labels = preview.targets[piece].astype(np.intp)
+        totals += np.bincount(labels, preview.weights[piece], len(totals))
+    # Half a row for each class keeps an absent class possible.
+    logs = np.log(totals + 0.5)
+    return logs[1] - logs[0] if loss == "logistic" else logs - logs.mean()

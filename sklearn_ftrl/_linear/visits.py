@@ -1,0 +1,158 @@
+"""Which rows a pass of FTRL visits, in what order and with what weights."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from sklearn_ftrl._base.matrices import Matrix
+from sklearn_ftrl._base.pooling import PooledRows
+from sklearn_ftrl._kernels import ftrl_rows
+
+# Python regains control, and can answer Ctrl-C, after about this many entries and lanes.
+BLOCK_WORK = 2**23
+MAX_BLOCK_ROWS = 2**15
+# A shuffled pass makes at most this many visits, or four per distinct row if that is more.
+VISIT_BUDGET = 2**20
+
+
+class Visits(NamedTuple):
+    """Consecutive visits to rows. All four arrays have one length.
+
+    Attributes
+    ----------
+    rows : intp
+        Positions in X.
+    targets : float64
+        A number, or the position of a class.
+    weights : float64
+        The weight of each update.
+    fresh_weights : float64
+        The weight in the progressive loss: 0 if the model has met the row before.
+    """
+
+    rows: np.ndarray
+    targets: np.ndarray
+    weights: np.ndarray
+    fresh_weights: np.ndarray
+
+    def weigh_classes(self, factors: np.ndarray | None) -> "Visits":
+        """Apply one factor per class, if there are any."""
+        return self if factors is None else self.scale(factors[self.targets.astype(int)])
+
+    def scale(self, factors: np.ndarray) -> "Visits":
+        """Multiply the weights, and drop the visits whose factor is 0."""
+        scaled = self._replace(
+            weights=self.weights * factors, fresh_weights=self.fresh_weights * factors
+        )
+        kept = np.flatnonzero(factors)
+        return scaled if len(kept) == len(factors) else Visits(*(a[kept] for a in scaled))
+
+
+def open_reader(X: Matrix) -> ftrl_rows.RowReader:
+    """Return the kernels' view of a checked matrix."""
+    if sp.issparse(X):
+        return ftrl_rows.RowReader(X.data, X.indices, X.indptr)
+    return ftrl_rows.RowReader(X)
+
+
+def count_work(X: Matrix, n_lanes: int) -> int:
+    """Estimate the cost of a pass, in entries; a row's loss costs about eight."""
+    return int(X.size + 8 * X.shape[0]) * n_lanes
+
+
+def count_block_rows(X: Matrix, n_lanes: int) -> int:
+    """Return how many rows one call of a kernel should take."""
+    return max(1, min(MAX_BLOCK_ROWS, BLOCK_WORK * X.shape[0] // count_work(X, n_lanes)))
+
+
+class InOrder:
+    """One visit to each row of positive weight, in the order given."""
+
+    repeats_rows = False
+
+    def __init__(self, X: Matrix, y: np.ndarray, weights: np.ndarray | None) -> None:
+        self.X, self.y, self.weights = X, y, weights
+        self.reader = open_reader(X)
+
+    def count_visits(self) -> int:
+        """Return the length of a pass."""
+        return len(self.y) if self.weights is None else int(np.count_nonzero(self.weights))
+
+    def preview(self) -> Visits:
+        """Return the first visit, which is all that every batching of a stream shares."""
+        first = 0 if self.weights is None else int(np.argmax(self.weights > 0))
+        return self._visit(first, first + 1, is_fresh=True)
+
+    def blocks(self, pass_number: int, block_rows: int, is_fresh: bool) -> Iterator[Visits]:
+        """Yield the visits of one pass."""
+        for start in range(0, len(self.y), block_rows):
+            yield self._visit(start, min(start + block_rows, len(self.y)), is_fresh)
+
+    def _visit(self, start: int, stop: int, is_fresh: bool) -> Visits:
+        if self.weights is None:
+            rows, weights = np.arange(start, stop), np.ones(stop - start)
+            targets = self.y[start:stop].astype(np.float64)
+        else:
+            rows = start + np.flatnonzero(self.weights[start:stop])
+            weights, targets = self.weights[rows], self.y[rows].astype(np.float64)
+        return Visits(rows, targets, weights, weights if is_fresh else np.zeros(len(rows)))
+
+
+class Shuffled:
+    """About W visits to each pooled row of weight W, in a new order at every pass.
+
+    One update of weight W would learn far less than W rows do.
+    """
+
+    def __init__(self, X: Matrix, y: np.ndarray, pooled: PooledRows, seed: int) -> None:
+        self.X, self.y, self.pooled, self.seed = X, y, pooled, seed
+        self.reader = open_reader(X)
+        self.counts = _split_into_visits(pooled.weights)
+        self.repeats_rows = bool(self.counts.max() > 1)
+
+    def count_visits(self) -> int:
+        """Return the length of a pass."""
+        return int(self.counts.sum())
+
+    def preview(self) -> Visits:
+        """Return the distinct rows in random order, each with its whole weight."""
+        rows, weights = self.pooled
+        return Visits(rows, self.y[rows].astype(np.float64), weights, weights)
+
+    def blocks(self, pass_number: int, block_rows: int, is_fresh: bool) -> Iterator[Visits]:
+        """Yield the visits of one pass."""
+        n_pairs = len(self.counts)
+        order = np.arange(n_pairs, dtype=self.counts.dtype)
+        if self.repeats_rows:
+            # `order.repeat(counts)` would copy all the counts to 64 bits.
+            repeated = order[self.counts > 1]
+            order = np.append(order, repeated.repeat(self.counts[repeated] - 1))
+        # The pooled rows are in a seeded order already.
+        if self.repeats_rows or pass_number > 0:
+            ftrl_rows.shuffle(order, self.seed + (pass_number << 32))
+        is_seen = np.full(n_pairs, not is_fresh, dtype=np.uint8)
+        for start in range(0, len(order), block_rows):
+            pairs = order[start : start + block_rows]
+            rows, totals = self.pooled.rows.take(pairs), self.pooled.weights.take(pairs)
+            yield Visits(
+                rows,
+                self.y.take(rows).astype(np.float64),
+                totals / self.counts.take(pairs) if self.repeats_rows else totals,
+                # The first visit speaks for all, since later ones would reward memorising.
+                totals * ftrl_rows.mark_first_sightings(pairs, is_seen),
+            )
+
+
+Schedule = InOrder | Shuffled
+
+
+def _split_into_visits(weights: np.ndarray) -> np.ndarray:
+    n_pairs = len(weights)
+    spare = max(4 * n_pairs, VISIT_BUDGET) - n_pairs
+    extra = np.rint(weights)
+    extra -= extra > 0
+    if extra.sum() > spare:
+        extra *= spare / extra.sum()
+    return np.add(extra, 1, out=extra).astype(np.int32 if n_pairs < 2**29 else np.int64)

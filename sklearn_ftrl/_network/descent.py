@@ -1,0 +1,147 @@
+"""Full-batch training: the starting point, the objective, and Rprop's descent on it."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from sklearn_ftrl._base.memory import require_memory
+from sklearn_ftrl._network.architecture import Architecture
+from sklearn_ftrl._network.passes import Batch, Loss, sum_loss, sum_loss_and_gradient
+from sklearn_ftrl._network.scaling import check_vector
+from sklearn_ftrl.optim._rprop import (
+    NonFiniteError,
+    RpropRule,
+    RpropState,
+    check_evaluation,
+)
+
+# From parameters to the mean loss of all training rows, and its gradient.
+LossAndGradient = Callable[[np.ndarray], tuple[float, np.ndarray]]
+
+# Standard deviations, at the start, of a hidden unit's weighted sum and of its bias.
+START_GAIN = 0.7
+START_BIAS = 0.2
+# The points, gradients and step sizes of a descent take at least this much.
+BYTES_PER_PARAMETER = 80
+
+
+def draw_parameters(
+    architecture: Architecture, entries_per_row: float, priors: np.ndarray, seed: int
+) -> np.ndarray:
+    """Return random hidden layers under an output layer that predicts ``priors``."""
+    require_memory(
+        BYTES_PER_PARAMETER * architecture.n_parameters,
+        f"Training {architecture.n_parameters:,} weights",
+        "Use smaller hidden_layer_sizes, or fewer columns.",
+    )
+    random = np.random.RandomState(seed)
+    parameters = np.zeros(architecture.n_parameters)
+    *hidden, (_, output_biases) = architecture.layers(parameters)
+    fan_in = max(1.0, entries_per_row)
+    # Without inputs the priors are already the best model, and nothing should move.
+    for weights, biases in hidden if architecture.widths[0] else []:
+        weights[:] = random.normal(0, START_GAIN / math.sqrt(fan_in), weights.shape)
+        biases[:] = random.normal(0, START_BIAS, biases.shape)
+        fan_in = len(biases)
+    output_biases[:] = priors
+    return parameters
+
+
+@dataclass(frozen=True)
+class MeanLoss:
+    """The loss over batches in memory, as a function of the parameters."""
+
+    architecture: Architecture
+    batches: Iterable[Batch]
+    loss: Loss
+    n_threads: int
+
+    def __call__(self, parameters: np.ndarray) -> float:
+        return sum(
+            sum_loss(self.architecture, parameters, batch, self.loss, self.n_threads)
+            for batch in self.batches
+        )
+
+    def with_gradient(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        total, gradient = 0.0, np.zeros(len(parameters))
+        for batch in self.batches:
+            batch_loss, batch_gradient = sum_loss_and_gradient(
+                self.architecture, parameters, batch, self.loss, self.n_threads
+            )
+            total += batch_loss
+            gradient += batch_gradient
+        return total, gradient
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """Where a descent stopped, and what Rprop remembered there."""
+
+    parameters: np.ndarray
+    state: RpropState
+
+    def __post_init__(self) -> None:
+        check_vector("checkpoint", self.parameters, np.float64, (len(self.state.steps),))
+
+
+class Descent:
+    """Rprop on ``mean loss + penalty / 2 * sum(weights ** 2)``, one step at a time.
+
+    Attributes
+    ----------
+    parameters
+        The current point. Each step makes a new array, so a caller may keep this one.
+    loss, objective
+        The mean loss there, without and with the penalty.
+    """
+
+    def __init__(
+        self,
+        loss_and_gradient: LossAndGradient,
+        architecture: Architecture,
+        penalty: float,
+        rule: RpropRule,
+        start: Checkpoint,
+    ) -> None:
+        self._loss_and_gradient, self._rule = loss_and_gradient, rule
+        self._penalties = np.zeros(architecture.n_parameters)
+        for weights, _ in architecture.layers(self._penalties):
+            weights[:] = penalty
+        self._state = start.state.copy()
+        self._gains = (0.0, 0.0)
+        self._move_to(start.parameters)
+
+    def step(self) -> None:
+        parameters, before = self.parameters.copy(), self.objective
+        self._rule.step(parameters, self.objective, self._gradient, self._state)
+        self._move_to(parameters)
+        self._gains = (self._gains[1], before - self.objective)
+
+    @property
+    def is_speeding_up(self) -> bool:
+        """Whether the gains grow, as they do while short steps lengthen."""
+        return 0 < self._gains[0] < self._gains[1]
+
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(self.parameters, self._state.copy())
+
+    def evaluate(self, parameters: np.ndarray) -> tuple[float, float, np.ndarray]:
+        """Return the loss, the objective and its gradient at any point."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            loss, gradient = self._loss_and_gradient(parameters)
+            pull = self._penalties * parameters
+            objective = loss + 0.5 * (pull * parameters).sum()
+            pull += gradient
+        try:
+            return loss, *check_evaluation(objective, pull, len(parameters))
+        except NonFiniteError as error:
+            raise NonFiniteError(
+                f"{error} Lower initial_step and max_step, or look for extreme values in "
+                "X and y."
+            ) from None
+
+    def _move_to(self, parameters: np.ndarray) -> None:
+        self.loss, self.objective, self._gradient = self.evaluate(parameters)
+        self.parameters = parameters

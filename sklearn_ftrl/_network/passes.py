@@ -1,0 +1,152 @@
+"""One pass of a network over standardised rows: outputs, loss or gradient."""
+
+import threading
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from sklearn_ftrl._kernels.network import ROWS_PER_BLOCK, run_pass
+from sklearn_ftrl._network.architecture import ACTIVATIONS, Architecture
+from sklearn_ftrl._network.scaling import Inputs
+
+LOSSES = ("squared_error", "absolute_error", "huber", "quantile", "log_loss")
+
+MAX_LANES = 32
+# A lane should do at least this many multiplications, or waking a thread does not pay.
+MIN_LANE_WORK = 2**19
+
+
+class Loss(NamedTuple):
+    """A name among `LOSSES` and, for each output, Huber's threshold or the quantile."""
+
+    name: str
+    constants: np.ndarray
+
+
+class Batch(NamedTuple):
+    """Rows ready for a pass.
+
+    Attributes
+    ----------
+    inputs
+    targets : (n_rows, n_outputs) float64
+        For the log loss, one column of class numbers.
+    weights : (n_rows,) float64
+        Each row's share of the weight of all batches, so that their sums are means.
+    """
+
+    inputs: Inputs
+    targets: np.ndarray
+    weights: np.ndarray
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread while any pass runs, since the passes have their own.
+
+    The limit is the whole process's, so overlapping passes must share it.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._n_users = 0
+        self._limit: Any = None
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._n_users == 0:
+                self._limit = _blas_libraries().limit(limits=1)
+            self._n_users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._n_users -= 1
+            if self._n_users == 0:
+                self._limit.restore_original_limits()
+
+
+@cache
+def _blas_libraries() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+serial_blas = _SerialBlas()
+
+
+def compute_outputs(
+    architecture: Architecture, parameters: np.ndarray, inputs: Inputs, n_threads: int
+) -> np.ndarray:
+    """Return the last layer's values, of shape (n_rows, n_outputs)."""
+    outputs = np.empty((len(inputs.dense), architecture.widths[-1]), inputs.dense.dtype)
+    n_lanes = _count_lanes(architecture, inputs)
+    _run(architecture, parameters, inputs, n_lanes, n_threads, outputs_out=outputs)
+    return outputs
+
+
+def sum_loss(
+    architecture: Architecture,
+    parameters: np.ndarray,
+    batch: Batch,
+    loss: Loss,
+    n_threads: int,
+) -> float:
+    """Return the weighted sum of a batch's losses."""
+    losses = np.zeros(_count_lanes(architecture, batch.inputs))
+    _run(
+        architecture, parameters, batch.inputs, len(losses), n_threads,
+        targets=_targets(batch, loss), losses_out=losses,
+    )  # fmt: skip
+    return float(losses.sum())
+
+
+def sum_loss_and_gradient(
+    architecture: Architecture,
+    parameters: np.ndarray,
+    batch: Batch,
+    loss: Loss,
+    n_threads: int,
+) -> tuple[float, np.ndarray]:
+    """Return the weighted sum of a batch's losses, and its float64 gradient."""
+    losses = np.zeros(_count_lanes(architecture, batch.inputs))
+    gradients = np.zeros((len(losses), len(parameters)), batch.inputs.dense.dtype)
+    _run(
+        architecture, parameters, batch.inputs, len(losses), n_threads,
+        targets=_targets(batch, loss), losses_out=losses, gradients_out=gradients,
+    )  # fmt: skip
+    return float(losses.sum()), gradients.sum(axis=0, dtype=np.float64)
+
+
+def count_products(architecture: Architecture, inputs_per_row: float) -> float:
+    """Return the multiplications that one row's forward pass takes."""
+    n_absent = architecture.widths[0] - inputs_per_row
+    return architecture.n_parameters - n_absent * architecture.widths[1]
+
+
+def _count_lanes(architecture: Architecture, inputs: Inputs) -> int:
+    """Return a power of two that depends on the data alone, never on the threads."""
+    n_rows, n_entries = len(inputs.dense), inputs.dense.size + inputs.values.size
+    work = n_rows * count_products(architecture, n_entries / n_rows)
+    # Each lane's gradient must be cleared and added up, which wide sparse data feels.
+    affordable = max(2, work / (32 * architecture.n_parameters))
+    limit = min(MAX_LANES, n_rows / ROWS_PER_BLOCK, work / MIN_LANE_WORK, affordable)
+    return 1 << (max(1, int(limit)).bit_length() - 1)
+
+
+def _targets(batch: Batch, loss: Loss) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
+    return LOSSES.index(loss.name), loss.constants, batch.targets.ravel(), batch.weights
+
+
+def _run(
+    architecture: Architecture,
+    parameters: np.ndarray,
+    inputs: Inputs,
+    n_lanes: int,
+    n_threads: int,
+    **results: Any,
+) -> None:
+    shape = architecture.widths, ACTIVATIONS.index(architecture.activation)
+    with np.errstate(over="ignore"):
+        parameters = np.require(parameters, inputs.dense.dtype, ["C", "A"])
+    with serial_blas:
+        run_pass(parameters, shape, inputs, n_lanes, min(n_threads, n_lanes), **results)

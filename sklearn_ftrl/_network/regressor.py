@@ -1,0 +1,144 @@
+"""Regression with a network trained by Rprop."""
+
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from sklearn_ftrl._base.parameters import check_choice, check_real, is_auto
+from sklearn_ftrl._base.quantiles.sketch import QuantileSketch
+from sklearn_ftrl._base.targets import check_outputs
+from sklearn_ftrl._batches.sources import Group
+from sklearn_ftrl._network.learner import SHARED_DOC, RpropLearner, Sample
+from sklearn_ftrl._network.passes import Loss
+from sklearn_ftrl._network.scaling import (
+    DECILES,
+    Moments,
+    TargetScaling,
+    find_deciles,
+    measure,
+)
+
+LOSSES = ("squared_error", "absolute_error", "huber", "quantile")
+# In units of the target's spread.
+AUTO_HUBER_DELTA = 0.5
+
+
+class RpropRegressor(RegressorMixin, RpropLearner):
+    __doc__ = f"""A small neural network for regression, with no learning rate to tune.
+
+    X and y are standardised inside, so raw years and prices work. X may be sparse, and y
+    may have several columns.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : sequence of int, default=(32, 32)
+        The width of each hidden layer; ``()`` gives a linear model.
+    loss : {{"squared_error", "absolute_error", "huber", "quantile"}}
+        What to minimise, summed over the outputs. The default is the squared error.
+    quantile : float, default=0.5
+        The quantile that ``loss="quantile"`` predicts.
+    huber_delta : float or "auto", default="auto"
+        The residual, in the target's units, at which ``loss="huber"`` turns linear.
+        ``"auto"`` is half a robust estimate of the target's standard deviation.
+    early_stopping : bool or "auto", default="auto"
+        Whether validation rows decide when to stop. ``"auto"`` means if ``X_val`` is given.
+    {SHARED_DOC}
+    n_outputs_ : int
+        The number of columns of y.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_ftrl import RpropRegressor
+    >>> year = np.linspace(1950, 2020, 500)[:, None]
+    >>> price = 1e5 + 50 * (year[:, 0] - 1980) ** 2
+    >>> RpropRegressor().fit(year, price).score(year, price) > 0.98
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        hidden_layer_sizes: Any = (32, 32),
+        loss: str = "squared_error",
+        quantile: float = 0.5,
+        huber_delta: float | str = "auto",
+        activation: str = "relu",
+        alpha: float | str = "auto",
+        variant: str = "irprop+",
+        initial_step: float = 0.01,
+        eta_plus: float = 1.2,
+        eta_minus: float = 0.5,
+        min_step: float = 1e-6,
+        max_step: float = 1.0,
+        max_iter: int = 1000,
+        tol: float = 3e-4,
+        n_iter_no_change: int = 10,
+        early_stopping: bool | str = "auto",
+        scoring: Any = "loss",
+        validation_fraction: float = 0.1,
+        validation_split: str = "random",
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict the targets.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,), or (n_samples, n_outputs) if there are several
+        """
+        outputs = self._predict_outputs(X)
+        return outputs[:, 0] if self.n_outputs_ == 1 else outputs
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_choice("loss", self.loss, LOSSES)
+        check_real("quantile", self.quantile, above=0, below=1)
+        if not is_auto(self.huber_delta):
+            check_real("huber_delta, unless 'auto',", self.huber_delta, above=0)
+
+    def _check_y(self, y: Any, n_rows: int, *, reset: bool) -> np.ndarray:
+        return check_outputs(self, y, n_rows, reset=reset)
+
+    def _describe_targets(self, sample: Sample) -> tuple[TargetScaling, np.ndarray]:
+        y = sample.y.reshape(-1, self.n_outputs_)
+        scaling = TargetScaling.from_moments(measure(y, np.arange(len(y)), sample.weights))
+        if self.loss != "squared_error":
+            scaling = scaling.made_robust([find_deciles(c, sample.weights) for c in y.T])
+        return scaling, np.zeros(self.n_outputs_)
+
+    def _describe_shards(self, shards: Group) -> tuple[TargetScaling, np.ndarray]:
+        moments = reduce(Moments.merge, shards.ask("measure_targets"))
+        scaling = TargetScaling.from_moments(moments)
+        if self.loss != "squared_error":
+            by_output = zip(*shards.ask("sketch_targets"), strict=True)
+            sketches = [reduce(QuantileSketch.merge, parts) for parts in by_output]
+            scaling = scaling.made_robust([sketch.quantile(DECILES) for sketch in sketches])
+        return scaling, np.zeros(self.n_outputs_)
+
+    def _network_targets(self, y: np.ndarray) -> np.ndarray:
+        return self._network.target_scaling.standardise(y.reshape(-1, self.n_outputs_))
+
+    def _network_loss(self) -> Loss:
+        scales = self._network.target_scaling.scales
+        if self.loss != "huber":
+            return Loss(self.loss, np.full_like(scales, self.quantile))
+        if is_auto(self.huber_delta):
+            return Loss(self.loss, np.full_like(scales, AUTO_HUBER_DELTA))
+        return Loss(self.loss, float(self.huber_delta) / scales)

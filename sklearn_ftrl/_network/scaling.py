@@ -1,0 +1,232 @@
+"""Column moments, and the standardised inputs that a network reads."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from sklearn_ftrl._base.matrices import MAX_COLUMNS, Matrix
+from sklearn_ftrl._base.memory import require_memory
+from sklearn_ftrl._kernels import network_inputs
+
+# From this share of non-zero entries on, a column is cheaper to multiply as a dense one,
+# and takes about as little memory.
+DENSE_SHARE = 0.25
+# Python regains control, and can answer Ctrl-C, after about this many entries.
+PIECE_ENTRIES = 2**22
+# Turning moments into scales takes at least this much, for an empty column too.
+BYTES_PER_COLUMN = 40
+DECILES = (0.1, 0.5, 0.9)
+# Between the first and the ninth decile of a normal distribution, in standard deviations.
+NORMAL_DECILE_RANGE = 2.563
+
+
+class Moments(NamedTuple):
+    """Weighted statistics of some rows. The arrays describe each column's non-zeros."""
+
+    n_rows: int
+    total_weight: float
+    counts: np.ndarray
+    totals: np.ndarray
+    means: np.ndarray
+    variances: np.ndarray
+
+    def merge(self, other: "Moments") -> "Moments":
+        """Return the moments of both sets of rows together."""
+        totals = self.totals + other.totals
+        divisor = np.where(totals > 0, totals, 1.0)
+        ours, theirs = self.totals / divisor, other.totals / divisor
+        with np.errstate(over="ignore", invalid="ignore"):
+            gap = other.means - self.means
+            means = self.means + theirs * gap
+            within = ours * self.variances + theirs * other.variances
+            variances = within + (ours * gap) * (theirs * gap)
+        n_rows, weight = self.n_rows + other.n_rows, self.total_weight + other.total_weight
+        return Moments(n_rows, weight, self.counts + other.counts, totals, means, variances)
+
+    @property
+    def shares(self) -> np.ndarray:
+        """The share of the weight that each column's non-zeros hold."""
+        shares = np.minimum(self.totals / self.total_weight, 1.0)
+        return np.where(self.counts == self.n_rows, 1.0, shares)
+
+    def spreads(self, shares: np.ndarray, name: str) -> np.ndarray:
+        """Return the standard deviations of columns with these shares of non-zeros.
+
+        A column that is constant, up to rounding, gets 0.
+        """
+        between = np.sqrt(shares * (1 - shares)) * self.means
+        spreads = np.hypot(np.sqrt(shares * self.variances), between)
+        if not np.isfinite(spreads).all():
+            raise ValueError(f"{name} holds values too large to square. Scale it down.")
+        return np.where(spreads > 4 * np.finfo(float).eps * abs(self.means), spreads, 0.0)
+
+
+def measure(X: Matrix, rows: np.ndarray, weights: np.ndarray) -> Moments:
+    """Return the moments of the chosen rows, given one positive weight for each."""
+    n_columns = X.shape[1]
+    require_memory(
+        BYTES_PER_COLUMN * n_columns,
+        f"Scaling {n_columns:,} columns",
+        "Hash them into fewer.",
+    )
+    counts = np.zeros(n_columns, np.int64)
+    totals, means, variances = np.zeros((3, n_columns))
+    for piece in pieces(len(rows), _rows_per_read(X)):
+        reader = network_inputs.RowReader(X, rows[piece])
+        network_inputs.measure_nonzeros(
+            reader, weights[piece], counts, totals, means, variances
+        )
+    return Moments(len(rows), float(weights.sum()), counts, totals, means, variances)
+
+
+def _rows_per_read(X: Matrix) -> float:
+    return PIECE_ENTRIES / max(1, X.size / X.shape[0])
+
+
+def pieces(n_rows: int, rows_per_piece: float) -> Iterator[slice]:
+    """Cut a range of rows into slices."""
+    size = max(1, int(rows_per_piece))
+    return (slice(start, start + size) for start in range(0, n_rows, size))
+
+
+class Inputs(NamedTuple):
+    """Standardised rows: the frequent inputs as an array, and the rare ones as CSR."""
+
+    dense: np.ndarray
+    indptr: np.ndarray
+    indices: np.ndarray
+    values: np.ndarray
+
+
+@dataclass(frozen=True)
+class InputScaling:
+    """How columns become inputs: ``(X[:, columns] - centres) / scales``.
+
+    The first ``n_dense`` inputs are stored densely. The others stay sparse, so their
+    centres are zero. A column that was constant in training is no input at all.
+    """
+
+    n_columns: int
+    n_dense: int
+    columns: np.ndarray
+    centres: np.ndarray
+    scales: np.ndarray
+    # How many inputs the average training row stored.
+    entries_per_row: float
+
+    def __post_init__(self) -> None:
+        shape = (self.columns.size,)
+        check_vector("columns", self.columns, np.int32, shape)
+        check_vector("centres", self.centres, np.float64, shape)
+        check_vector("scales", self.scales, np.float64, shape)
+        if not (
+            0 <= self.n_dense <= self.columns.size <= self.n_columns <= MAX_COLUMNS
+            and ((self.columns >= 0) & (self.columns < self.n_columns)).all()
+            and 0 <= self.entries_per_row <= self.columns.size
+            and (self.scales > 0).all()
+            and not self.centres[self.n_dense :].any()
+        ):
+            raise ValueError("The network's columns, centres and scales do not agree.")
+
+    @classmethod
+    def from_moments(cls, moments: Moments) -> "InputScaling":
+        # A rare column is scaled as if half its entries were non-zero. Its own standard
+        # deviation would blow up the few rows that it has, and invite overfitting them.
+        scales = moments.spreads(np.maximum(moments.shares, 0.5), "X")
+        is_frequent = moments.counts >= DENSE_SHARE * moments.n_rows
+        is_dense = is_frequent | (moments.shares > 0.5)
+        dense = np.flatnonzero((scales > 0) & is_dense)
+        sparse = np.flatnonzero((scales > 0) & ~is_dense)
+        columns = np.r_[dense, sparse].astype(np.int32)
+        centres = np.where(is_dense, moments.shares * moments.means, 0.0)[columns]
+        n_entries = len(dense) + int(moments.counts[sparse].sum()) / moments.n_rows
+        return cls(len(scales), len(dense), columns, centres, scales[columns], n_entries)
+
+    @cached_property
+    def input_of_column(self) -> np.ndarray:
+        inputs = np.full(self.n_columns, -1, np.int32)
+        inputs[self.columns] = np.arange(len(self.columns))
+        return inputs
+
+    def standardise(self, X: Matrix, rows: np.ndarray, dtype: Any) -> Inputs:
+        """Return the chosen rows as inputs of the given type."""
+        if X.shape[1] != self.n_columns:
+            raise ValueError(
+                f"X has {X.shape[1]} columns, but {self.n_columns} are expected."
+            )
+        dense = np.empty((len(rows), self.n_dense), dtype)
+        row_pieces = pieces(len(rows), _rows_per_read(X))
+        parts = [self._read(X, rows[piece], dense[piece]) for piece in row_pieces]
+        lengths, indices, values = map(np.concatenate, zip(*parts, strict=True))
+        indptr = np.zeros(len(rows) + 1, np.int64)
+        np.cumsum(lengths, out=indptr[1:])
+        return Inputs(dense, indptr, indices, values)
+
+    def _read(
+        self, X: Matrix, rows: np.ndarray, dense_out: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Fill in the dense inputs; return the sparse ones and their number in each row."""
+        if sp.issparse(X):
+            room = int((X.indptr[rows + 1] - X.indptr[rows]).sum())
+        else:
+            room = len(rows) * (len(self.columns) - self.n_dense)
+        lengths = np.zeros(len(rows), np.int64)
+        indices, values = np.empty(room, np.int32), np.empty(room, dense_out.dtype)
+        n_stored = network_inputs.standardise_rows(
+            network_inputs.RowReader(X, rows), self.input_of_column, self.centres,
+            self.scales, dense_out, lengths, indices, values,
+        )  # fmt: skip
+        return lengths, indices[:n_stored].copy(), values[:n_stored].copy()
+
+
+@dataclass(frozen=True)
+class TargetScaling:
+    """How outputs become predictions: ``centres + scales * outputs``."""
+
+    centres: np.ndarray
+    scales: np.ndarray
+
+    def __post_init__(self) -> None:
+        check_vector("target centres", self.centres, np.float64, (self.centres.size,))
+        check_vector("target scales", self.scales, np.float64, (self.centres.size,))
+
+    @classmethod
+    def identity(cls, n_outputs: int) -> "TargetScaling":
+        return cls(np.zeros(n_outputs), np.ones(n_outputs))
+
+    @classmethod
+    def from_moments(cls, moments: Moments) -> "TargetScaling":
+        """Use each target's mean and standard deviation."""
+        spreads = moments.spreads(moments.shares, "y")
+        return cls(moments.shares * moments.means, np.where(spreads > 0, spreads, 1.0))
+
+    def made_robust(self, deciles: list[np.ndarray]) -> "TargetScaling":
+        """Use each target's `DECILES`, which outliers do not move."""
+        low, median, high = np.transpose(deciles)
+        spreads = (high - low) / NORMAL_DECILE_RANGE
+        # A target that is nearly always the same keeps its standard deviation.
+        is_usable = spreads > 1e-6 * self.scales
+        return TargetScaling(median.copy(), np.where(is_usable, spreads, self.scales))
+
+    def standardise(self, y: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return (y - self.centres) / self.scales
+
+
+def find_deciles(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return the first, fifth and ninth weighted decile."""
+    order = np.argsort(values, kind="stable")
+    ranks = np.cumsum(weights[order])
+    return values[order[np.searchsorted(ranks, ranks[-1] * np.array(DECILES))]]
+
+
+def check_vector(name: str, vector: np.ndarray, dtype: Any, shape: tuple[int]) -> None:
+    """Refuse a stored array that a kernel could not trust."""
+    if not (vector.dtype == dtype and vector.shape == shape and np.isfinite(vector).all()):
+        raise ValueError(
+            f"The network's {name} must be finite {np.dtype(dtype)} of shape {shape}."
+        )

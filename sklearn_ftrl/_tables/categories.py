@@ -1,0 +1,185 @@
+"""Statistics of a category column, or of a pair of them: mergeable sums and lookups.
+
+A *key* numbers a level, or a pair of levels. Its features are how often it occurs and,
+per target, its smoothed mean less the overall mean:
+
+    Σ w·(y − mean) / (Σ w + SMOOTHING · average weight)
+
+Training rows take all of these sums, and the overall mean, from the other folds. A key
+that occurs nowhere else thus scores exactly 0 in every fold, as an unseen key does
+later, and no trace of a fold's own labels is left for the trees to find.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sklearn_ftrl._tables.columns import compact
+
+N_FOLDS = 5
+# The number of average rows, all at the overall mean, that are added to every key.
+SMOOTHING = 5.0
+# A training row is part of its key's count, so a new row adds itself too. From this count
+# on it does not: there the count serves the trees as the name of the level.
+RARE_COUNT = 10
+
+
+def assign_folds(seed: int, row_offset: int, n_rows: int) -> np.ndarray:
+    """Return each row's fold, from the seed and its position alone (SplitMix64)."""
+    state = np.arange(row_offset + 1, row_offset + n_rows + 1, dtype=np.uint64)
+    state = state * np.uint64(0x9E3779B97F4A7C15) + np.uint64(seed)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        state = (state ^ (state >> np.uint64(shift))) * np.uint64(factor)
+    return ((state >> np.uint64(32)) % np.uint64(N_FOLDS)).astype(np.intp)
+
+
+@dataclass(frozen=True, eq=False)
+class Keys:
+    """The keys of a batch: the distinct ones in order, and each row's place among them."""
+
+    distinct: np.ndarray
+    places: np.ndarray
+
+    @classmethod
+    def of(cls, codes: list[np.ndarray], sizes: list[int]) -> "Keys":
+        """Combine one or two columns of codes, each in ``range(size)``."""
+        keys, n_possible = codes[0].astype(np.int64), sizes[0]
+        if len(codes) == 2:
+            keys, n_possible = keys * sizes[1] + codes[1], sizes[0] * sizes[1]
+        return cls(*compact(keys, n_possible))
+
+    def find_in(self, known: np.ndarray) -> np.ndarray:
+        """Return each distinct key's position among sorted keys, or else ``len(known)``."""
+        positions = np.searchsorted(known, self.distinct)
+        is_known = positions < len(known)
+        is_known[is_known] = known[positions[is_known]] == self.distinct[is_known]
+        return np.where(is_known, positions, len(known))
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """The features of one column or pair, as a table with a row per key.
+
+    Attributes
+    ----------
+    columns : tuple of one or two column positions
+    keys : int64 (n_keys,), rising
+    values : float32 (n_keys + 1, n_features)
+        The last row serves every other key.
+    """
+
+    columns: tuple[int, ...]
+    keys: np.ndarray
+    values: np.ndarray
+
+    def __post_init__(self) -> None:
+        if len(self.columns) not in (1, 2) or self.keys.ndim != 1:
+            raise ValueError("A lookup needs one or two columns and a list of keys.")
+        if (self.keys[1:] <= self.keys[:-1]).any():
+            raise ValueError("A lookup's keys must rise.")
+        if self.values.ndim != 2 or len(self.values) != len(self.keys) + 1:
+            raise ValueError("A lookup needs a row of values per key, and one more.")
+
+    def encode(self, keys: Keys) -> np.ndarray:
+        """Return the features of a batch, (n_rows, n_features)."""
+        return self.values[keys.find_in(self.keys)].take(keys.places, axis=0)
+
+
+def one_hot(column: int, n_levels: int) -> Lookup:
+    """Return indicators of the levels; a missing or unseen level is NaN in all."""
+    width = n_levels if n_levels > 2 else 1  # One indicator tells two levels apart.
+    values = np.eye(n_levels + 1, width, width - n_levels, dtype=np.float32)
+    values[-1] = np.nan
+    return Lookup((column,), np.arange(n_levels, dtype=np.int64), values)
+
+
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """What the rows seen so far say about each key.
+
+    Attributes
+    ----------
+    keys : int64 (n_keys,), rising
+    counts : int64 (n_keys,)
+        Rows of positive weight. Their weights would do harm here: with class weights
+        among them, they would reveal a row's own label.
+    totals : (1 + n_statistics, N_FOLDS, n_keys)
+        Σ w, then Σ w·y for each statistic.
+    """
+
+    keys: np.ndarray
+    counts: np.ndarray
+    totals: np.ndarray
+
+    @classmethod
+    def of(cls, keys: Keys, folds: np.ndarray, terms: np.ndarray) -> "Sums":
+        """Add up a batch's ``terms``, (1 + n_statistics, n_rows): w, then each w·y."""
+        n_keys = len(keys.distinct)
+        cells = folds * n_keys + keys.places
+        totals = np.empty((len(terms), N_FOLDS, n_keys))
+        for total, term in zip(totals, terms, strict=True):
+            total[:] = np.bincount(cells, term, total.size).reshape(total.shape)
+        counts = np.bincount(keys.places[terms[0] > 0], minlength=n_keys)
+        return cls(keys.distinct, counts, totals)
+
+    def merge(self, other: "Sums") -> "Sums":
+        """Return the sums of both sets of rows."""
+        keys = np.union1d(self.keys, other.keys)
+        counts = np.zeros(len(keys), np.int64)
+        totals = np.zeros((*self.totals.shape[:2], len(keys)))
+        for part in (self, other):
+            positions = np.searchsorted(keys, part.keys)
+            counts[positions] += part.counts
+            totals[..., positions] += part.totals
+        return Sums(keys, counts, totals)
+
+    @cached_property
+    def _fold_totals(self) -> np.ndarray:
+        return self.totals.sum(axis=2, keepdims=True)
+
+    @cached_property
+    def _smoothing_weight(self) -> float:
+        return SMOOTHING * self._fold_totals[0].sum() / max(self.counts.sum(), 1)
+
+    def to_lookup(self, columns: tuple[int, ...]) -> Lookup:
+        """Return the features of new rows, which draw on all the folds."""
+        is_seen = self.counts > 0
+        weight, *sums = self.totals.sum(axis=1)[:, is_seen]
+        overall = self._fold_totals.sum(axis=(1, 2))
+        values = np.zeros((len(weight) + 1, len(self.totals)), np.float32)
+        counts = np.append(self.counts[is_seen], 0)
+        values[:, 0] = counts + (counts < RARE_COUNT)
+        for feature, total in enumerate(sums, 1):
+            excess = total - weight * (overall[feature] / overall[0])
+            values[:-1, feature] = excess / (weight + self._smoothing_weight)
+        return Lookup(columns, self.keys[is_seen], values)
+
+    def cross_fit(self, keys: Keys, folds: np.ndarray) -> np.ndarray:
+        """Return the features of rows that are in these sums, (n_rows, n_features)."""
+        positions = keys.find_in(self.keys)
+        if (positions == len(self.keys)).any():
+            raise ValueError("A batch changed between passes over the data.")
+        cells = folds * len(positions) + keys.places
+        features = np.empty((len(self.totals), len(folds)), np.float32)
+        features[0] = np.maximum(self.counts[positions], 1)[keys.places]
+        weight = _sum_other_folds(self.totals[0].take(positions, axis=1))
+        overall_weight = _sum_other_folds(self._fold_totals[0])
+        overall_weight[overall_weight == 0] = 1
+        for feature in range(1, len(features)):
+            mean = _sum_other_folds(self._fold_totals[feature]) / overall_weight
+            total = _sum_other_folds(self.totals[feature].take(positions, axis=1))
+            excess = total - weight * mean
+            features[feature] = (excess / (weight + self._smoothing_weight)).take(cells)
+        return features.T
+
+
+def _sum_other_folds(totals: np.ndarray) -> np.ndarray:
+    """Add the rows before and after each row; subtracting it would leave its rounding."""
+    others = np.zeros_like(totals)
+    for order in (range(len(totals)), reversed(range(len(totals)))):
+        running = np.zeros_like(totals[0])
+        for fold in order:
+            others[fold] += running
+            running += totals[fold]
+    return others

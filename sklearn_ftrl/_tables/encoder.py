@@ -1,0 +1,230 @@
+"""Turn a user's table into the numeric matrix that trees are grown on.
+
+In memory, that is ``fit_encoder(read_table(X, categorical_features), ...)``. Data in
+batches takes the same steps in three passes, and gives the same result up to rounding:
+
+1. `Survey.of` each batch and merge, then `choose_recipe`. Levels may appear at any time.
+   Pairs depend on the numbers of levels, which is why this pass comes first.
+2. `TableSums.of` each batch and merge, then `TableSums.to_encoder`.
+3. `TableSums.cross_fit` each batch.
+
+The matrix holds the numeric columns in their order, then indicators, then the count and
+the target statistics of each column and of each pair.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sklearn_ftrl._base.matrices import Matrix
+from sklearn_ftrl._base.threads import map_in_threads
+from sklearn_ftrl._tables.categories import Lookup, Sums, assign_folds, one_hot
+from sklearn_ftrl._tables.recipe import (
+    CodedBatch,
+    MayPair,
+    Recipe,
+    Survey,
+    Vocabulary,
+    choose_recipe,
+)
+from sklearn_ftrl._tables.schema import (
+    Schema,
+    Table,
+    needs_encoding,
+    numeric_matrix,
+    read_table,
+)
+
+__all__ = [
+    "Survey",
+    "Table",
+    "TableEncoder",
+    "TableSums",
+    "choose_recipe",
+    "fit_encoder",
+    "needs_encoding",
+    "numeric_matrix",
+    "read_table",
+]
+
+MIN_ROWS_FOR_THREADS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class TableEncoder:
+    """The fitted way from values to codes, and from codes to features."""
+
+    schema: Schema
+    vocabularies: tuple[Vocabulary, ...]
+    lookups: tuple[Lookup, ...]
+
+    def __post_init__(self) -> None:
+        coded = {vocabulary.column for vocabulary in self.vocabularies}
+        if not coded <= set(np.flatnonzero(self.is_categorical).tolist()):
+            raise ValueError("Only category columns may have a vocabulary.")
+        if not all(coded.issuperset(lookup.columns) for lookup in self.lookups):
+            raise ValueError("Every column of a lookup needs a vocabulary.")
+
+    @property
+    def is_categorical(self) -> np.ndarray:
+        """One flag per column of the user's."""
+        return self.schema.is_categorical
+
+    @cached_property
+    def sources(self) -> np.ndarray:
+        """The user's columns behind each feature, (n_features, 2); equal unless a pair."""
+        numeric = np.flatnonzero(~self.is_categorical)
+        derived = [
+            np.tile((lookup.columns[0], lookup.columns[-1]), (lookup.values.shape[1], 1))
+            for lookup in self.lookups
+        ]
+        return np.vstack([np.column_stack([numeric, numeric]), *derived]).astype(np.int32)
+
+    def encodes_like(self, other: "TableEncoder") -> bool:
+        """Return whether both have the same levels, and give them the same features."""
+        return (
+            [(v.column, v.levels) for v in self.vocabularies]
+            == [(v.column, v.levels) for v in other.vocabularies]
+            and len(self.lookups) == len(other.lookups)
+            and all(
+                np.array_equal(ours.keys, theirs.keys)
+                and np.array_equal(ours.values, theirs.values, equal_nan=True)
+                for ours, theirs in zip(self.lookups, other.lookups, strict=True)
+            )
+        )
+
+    def read(self, X: Any) -> Table:
+        """Read new rows, checking their columns' number, names, order and kinds."""
+        return self.schema.read(X)
+
+    def transform(self, table: Table) -> Matrix:
+        """Return the features of rows that took no part in the fit."""
+        batch = CodedBatch(table, self.vocabularies)
+        matrix, blocks = _lay_out(
+            table, [lookup.values.shape[1] for lookup in self.lookups]
+        )
+        for lookup, block in zip(self.lookups, blocks, strict=True):
+            block[:] = lookup.encode(batch.keys(lookup.columns))
+        return table.finish_matrix(matrix)
+
+
+def fit_encoder(
+    table: Table,
+    targets: Any,
+    weights: np.ndarray | None,
+    *,
+    seed: int,
+    may_pair: MayPair | None = None,
+    n_threads: int = 1,
+) -> tuple[TableEncoder, Matrix]:
+    """Return an encoder, and the training rows encoded without their own targets.
+
+    Parameters
+    ----------
+    table
+        From `read_table`.
+    targets : float64 array or CSR, (n_rows, n_targets)
+        A 0/1 label, one-hot classes or regression outputs.
+    weights : (n_rows,) or None
+        Not all zero.
+    seed
+        Fixes the folds.
+    may_pair
+        Says whether two columns, given by position, may be paired.
+    n_threads
+        Does not change the result.
+    """
+    recipe = choose_recipe(Survey.of(table, targets, weights), seed=seed, may_pair=may_pair)
+    batch = CodedBatch(table, recipe.vocabularies)
+    folds = assign_folds(seed, 0, table.n_rows)
+    terms = recipe.terms(targets, weights)
+    matrix, blocks = _start_training_matrix(recipe, table, batch)
+
+    # Unlike a `TableSums`, this holds the sums of only one group at a time.
+    def fit_group(index: int) -> Lookup:
+        keys = batch.keys(recipe.groups[index])
+        sums = Sums.of(keys, folds, terms)
+        blocks[index][:] = sums.cross_fit(keys, folds)
+        return sums.to_lookup(recipe.groups[index])
+
+    n_threads = n_threads if table.n_rows >= MIN_ROWS_FOR_THREADS else 1
+    lookups = map_in_threads(fit_group, range(len(recipe.groups)), n_threads)
+    return _build_encoder(recipe, lookups), table.finish_matrix(matrix)
+
+
+@dataclass(frozen=True, eq=False)
+class TableSums:
+    """The `Sums` of each of a recipe's groups, which add up over batches."""
+
+    recipe: Recipe
+    sums: tuple[Sums, ...]
+
+    @classmethod
+    def of(
+        cls,
+        recipe: Recipe,
+        table: Table,
+        targets: Any,
+        weights: np.ndarray | None,
+        row_offset: int,
+    ) -> "TableSums":
+        """Add up the batch that starts at row ``row_offset`` of the whole data."""
+        batch = CodedBatch(table, recipe.vocabularies)
+        folds = assign_folds(recipe.seed, row_offset, table.n_rows)
+        terms = recipe.terms(targets, weights)
+        return cls(
+            recipe, tuple(Sums.of(batch.keys(g), folds, terms) for g in recipe.groups)
+        )
+
+    def merge(self, other: "TableSums") -> "TableSums":
+        """Return the sums of both sets of rows."""
+        return TableSums(self.recipe, tuple(map(Sums.merge, self.sums, other.sums)))
+
+    def to_encoder(self) -> TableEncoder:
+        """Return the encoder for new rows."""
+        lookups = list(map(Sums.to_lookup, self.sums, self.recipe.groups))
+        return _build_encoder(self.recipe, lookups)
+
+    def cross_fit(self, table: Table, row_offset: int) -> Matrix:
+        """Return the features of a batch that is in these sums."""
+        batch = CodedBatch(table, self.recipe.vocabularies)
+        folds = assign_folds(self.recipe.seed, row_offset, table.n_rows)
+        matrix, blocks = _start_training_matrix(self.recipe, table, batch)
+        for group, sums, block in zip(self.recipe.groups, self.sums, blocks, strict=True):
+            block[:] = sums.cross_fit(batch.keys(group), folds)
+        return table.finish_matrix(matrix)
+
+
+def _indicators(recipe: Recipe) -> list[Lookup]:
+    n_levels = {v.column: len(v.levels) for v in recipe.vocabularies}
+    return [one_hot(column, n_levels[column]) for column in recipe.one_hot]
+
+
+def _build_encoder(recipe: Recipe, group_lookups: list[Lookup]) -> TableEncoder:
+    lookups = (*_indicators(recipe), *group_lookups)
+    return TableEncoder(recipe.schema, recipe.vocabularies, lookups)
+
+
+def _start_training_matrix(
+    recipe: Recipe, table: Table, batch: CodedBatch
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Fill in the features that need no targets; return a view for each group's."""
+    indicators = _indicators(recipe)
+    widths = [lookup.values.shape[1] for lookup in indicators]
+    widths += [1 + recipe.projection.shape[1]] * len(recipe.groups)
+    matrix, blocks = _lay_out(table, widths)
+    for lookup, block in zip(indicators, blocks, strict=False):
+        block[:] = lookup.encode(batch.keys(lookup.columns))
+    return matrix, blocks[len(indicators) :]
+
+
+def _lay_out(table: Table, widths: Sequence[int]) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Return a matrix with the numeric columns filled in, and views of the rest."""
+    matrix = table.new_matrix(sum(widths))
+    stops = matrix.shape[1] - sum(widths) + np.cumsum(widths, dtype=int)
+    return matrix, [
+        matrix[:, stop - w : stop] for stop, w in zip(stops, widths, strict=True)
+    ]

@@ -1,0 +1,119 @@
+"""Columns of pandas, polars and pyarrow frames, read through narwhals.
+
+Numbers and times arrive as NumPy arrays. narwhals cannot number the distinct strings of
+a column, so each library does that itself, and only those become Python objects.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals.dependencies import get_polars, get_pyarrow
+
+from sklearn_ftrl._base.names import Names
+from sklearn_ftrl._tables.columns import (
+    Categories,
+    Column,
+    ColumnError,
+    compact,
+    read_array,
+    to_categories,
+    to_numbers,
+    unusable_dtype,
+    with_gaps,
+)
+
+
+@contextmanager
+def naming_column(names: Names, position: int) -> Iterator[None]:
+    """Put the column's name, or else its position, into a `ColumnError`."""
+    try:
+        yield
+    except ColumnError as error:
+        label = position if names is None else names[position]
+        raise ValueError(f"Column {label!r} {error}") from None
+
+
+def unwrap(series: nw.Series) -> nw.Series | np.ndarray:
+    """Return the NumPy or Arrow data behind a column, ready to compute on."""
+    if series.implementation.is_polars():
+        return series.alias("values")  # polars would take "*" or "^a$" for a pattern.
+    if series.implementation.is_pyarrow() and str(series.to_native().type) == "binary_view":
+        return nw.from_native(without_views(series.to_native()), series_only=True)
+    if not series.implementation.is_pandas_like():
+        return series
+    native = series.to_native()
+    if isinstance(native.dtype, np.dtype):
+        return native.to_numpy()
+    if str(getattr(native.dtype, "storage", "")).startswith("pyarrow"):
+        return nw.from_native(native.array.__arrow_array__(), series_only=True)
+    if series.dtype in (nw.String, nw.Unknown):
+        return np.asarray(native)
+    return series
+
+
+def read_column(data: nw.Series | np.ndarray, *, as_categories: bool | None) -> Column:
+    """Read a series or a 1-D array. With ``as_categories=None`` its dtype decides."""
+    series = data if isinstance(data, np.ndarray) else unwrap(data)
+    if isinstance(series, np.ndarray):
+        return read_array(series, as_categories=as_categories)
+    if series.dtype.is_nested():
+        raise unusable_dtype(series.dtype)
+    if series.dtype in (nw.String, nw.Categorical, nw.Enum):
+        column = _read_levels(series)
+        return to_numbers(column) if as_categories is False else column
+
+    if series.dtype in (nw.Decimal, nw.Int128, nw.UInt128):
+        if as_categories:
+            return read_array(np.array(series.to_list(), object), as_categories=True)
+        # The libraries' direct casts round differently; their parsers all round correctly.
+        series = series.cast(nw.String).cast(nw.Float64)
+    if not series.null_count():
+        return read_array(series.to_numpy(), as_categories=as_categories)
+    # Without their nulls, integers and booleans keep their type and so every digit.
+    is_null = series.is_null()
+    present = read_array(series.filter(~is_null).to_numpy(), as_categories=as_categories)
+    return with_gaps(present, ~is_null.to_numpy())
+
+
+def _read_levels(series: nw.Series) -> Categories:
+    native = series.to_native()
+    if series.implementation.is_polars():
+        return _read_polars_levels(native)
+    if series.implementation.is_pyarrow():
+        return _read_arrow_levels(native)
+    # A small batch may carry many categories that it does not use.
+    categories = native.array.categories
+    used, codes = compact(native.array.codes.astype(np.intp) + 1, len(categories) + 1)
+    values = categories[used[used > 0] - 1].tolist()
+    return to_categories(codes - (len(used) - len(values)), values)
+
+
+def _read_polars_levels(native: Any) -> Categories:
+    polars = get_polars()
+    strings = native.cast(polars.String)
+    distinct = strings.drop_nulls().unique()
+    codes = strings.cast(polars.Enum(distinct)).to_physical().cast(polars.Int32)
+    return to_categories(codes.fill_null(-1).to_numpy(), distinct.to_list())
+
+
+def without_views(array: Any) -> Any:
+    """Return pyarrow views as plain strings or bytes, since few functions take views."""
+    plain = {"string_view": "large_string", "binary_view": "large_binary"}.get(
+        str(array.type)
+    )
+    return array if plain is None else array.cast(plain)
+
+
+def _read_arrow_levels(native: Any) -> Categories:
+    arrow = get_pyarrow()
+    if arrow.types.is_dictionary(native.type) and native.num_chunks:
+        # Each chunk may have a dictionary of its own, with repeats and nulls in it.
+        native = arrow.chunked_array(
+            [without_views(chunk.dictionary).take(chunk.indices) for chunk in native.chunks]
+        )
+    encoded = without_views(native).dictionary_encode().combine_chunks()
+    codes = encoded.indices.fill_null(-1).to_numpy()
+    return to_categories(codes, encoded.dictionary.to_pylist())

@@ -1,0 +1,220 @@
+"""From named fields of raw values to a sparse matrix, with nothing to learn."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from sklearn_ftrl._base.matrices import MAX_COLUMNS
+from sklearn_ftrl._base.names import Names, check_names
+from sklearn_ftrl._base.parameters import check_choice, check_integer
+from sklearn_ftrl._base.persistence import Persistent
+from sklearn_ftrl._base.stored_state import check_columns
+from sklearn_ftrl._tables.hashing.fields import (
+    ColumnFields,
+    Fields,
+    RecordFields,
+    Scheme,
+    hash_rows,
+    open_fields,
+    trace_columns,
+)
+from sklearn_ftrl._tables.schema import check_width, find_column, mark_columns
+
+
+class FieldHasher(Persistent, TransformerMixin, BaseEstimator):
+    """Hash the fields of a table or log into a fixed number of sparse columns.
+
+    Takes a pandas, polars or pyarrow frame, a 2-D array or a list of dicts. Each value,
+    and each element of a list, adds 1 to a column that depends only on the field's name
+    and the value: not on the dtype, the batch, the platform or the release.
+
+    Parameters
+    ----------
+    n_features : int, default=2**20
+        The number of output columns.
+    crosses : list of tuples of fields, default=None
+        Each tuple of two or more names or positions adds a feature for the combination
+        of those fields' values.
+    categorical_features : mask, or list of names or positions, default=None
+        Fields whose numbers are mere labels. Each gets one column, as a string does.
+    numbers : {"auto", "buckets", "raw"}, default="auto"
+        How other numbers are hashed. ``"buckets"`` gives a column to each range between
+        two powers of two, so counts and prices need no scaling. ``"auto"`` also gives
+        each whole number a column of its own, in case it is an id. ``"raw"`` puts the
+        number itself in one column per field.
+    missing : {"skip", "token"}, default="skip"
+        Whether a null adds nothing, or counts as one more value of its field. A key that
+        a dict lacks never adds anything.
+
+    Attributes
+    ----------
+    n_features_in_ : int
+        The number of fields, unless fitted on dicts.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The fields' names, if fitted on a frame whose column names are strings.
+
+    Examples
+    --------
+    >>> from sklearn_ftrl import FieldHasher
+    >>> log = [{"site": "news", "tags": ["sport", "golf"]}, {"site": "mail"}]
+    >>> hasher = FieldHasher(crosses=[("site", "tags")])
+    >>> hasher.fit_transform(log).getnnz(axis=1).tolist()
+    [5, 1]
+    >>> list(hasher.column_sources(log[1:]).values())
+    [[{'site': 'mail'}]]
+    """
+
+    def __init__(
+        self,
+        *,
+        n_features: int = 2**20,
+        crosses: Sequence[Sequence[str | int]] | None = None,
+        categorical_features: Any = None,
+        numbers: str = "auto",
+        missing: str = "skip",
+    ) -> None:
+        self.n_features = n_features
+        self.crosses = crosses
+        self.categorical_features = categorical_features
+        self.numbers = numbers
+        self.missing = missing
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
+        tags.input_tags.dict = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+    def fit(self, X: Any, y: Any = None) -> "FieldHasher":
+        """Check the parameters and note X's columns. `transform` works without this.
+
+        Parameters
+        ----------
+        X : frame, array of shape (n_samples, n_fields) or list of dicts
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
+        fields = open_fields(X)
+        self._scheme(fields, None)
+        self._note_columns(fields)
+        return self
+
+    def transform(self, X: Any) -> sp.csr_matrix:
+        """Hash the rows of X.
+
+        Parameters
+        ----------
+        X : frame, array of shape (n_samples, n_fields) or list of dicts
+
+        Returns
+        -------
+        csr_matrix of shape (n_samples, n_features)
+            float32, with rising indices and no duplicates or stored zeros.
+        """
+        fields = self._open_as_fitted(X)
+        return hash_rows(fields, self._scheme(fields, self._fitted_names()))
+
+    def fit_transform(self, X: Any, y: Any = None) -> sp.csr_matrix:
+        """Do `fit` and `transform`; if either fails, the hasher stays as it was."""
+        fields = open_fields(X)
+        matrix = hash_rows(fields, self._scheme(fields, None))
+        self._note_columns(fields)
+        return matrix
+
+    def column_sources(self, X: Any) -> dict[int, list[dict[str, Any]]]:
+        """Tell which of the values in X feed which column.
+
+        Parameters
+        ----------
+        X : frame, array of shape (n_samples, n_fields) or list of dicts
+            A hash cannot be reversed, so only these values can be traced.
+
+        Returns
+        -------
+        dict
+            For each column that X reaches, a list of ``{field: value}``. A cross has
+            several fields in one dict; values that share a column are several dicts.
+        """
+        fields = self._open_as_fitted(X)
+        return trace_columns(fields, self._scheme(fields, self._fitted_names()))
+
+    def _check_state(self) -> None:
+        if vars(self).keys() & {"n_features_in_", "feature_names_in_"}:
+            check_columns(self)
+
+    def _note_columns(self, fields: Fields) -> None:
+        self.__dict__.pop("n_features_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
+        if isinstance(fields, ColumnFields):
+            self.n_features_in_ = fields.n_columns
+            if fields.names is not None:
+                self.feature_names_in_ = np.array(fields.names, object)
+
+    def _open_as_fitted(self, X: Any) -> Fields:
+        fields = open_fields(X)
+        if isinstance(fields, RecordFields) or not hasattr(self, "n_features_in_"):
+            return fields
+        fitted_names = self._fitted_names()
+        check_names(fitted_names, fields.names)
+        check_width(self.n_features_in_, fields.n_columns, type(self).__name__)
+        # Names are part of the hash, so every table is hashed under the fitted ones.
+        fields.names = fitted_names
+        return fields
+
+    def _fitted_names(self) -> Names:
+        return tuple(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
+
+    def _scheme(self, fields: Fields, fitted_names: Names) -> Scheme:
+        """Check the parameters, and turn the fields that they list into names."""
+        names = fields.field_names if isinstance(fields, ColumnFields) else fitted_names
+        return Scheme(
+            check_integer("n_features", self.n_features, at_least=1, at_most=MAX_COLUMNS),
+            _name_crosses(self.crosses, names),
+            _name_marked(self.categorical_features, names),
+            check_choice("numbers", self.numbers, ("auto", "buckets", "raw")),
+            check_choice("missing", self.missing, ("skip", "token")),
+        )
+
+
+def _name_crosses(crosses: Any, names: Names) -> tuple[tuple[str, ...], ...]:
+    if crosses is None:
+        return ()
+    if not _is_list(crosses) or not all(_is_list(c) and len(c) >= 2 for c in crosses):
+        raise ValueError(
+            "crosses must be a list of tuples of two or more fields, such as "
+            f"[('site', 'device')], got {crosses!r}."
+        )
+    # Sorted, so that (a, b) and (b, a) are one feature.
+    named = (tuple(sorted(_name_fields(fields, names, "crosses"))) for fields in crosses)
+    return tuple(dict.fromkeys(named))
+
+
+def _name_marked(marks: Any, names: Names) -> frozenset[str]:
+    if marks is None:
+        return frozenset()
+    if not _is_list(marks):
+        raise ValueError(f"categorical_features must be None or a list, got {marks!r}.")
+    if names is not None:
+        marks = np.flatnonzero(mark_columns(marks, names, len(names)))
+    return frozenset(_name_fields(marks, names, "categorical_features"))
+
+
+def _name_fields(fields: Any, names: Names, parameter: str) -> list[str]:
+    if names is not None:
+        return [names[find_column(field, names, len(names), parameter)] for field in fields]
+    if not all(isinstance(field, str) for field in fields):
+        raise ValueError(f"Dicts have no positions: {parameter} must give fields by name.")
+    return list(fields)
+
+
+def _is_list(value: Any) -> bool:
+    return np.iterable(value) and hasattr(value, "__len__") and not isinstance(value, str)

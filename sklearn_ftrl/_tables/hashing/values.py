@@ -1,0 +1,230 @@
+"""Tokens for the values of one field, whatever holds them.
+
+A token depends on the value alone, never on the dtype or on the rest of the batch.
+"""
+
+from itertools import chain
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals.dependencies import get_pyarrow
+
+from sklearn_ftrl._kernels import hashing
+from sklearn_ftrl._tables.columns import (
+    ColumnError,
+    Kind,
+    compact,
+    to_level,
+    to_seconds,
+    unusable_dtype,
+)
+from sklearn_ftrl._tables.frames import unwrap, without_views
+from sklearn_ftrl._tables.hashing.bags import Bag, interleave
+
+INTEGER_SALT, FLOAT_SALT, BUCKET_SALT = 1, 2, 3
+RAW_TOKEN, MISSING_TOKEN = 1, 3
+SIGN_AND_EXPONENT = np.uint64(0xFFF << 52)
+LIST_TYPES = (list, tuple, set, frozenset, np.ndarray)
+
+# Besides the public choices for numbers, marked fields are hashed by this one.
+EXACT = "exact"
+
+
+def as_objects(items: list[Any]) -> np.ndarray:
+    """Return a 1-D object array, even if the items are lists of one length."""
+    return np.fromiter(items, object, len(items))
+
+
+def hash_field(data: nw.Series | np.ndarray, numbers: str) -> Bag:
+    """Return the tokens of a column of scalars or of lists. A null list is one null."""
+    if isinstance(data, nw.Series):
+        data = unwrap(data)
+    if isinstance(data, np.ndarray):
+        return _hash_array(data, numbers)
+    if data.dtype in (nw.List, nw.Array):
+        return _hash_lists(data, numbers)
+    if data.dtype.is_nested():
+        raise unusable_dtype(data.dtype)
+    if data.dtype in (nw.Categorical, nw.Enum):
+        return _hash_categories(data, numbers)
+    if data.dtype == nw.String:
+        stream = data.to_native().__arrow_c_stream__()
+        return Bag(hashing.hash_arrow_strings(stream, len(data))[:, None])
+    if data.dtype in (nw.Decimal, nw.Int128, nw.UInt128):
+        return _hash_array(as_objects(data.to_list()), numbers)
+    if not data.null_count():
+        return _hash_array(data.to_numpy(), numbers)
+    is_present = ~data.is_null()
+    present = _hash_array(data.filter(is_present).to_numpy(), numbers)
+    return _with_gaps(present, is_present.to_numpy())
+
+
+def _with_gaps(present: Bag, is_present: np.ndarray) -> Bag:
+    """Spread a bag over the rows of a mask, and give each other row one missing item."""
+    if present.offsets is None:
+        return interleave(len(is_present), [(is_present, present)])
+    lengths = np.ones(len(is_present), np.int64)
+    lengths[is_present] = present.lengths
+    return interleave(lengths.sum(), [(np.repeat(is_present, lengths), present)]).grouped(
+        lengths
+    )
+
+
+def _hash_lists(series: nw.Series, numbers: str) -> Bag:
+    is_present = ~series.is_null()
+    lists = series.to_native()
+    if series.implementation.is_polars():
+        lists = (lists.arr.to_list() if series.dtype == nw.Array else lists).drop_nulls()
+        lengths = lists.list.len().to_numpy()
+        items = lists.filter(lengths > 0).explode()[: int(lengths.sum())]
+    else:
+        compute = get_pyarrow().compute
+        lengths = compute.list_value_length(lists).drop_null().to_numpy()
+        items = compute.list_flatten(lists)
+    bag = _hash_items(nw.from_native(items, series_only=True), numbers)
+    return _with_gaps(bag.grouped(lengths), is_present.to_numpy())
+
+
+def _hash_items(items: nw.Series | np.ndarray, numbers: str) -> Bag:
+    bag = hash_field(items, numbers)
+    if bag.offsets is not None:
+        raise ColumnError("holds lists within lists or categories. Flatten them.")
+    return bag
+
+
+def _hash_categories(series: nw.Series, numbers: str) -> Bag:
+    """Hash each level that is in use once."""
+    native = series.to_native()
+    if series.implementation.is_polars():  # Its categories are always strings.
+        return hash_field(series.cast(nw.String), numbers)
+    if series.implementation.is_pandas_like():
+        levels = native.array.categories.to_series()
+        return _hash_codes(native.array.codes, levels, numbers)
+    parts: list[tuple[np.ndarray | slice, Bag]] = []
+    start = 0
+    for chunk in native.chunks:
+        levels = get_pyarrow().chunked_array([without_views(chunk.dictionary)])
+        codes = chunk.indices.cast("int64").fill_null(-1).to_numpy()
+        parts.append(
+            (slice(start, start + len(chunk)), _hash_codes(codes, levels, numbers))
+        )
+        start += len(chunk)
+    return interleave(start, parts)
+
+
+def _hash_codes(codes: np.ndarray, levels: Any, numbers: str) -> Bag:
+    used, places = compact(codes.astype(np.intp) + 1, len(levels) + 1)
+    chosen = nw.from_native(levels.take(used[used > 0] - 1), series_only=True)
+    return _with_gaps(_hash_items(chosen, numbers), used > 0).take(places)
+
+
+def _hash_array(values: np.ndarray, numbers: str) -> Bag:
+    if np.ma.isMaskedArray(values):
+        is_present = ~np.ma.getmaskarray(values)
+        return _with_gaps(
+            _hash_array(np.ma.getdata(values)[is_present], numbers), is_present
+        )
+    if values.dtype.kind in "OUST":
+        return _hash_objects(values.astype(object, copy=False), numbers)
+    if values.dtype.kind in "Mm":
+        return _hash_numbers(
+            to_seconds(values), EXACT if values.dtype.kind == "M" else numbers
+        )
+    if values.dtype.kind not in "biuf":
+        raise unusable_dtype(values.dtype)
+    return _hash_numbers(values, numbers)
+
+
+def _hash_objects(objects: np.ndarray, numbers: str) -> Bag:
+    """Hash the strings in the kernel, and sort out whatever else there is."""
+    strings = Bag(hashing.hash_objects(objects)[:, None])
+    rest = np.flatnonzero(strings.tokens == 0)
+    others = objects[rest].tolist()
+    types = set(map(type, others))
+    if types <= {type(None)}:
+        return strings
+    if any(issubclass(found, LIST_TYPES) for found in types):
+        cells = [as_items(cell) for cell in objects.tolist()]
+        items = _hash_items(as_objects(list(chain.from_iterable(cells))), numbers)
+        return items.grouped(np.fromiter(map(len, cells), np.int64, len(cells)))
+    parts = [(rest[where], bag) for where, bag in _hash_scalars(others, types, numbers)]
+    return interleave(len(objects), [(slice(None), strings), *parts])
+
+
+def as_items(cell: Any) -> list[Any]:
+    """Return the elements of a list-like cell, or else the cell alone."""
+    if isinstance(cell, np.ndarray):
+        return list(cell.ravel())
+    return list(cell) if isinstance(cell, LIST_TYPES) else [cell]
+
+
+def _hash_scalars(
+    scalars: list[Any], types: set[type], numbers: str
+) -> list[tuple[Any, Bag]]:
+    """Group Python scalars by the array that can hold them; return positions and bags."""
+    if types <= {int, float, bool, type(None)}:
+        try:
+            floats = np.array(scalars, np.float64)
+            if not (abs(floats) >= 2**53).any():
+                return [(slice(None), _hash_numbers(floats, numbers))]
+        except OverflowError:
+            raise ColumnError("holds an integer too large for float64. Use text.") from None
+    groups: dict[tuple[type, str], dict[int, Any]] = {}
+    for position, (level, kind) in enumerate(map(to_level, scalars)):
+        dtype: type = object if kind == Kind.TEXT else np.float64
+        if isinstance(level, int) and -(2**63) <= level < 2**64:
+            dtype = np.int64 if level < 0 else np.uint64
+        mode = EXACT if kind == Kind.DATETIMES else numbers
+        groups.setdefault((dtype, mode), {})[position] = level
+    return [
+        (list(levels), _hash_array(np.array(list(levels.values()), dtype), mode))
+        for (dtype, mode), levels in groups.items()
+    ]
+
+
+def _hash_numbers(values: np.ndarray, numbers: str) -> Bag:
+    floats = values.astype(np.float64) + 0.0  # Adding 0 turns -0.0 into 0.0.
+    is_present = ~np.isnan(floats)
+    if numbers == "raw":
+        if (abs(floats) > np.finfo(np.float32).max).any():
+            raise ColumnError(
+                "holds infinity or a number too large for float32. Rescale it, or use "
+                "numbers='buckets'."
+            )
+        tokens = is_present * np.uint32(RAW_TOKEN)
+        return Bag(
+            tokens[:, None], np.where(is_present, floats, 1).astype(np.float32)[:, None]
+        )
+
+    layers = []
+    if numbers != EXACT:
+        layers.append(
+            hashing.hash_words(floats.view(np.uint64) & SIGN_AND_EXPONENT, BUCKET_SALT)
+        )
+    if numbers != "buckets":
+        whole = _hash_whole_numbers(values, floats)
+        if numbers == EXACT:
+            whole = np.where(
+                whole, whole, hashing.hash_words(floats.view(np.uint64), FLOAT_SALT)
+            )
+        if not layers or whole.any():
+            layers.append(whole)
+    return Bag(np.column_stack(layers) * is_present[:, None])
+
+
+def _hash_whole_numbers(values: np.ndarray, floats: np.ndarray) -> np.ndarray:
+    """Return the token of each whole number that fits in 64 bits, and 0 for the others."""
+    if values.dtype.kind != "f":
+        return hashing.hash_words(values.astype(np.uint64), INTEGER_SALT)
+    is_whole = (floats == np.floor(floats)) & (floats >= -(2.0**63)) & (floats < 2.0**64)
+    magnitudes = np.where(is_whole, abs(floats), 0).astype(np.uint64)
+    words = np.where(floats < 0, -magnitudes, magnitudes)
+    return hashing.hash_words(words, INTEGER_SALT) * is_whole
+
+
+def with_missing_tokens(bag: Bag) -> Bag:
+    """Give every missing item the token that stands for "missing"."""
+    tokens = bag.tokens.copy()
+    tokens[tokens[:, 0] == 0, 0] = MISSING_TOKEN
+    return Bag(tokens, bag.values, bag.offsets)

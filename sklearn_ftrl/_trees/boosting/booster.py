@@ -1,0 +1,220 @@
+"""The boosting loop, the same for rows in memory, on disk and on other machines."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from sklearn_ftrl._base.memory import require_memory
+from sklearn_ftrl._kernels.cells import CellFormat
+from sklearn_ftrl._kernels.grower import Grower
+from sklearn_ftrl._kernels.sampling import choose_features, derive_key
+from sklearn_ftrl._kernels.split import SplitFinder
+from sklearn_ftrl._trees.boosting.rules import TreeRules
+from sklearn_ftrl._trees.boosting.training_set import TrainingSet
+from sklearn_ftrl._trees.boosting.tree_shard import OpenTree
+from sklearn_ftrl._trees.forest.forest import Forest
+from sklearn_ftrl._trees.forest.reshaping import prune, replace_leaves
+from sklearn_ftrl._trees.forest.tree import Tree
+from sklearn_ftrl._trees.losses import Loss
+from sklearn_ftrl.boosting.shards import Shards
+
+# The uses of a round's random key.
+_ROWS, _TREE_FEATURES, _SPLIT_FEATURES = range(3)
+
+
+class Booster:
+    """Adds rounds of trees to a forest.
+
+    Parameters
+    ----------
+    validation
+        Rows whose scores are kept up to date but never learned from.
+    start
+        A forest to continue.
+    """
+
+    def __init__(
+        self,
+        training: TrainingSet,
+        loss: Loss,
+        rules: TreeRules,
+        *,
+        seed: int,
+        n_threads: int,
+        validation: Shards | None = None,
+        start: Forest | None = None,
+    ) -> None:
+        self.training, self.validation, self.loss, self.rules = (
+            training,
+            validation,
+            loss,
+            rules,
+        )
+        self._seed, self._n_threads = seed, n_threads
+        self._leaf_width = rules.leaf_width(loss.n_outputs)
+        self.trees_per_round = loss.n_outputs // self._leaf_width
+        self._spare_histograms: list[Any] = []
+        self._finder: SplitFinder | None = None
+
+        if validation is not None:
+            validation.tell("set_weighting", training.weighting)
+        self._set_bins(None)
+        self.trees = [] if start is None else start.trees()
+        if start is not None:
+            self.bias = start.bias
+        elif rules.center_bias:
+            self.bias = loss.best_constant(training)
+        else:
+            self.bias = np.zeros(loss.n_outputs)
+        self._tell_all("set_scores", self.bias if start is None else start)
+
+    @property
+    def n_rounds(self) -> int:
+        return len(self.trees) // self.trees_per_round
+
+    def forest(self, n_rounds: int | None = None) -> Forest:
+        """Return the model after the first ``n_rounds`` rounds, by default all."""
+        trees = self.trees[: None if n_rounds is None else n_rounds * self.trees_per_round]
+        return Forest.from_trees(
+            trees, self.bias, self._bins.n_features, self.rules.zero_as_missing
+        )
+
+    def mean_loss(self, shards: Shards) -> float:
+        """Return the weighted mean loss of the training or the validation rows."""
+        total, weight = shards.add_up("total_loss", self.loss)
+        return float(total / weight) if weight else math.nan
+
+    def add_round(self) -> None:
+        """Grow one tree, or one per class from the same gradients."""
+        self._key = derive_key(self._seed, self.n_rounds)
+        self.training.shards.begin_layer(self.forest, {})
+        self._encode_gradients(is_mid_tree=False)
+        positions = list(range(self.trees_per_round))
+        # Where a new layer changes gradients or bins, all trees take it together.
+        groups = (
+            [positions] if self.rules.changes_by_layer else [[one] for one in positions]
+        )
+        for group in groups:
+            growers = {position: self._begin_tree(position) for position in group}
+            self._grow(growers)
+            self.trees += [self._end_tree(*item) for item in growers.items()]
+
+    def _tell_all(self, method: str, *args: Any) -> None:
+        self.training.shards.tell(method, *args)
+        if self.validation is not None:
+            self.validation.tell(method, *args)
+
+    def _set_bins(self, trees: dict[int, OpenTree] | None) -> None:
+        self._bins = self.training.shards.find_bins(self.rules, trees)
+        self._tell_all("set_bins", self._bins, trees)
+
+    def _encode_gradients(self, *, is_mid_tree: bool) -> None:
+        self._formats = self.training.encode_gradients(
+            self.loss,
+            self._leaf_width,
+            with_count=self.rules.min_samples_leaf > 0,
+            is_full=self.rules.multiclass_strategy == "full_hessian"
+            and self._leaf_width > 1,
+            is_mid_tree=is_mid_tree,
+        )
+
+    def _key_for(self, use: int, position: int = 0) -> int:
+        return derive_key(derive_key(self._key, use), position)
+
+    def _begin_tree(self, position: int) -> Grower:
+        self._tell_all("begin_tree", position, self.rules.subsample, self._key_for(_ROWS))
+        key = self._key_for(_SPLIT_FEATURES, position)
+        return Grower(self.rules, self._leaf_width, key, self._spare_histograms)
+
+    def _grow(self, growers: dict[int, Grower]) -> None:
+        is_first_layer = True
+        while growing := {
+            at: grower for at, grower in growers.items() if not grower.is_done
+        }:
+            if self.rules.boost_by == "layer" and not is_first_layer:
+                self.training.shards.begin_layer(self.forest, growers)
+                for position, grower in growers.items():
+                    values = grower.to_arrays()[2]
+                    self.training.shards.tell(
+                        "preview_tree", position, grower.splits, values
+                    )
+                self._encode_gradients(is_mid_tree=True)
+            if self.rules.refresh_bins == "layer" or (
+                self.rules.refresh_bins and is_first_layer
+            ):
+                self._set_bins(
+                    {
+                        at: OpenTree(tree.splits, tree.open_nodes())
+                        for at, tree in growers.items()
+                    }
+                )
+            for position, grower in growing.items():
+                ranks, n_drawn = self._draw_features(position)
+                is_active = None if ranks is None else ranks >= 0
+                grower.grow(
+                    self.training.shards.histogram_source(
+                        position, is_active, self.rules.least_side_hessian
+                    ),
+                    self._finder_for(self._formats[position]),
+                    ranks,
+                    n_drawn,
+                    self.rules.changes_by_layer,
+                )
+            is_first_layer = False
+
+    def _draw_features(self, position: int) -> tuple[np.ndarray | None, int]:
+        """Return each slot's rank among a tree's features, and how many a search draws."""
+        if self.rules.max_features == self.rules.max_features_per_tree == 1:
+            return None, 0
+        # Drawn in the order of features, so that how they are stored does not matter.
+        slots = self._bins.slots[self._bins.slots >= 0]
+        n_chosen = math.ceil(self.rules.max_features_per_tree * len(slots))
+        is_chosen = choose_features(
+            len(slots), n_chosen, self._key_for(_TREE_FEATURES, position)
+        )
+        ranks = np.full(len(slots), -1, dtype=np.int32)
+        ranks[slots[is_chosen]] = np.arange(n_chosen)
+        return ranks, math.ceil(self.rules.max_features * n_chosen)
+
+    def _finder_for(self, cell_format: CellFormat) -> SplitFinder:
+        if self._finder is None or not self._finder.switch_to(self._bins, cell_format):
+            if self.rules.grow_policy == "oblivious":
+                self._require_room_for_a_layer(cell_format)
+            self._finder = SplitFinder(self._bins, cell_format, self.rules, self._n_threads)
+        return self._finder
+
+    def _require_room_for_a_layer(self, cell_format: CellFormat) -> None:
+        """Other trees give up histograms when they are many; an oblivious layer cannot."""
+        depth = self.rules.max_depth
+        n_cells = int(self._bins.first_cells[self._bins.n_dense])
+        n_nodes = min(2 ** (depth - 1), self.training.weighting.census.n_rows)
+        require_memory(
+            8 * cell_format.n_words * n_cells * n_nodes,
+            f"The last layer of an oblivious tree of depth {depth}",
+            "Lower max_depth or max_bins.",
+        )
+
+    def _end_tree(self, position: int, grower: Grower) -> Tree:
+        tree, survivors = Tree.from_splits(grower.splits, *grower.to_arrays()), None
+        if self.rules.pruning == "post":
+            tree, survivors = prune(tree)
+        self._tell_all("end_tree", position, grower.splits, survivors)
+        masses = self.training.shards.add_up("leaf_masses")
+        tree = tree._replace(
+            weight=tree.sum_leaves(masses) * self.training.weighting.mass_unit
+        )
+        if self.loss.leaf_quantile is not None:
+            tree = self._take_quantiles(tree, self.loss.leaf_quantile)
+        self._tell_all("add_leaf_values", position, tree.value)
+        return tree
+
+    def _take_quantiles(self, tree: Tree, share: float) -> Tree:
+        steps = np.column_stack(
+            [
+                self.training.leaf_quantiles(output, len(tree.left), share)
+                for output in range(self.loss.n_outputs)
+            ]
+        )
+        steps = np.clip(steps, -self.rules.max_delta_step, self.rules.max_delta_step)
+        return replace_leaves(tree, self.rules.learning_rate * steps, self.rules.directions)

@@ -1,0 +1,158 @@
+"""Gradient-boosted trees for classification."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.special import log_softmax
+from sklearn.base import ClassifierMixin
+
+from sklearn_ftrl._base.targets import check_labels, encode_labels, find_classes
+from sklearn_ftrl._kernels.loss import to_probabilities
+from sklearn_ftrl._trees.base import BaseGBDT
+from sklearn_ftrl._trees.boosting.training_set import TrainingSet
+from sklearn_ftrl._trees.docs import with_shared_docs
+from sklearn_ftrl._trees.losses import CustomLoss, LogLoss, Loss
+
+
+@with_shared_docs
+class GBDTClassifier(ClassifierMixin, BaseGBDT):
+    """Gradient-boosted trees for two classes or more, on arrays, sparse matrices and frames.
+
+    Parameters
+    ----------
+    loss : "log_loss" or callable, default="log_loss"
+        A callable takes ``(y, scores)`` and returns ``(gradients, hessians)`` of the shape
+        of the scores: (n_rows,) for two classes and (n_rows, n_classes) for more, where
+        the Hessians may also be (n_rows, n_classes, n_classes). ``y`` holds positions in
+        ``classes_``. Weights are applied afterwards. The scores are still read as logits,
+        and ``scoring="loss"`` still measures log loss.
+    multiclass_strategy : {"auto", "tree_per_class", "diagonal_hessian", "full_hessian"}, \
+default="auto"
+        One tree per class and round, or one tree with a value per class in each leaf,
+        found from the Hessian's diagonal or from all of it.
+    class_weight : dict or "balanced", default=None
+        Multiplies the sample weights, except in ``min_samples_leaf``.
+    {parameters}
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels of the rows of positive weight.
+    {attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn_ftrl import GBDTClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> GBDTClassifier().fit(X, y).predict(X[[0, 50, 100]]).tolist()
+    [0, 1, 2]
+    """
+
+    loss: Any
+
+    def __init__(
+        self,
+        *,
+        loss: Any = "log_loss",
+        multiclass_strategy: str = "auto",
+        class_weight: Any = None,
+        n_estimators: int | str = "auto",
+        learning_rate: float | str = "auto",
+        max_leaf_nodes: int | str | None = "auto",
+        max_depth: int | None = None,
+        grow_policy: str = "auto",
+        boost_by: str = "tree",
+        pruning: str = "pre",
+        l1_regularization: float = 0.0,
+        l2_regularization: float | str = "auto",
+        tree_complexity: float = 0.0,
+        min_node_weight: float | str = "auto",
+        min_samples_leaf: float | None = None,
+        max_delta_step: float | str | None = "auto",
+        center_bias: bool = True,
+        max_bins: int = 255,
+        sketch_eps: float | None = None,
+        refresh_bins: str | None = None,
+        zero_as_missing: bool = False,
+        subsample: float = 1.0,
+        max_features: float | str = "auto",
+        max_features_per_tree: float | str = "auto",
+        categorical_features: Any = "from_dtype",
+        monotonic_cst: Any = None,
+        interaction_cst: Any = None,
+        early_stopping: bool | str = "auto",
+        scoring: Any = "loss",
+        validation_fraction: float = 0.15,
+        validation_split: str = "random",
+        n_iter_no_change: int = 50,
+        tol: float = 0.0,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())
+
+    def _check_y(self, y: Any, n_rows: int, *, reset: bool) -> np.ndarray:
+        y = check_labels(y, n_rows)
+        if reset:
+            self.classes_ = find_classes(y)
+        return encode_labels(y, self.classes_)
+
+    def _encoding_targets(self, y: np.ndarray) -> Any:
+        if len(self.classes_) == 2:
+            return y[:, None].astype(np.float64)
+        one_hot = np.ones(len(y)), y, np.arange(len(y) + 1)
+        return sp.csr_matrix(one_hot, shape=(len(y), len(self.classes_)))
+
+    def _make_loss(self, training: TrainingSet, n_targets: int) -> Loss:
+        log_loss = LogLoss(len(self.classes_))
+        if callable(self.loss):
+            return CustomLoss(self.loss, log_loss, is_labels=True)
+        if not (isinstance(self.loss, str) and self.loss == "log_loss"):
+            raise ValueError(f"loss must be 'log_loss' or a callable, got {self.loss!r}.")
+        return log_loss
+
+    def _to_labels(self, scores: np.ndarray) -> np.ndarray:
+        is_binary = scores.shape[1] == 1
+        return self.classes_[
+            (scores[:, 0] > 0).astype(int) if is_binary else scores.argmax(1)
+        ]
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the most probable class of each row."""
+        return self._to_labels(self._raw_scores(X))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return (n_samples, n_classes) probabilities, in the order of ``classes_``."""
+        return to_probabilities(self._raw_scores(X))
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """Return the logarithms of `predict_proba`, without its underflow."""
+        scores = self._raw_scores(X)
+        if scores.shape[1] == 1:
+            scores = np.column_stack([np.zeros(len(scores)), scores])
+        return log_softmax(scores, axis=1)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return the log-odds of the second class or, with more classes, a logit for each."""
+        return _to_decisions(self._raw_scores(X))
+
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """Yield what `predict` gives after each round."""
+        return map(self._to_labels, self._staged_raw_scores(X))
+
+    def staged_predict_proba(self, X: Any) -> Iterator[np.ndarray]:
+        """Yield what `predict_proba` gives after each round."""
+        return map(to_probabilities, self._staged_raw_scores(X))
+
+    def staged_decision_function(self, X: Any) -> Iterator[np.ndarray]:
+        """Yield what `decision_function` gives after each round."""
+        return map(_to_decisions, self._staged_raw_scores(X))
+
+
+def _to_decisions(scores: np.ndarray) -> np.ndarray:
+    return scores[:, 0] if scores.shape[1] == 1 else scores

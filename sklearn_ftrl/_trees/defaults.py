@@ -1,0 +1,104 @@
+"""What the trees' parameters mean when they are left on "auto".
+
+doc/defaults.md gives the reasons. Nothing here depends on how the rows are stored.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+from sklearn_ftrl._trees.boosting.training_set import TrainingSet
+from sklearn_ftrl._trees.losses import Loss, TweedieLoss
+
+# With fewer rows, a validation split says too little, and costs too much.
+MIN_ROWS_TO_HOLD_OUT = 200
+# With more, the held-out rows are not worth a second fit.
+MAX_ROWS_TO_REFIT = 1_000_000
+# The most rounds, times the base learning rate.
+MAX_TOTAL_RATE = 100
+MAX_NARROW_FEATURES = 2000
+# Sampling leaves a tree and a split at least this many features.
+MIN_TREE_FEATURES = 8
+MIN_SPLIT_FEATURES = 4
+
+
+class Shape(NamedTuple):
+    """The general properties of a training set from which defaults are chosen."""
+
+    n_rows: int
+    n_features: int
+    n_classes: int  # 0 for regression
+
+
+class Profile(NamedTuple):
+    """The settings that suit one kind of data."""
+
+    multiclass_strategy: str
+    rate_factor: int
+    # Times the square root of the number of rows.
+    leaf_factor: float
+    l2: float
+    tree_share: float
+    split_share: float
+
+
+USUAL = Profile("tree_per_class", 1, 1 / 4, l2=3.0, tree_share=0.6, split_share=0.7)
+# Classes that share a tree each get a part of its splits, so it needs more of them.
+MULTICLASS = Profile("diagonal_hessian", 2, 1 / 2, l2=1.0, tree_share=1.0, split_share=0.3)
+# As in text: many weak features, each of which speaks of one class.
+WIDE = Profile("tree_per_class", 2, 1 / 8, l2=1.0, tree_share=0.3, split_share=1.0)
+
+
+def choose_defaults(
+    shape: Shape, *, chooses_rounds: bool, hessian_scale: float = 1.0
+) -> dict[str, Any]:
+    """Return a value for each parameter that may be "auto".
+
+    ``n_estimators`` is the number of rounds when nothing stops the fit early.
+    """
+    profile = MULTICLASS if shape.n_classes > 2 else USUAL
+    if shape.n_features > MAX_NARROW_FEATURES:
+        profile = WIDE
+    rate = profile.rate_factor * _base_rate(shape.n_rows)
+    n_leaves = int(profile.leaf_factor * math.sqrt(shape.n_rows))
+    tree_share = _clip(MIN_TREE_FEATURES / shape.n_features, profile.tree_share, 1.0)
+    n_tree_features = tree_share * shape.n_features
+    return {
+        "n_estimators": int(_clip(2 * math.sqrt(shape.n_rows), 150, 500)),
+        # A given number of rounds comes with the rate that people expect of it.
+        "learning_rate": rate if chooses_rounds else 0.1,
+        "grow_policy": "leafwise",
+        "max_leaf_nodes": int(_clip(n_leaves, 8, 255)),
+        "multiclass_strategy": profile.multiclass_strategy,
+        "l2_regularization": profile.l2 * hessian_scale,
+        "min_node_weight": 0.1 * hessian_scale,
+        "max_features_per_tree": tree_share,
+        "max_features": _clip(MIN_SPLIT_FEATURES / n_tree_features, profile.split_share, 1),
+    }
+
+
+def _clip(value: float, least: float, most: float) -> float:
+    return min(max(value, least), most)
+
+
+def _base_rate(n_rows: int) -> float:
+    """Return 0.05 up to 250,000 rows, rising to 0.2 at four million."""
+    return _clip(math.sqrt(n_rows) / 10_000, 0.05, 0.2)
+
+
+def max_auto_rounds(n_rows: int) -> int:
+    """Return the most rounds that ``n_estimators="auto"`` adds in one fit."""
+    return round(MAX_TOTAL_RATE / _base_rate(n_rows))
+
+
+def hessian_scale(training: TrainingSet, loss: Loss) -> float:
+    """Return the power of two that brings penalties in line with a row's Hessian.
+
+    Otherwise small weights, or small targets under a log link, would forbid all learning.
+    Weights above 1 are repeats, and change nothing.
+    """
+    census = training.weighting.census
+    exponent = min(math.log2(census.total_weight / census.n_rows), 0.0)
+    if isinstance(loss, TweedieLoss):
+        log_mean = loss.best_constant(training).mean()
+        exponent += (2 - loss.parameter) * log_mean / math.log(2)
+    return 2.0 ** round(_clip(exponent, -300, 300))

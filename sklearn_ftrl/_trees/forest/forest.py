@@ -1,0 +1,144 @@
+"""A fitted ensemble as flat arrays."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sklearn_ftrl._base.matrices import MAX_COLUMNS, Matrix
+from sklearn_ftrl._kernels.predict import Predictor
+from sklearn_ftrl._trees.forest.sweeps import plan_sweeps
+from sklearn_ftrl._trees.forest.tree import Tree
+
+_NODE_TYPES = Tree(np.int32, np.int32, float, bool, float, float, float)  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """The arrays of `Tree`, joined; tree t has nodes ``first_node[t]:first_node[t + 1]``.
+
+    A row's scores are ``bias`` plus the values of its leaves. Leaves hold either all the
+    outputs or one; in that case tree t adds to output ``t % n_outputs``.
+    """
+
+    n_features: int
+    zero_as_missing: bool
+    bias: np.ndarray
+    first_node: np.ndarray
+    left: np.ndarray
+    feature: np.ndarray
+    threshold: np.ndarray
+    missing_left: np.ndarray
+    gain: np.ndarray
+    value: np.ndarray
+    weight: np.ndarray
+
+    def __post_init__(self) -> None:
+        if not (self._has_sound_shapes() and self._has_sound_links()):
+            raise ValueError(
+                "The trees' arrays are damaged: they do not describe a forest."
+            )
+
+    def _has_sound_shapes(self) -> bool:
+        first = self.first_node
+        return bool(
+            0 < self.n_features <= MAX_COLUMNS
+            and (self.bias.dtype, self.bias.ndim) == (np.float64, 1)
+            and (first.dtype, first.ndim, first[:1].tolist()) == (np.int64, 1, [0])
+            and (first[1:] > first[:-1]).all()
+            and self.value.ndim == 2
+            and len(self.bias) > 0
+            and self.value.shape[1] in (1, len(self.bias))
+            and self.n_trees % self.trees_per_round == 0
+            and all(
+                array.dtype == dtype
+                and array.shape[: 1 if array is self.value else None] == (first[-1],)
+                for array, dtype in zip(self._nodes(), _NODE_TYPES, strict=True)
+            )
+        )
+
+    def _has_sound_links(self) -> bool:
+        """Check that every node but a root has one parent, before it and in its tree."""
+        sizes = np.diff(self.first_node)
+        splits = np.flatnonzero(self.left)
+        tree = np.repeat(np.arange(self.n_trees), sizes)[splits]
+        left, feature = self.left[splits].astype(np.int64), self.feature[splits]
+        children = left + self.first_node[tree]
+        if not ((children > splits) & (left + 1 < sizes[tree]) & (left % 2 == 1)).all():
+            return False
+        return bool(
+            len(np.unique(children)) == len(splits) == (sizes.sum() - self.n_trees) / 2
+            and ((feature >= 0) & (feature < self.n_features)).all()
+            and not np.isnan(self.threshold).any()
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Through the constructor, which checks the arrays and drops the compiled predictor.
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
+
+    @classmethod
+    def from_trees(
+        cls, trees: list[Tree], bias: np.ndarray, n_features: int, zero_as_missing: bool
+    ) -> "Forest":
+        """Join whole rounds of trees."""
+        sizes = [0, *(len(tree.left) for tree in trees)]
+        if trees:
+            nodes = [np.concatenate(arrays) for arrays in zip(*trees, strict=True)]
+        else:
+            empty = Tree(*(np.empty(0, dtype) for dtype in _NODE_TYPES))
+            nodes = list(empty._replace(value=np.empty((0, 1))))
+        return cls(
+            n_features, zero_as_missing, bias, np.cumsum(sizes, dtype=np.int64), *nodes
+        )
+
+    def _nodes(self) -> Tree:
+        return Tree(*(getattr(self, name) for name in Tree._fields))
+
+    @property
+    def n_trees(self) -> int:
+        return len(self.first_node) - 1
+
+    @property
+    def trees_per_round(self) -> int:
+        return len(self.bias) // int(self.value.shape[1])
+
+    def tree(self, index: int) -> Tree:
+        """Return views of one tree's arrays."""
+        nodes = slice(self.first_node[index], self.first_node[index + 1])
+        return Tree(*(array[nodes] for array in self._nodes()))
+
+    def trees(self) -> list[Tree]:
+        """Return views of all the trees."""
+        return [self.tree(index) for index in range(self.n_trees)]
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        tables = plan_sweeps(
+            self._nodes(), self.first_node, self.n_features, self.zero_as_missing
+        )
+        return Predictor(self, tables)
+
+    def scores(self, X: Matrix, n_threads: int) -> np.ndarray:
+        """Return (n_rows, n_outputs) raw scores."""
+        return self._predictor.scores(X, n_threads)
+
+    def staged_scores(self, X: Matrix, n_threads: int) -> Iterator[np.ndarray]:
+        """Yield the scores after each round."""
+        scores = np.tile(self.bias, (X.shape[0], 1))
+        for first in range(0, self.n_trees, self.trees_per_round):
+            self._predictor.add_scores(
+                X, first, first + self.trees_per_round, scores, n_threads
+            )
+            yield scores.copy()
+
+    def leaves(self, X: Matrix, n_threads: int) -> np.ndarray:
+        """Return the (n_rows, n_trees) nodes in which the rows end."""
+        return self._predictor.leaves(X, n_threads)
+
+    def feature_gains(self) -> np.ndarray:
+        """Return the total gain of each feature's splits; a losing split counts as 0."""
+        is_split = self.left > 0
+        gains = np.maximum(self.gain[is_split], 0)
+        return np.bincount(self.feature[is_split], gains, self.n_features).astype(float)

@@ -1,0 +1,144 @@
+"""From the tree estimators' parameters to the checked `TreeRules` of one fit."""
+
+import math
+from typing import Any
+
+from sklearn_ftrl._base.parameters import (
+    check_choice,
+    check_flag,
+    check_integer,
+    check_real,
+    is_auto,
+)
+from sklearn_ftrl._trees.binning.bins import MAX_BINS
+from sklearn_ftrl._trees.boosting.rules import TreeRules
+from sklearn_ftrl._trees.losses import Loss
+
+UNLIMITED = 2**30
+DEFAULT_OBLIVIOUS_DEPTH = 6
+MAX_OBLIVIOUS_DEPTH = 16
+# A row and a cell hold half the square of this many words.
+MAX_FULL_HESSIAN_CLASSES = 100
+
+GROW_POLICIES = ("leafwise", "depthwise", "oblivious")
+MULTICLASS_STRATEGIES = ("tree_per_class", "diagonal_hessian", "full_hessian")
+
+
+def make_rules(given: dict[str, Any], defaults: dict[str, Any], loss: Loss) -> TreeRules:
+    """Check the parameters, with ``defaults`` in place of those left on "auto"."""
+    defaults = {
+        **defaults,
+        "max_delta_step": loss.safe_step if loss.safe_step < math.inf else None,
+    }
+    chosen = {name: defaults.get(name, v) if is_auto(v) else v for name, v in given.items()}
+
+    def real(name: str, if_none: Any = ..., **bounds: float) -> Any:
+        if chosen[name] is None and if_none is not ...:
+            return if_none
+        return check_real(name, chosen[name], **bounds)
+
+    grow_policy = _choose_growth(given, chosen["grow_policy"])
+    max_leaves, max_depth = _choose_size(given, chosen, grow_policy)
+    rules = TreeRules(
+        learning_rate=real("learning_rate", above=0),
+        grow_policy=grow_policy,
+        boost_by=check_choice("boost_by", chosen["boost_by"], ("tree", "layer")),
+        pruning=check_choice("pruning", chosen["pruning"], ("pre", "post")),
+        # A regressor has no such parameter: its outputs share vector leaves.
+        multiclass_strategy=check_choice(
+            "multiclass_strategy",
+            chosen.get("multiclass_strategy", "diagonal_hessian"),
+            MULTICLASS_STRATEGIES,
+        ),
+        max_leaves=max_leaves,
+        max_depth=max_depth,
+        l1=real("l1_regularization", at_least=0),
+        l2=real("l2_regularization", at_least=0, at_most=1e100),
+        tree_complexity=real("tree_complexity", at_least=0),
+        min_node_weight=real("min_node_weight", at_least=0),
+        min_samples_leaf=real("min_samples_leaf", 0.0, at_least=1),
+        max_delta_step=real("max_delta_step", math.inf, above=0),
+        center_bias=check_flag("center_bias", chosen["center_bias"]),
+        max_bins=check_integer(
+            "max_bins", chosen["max_bins"], at_least=2, at_most=MAX_BINS
+        ),
+        sketch_eps=real("sketch_eps", None, above=0, below=1),
+        refresh_bins=check_choice(
+            "refresh_bins", chosen["refresh_bins"], (None, "tree", "layer")
+        ),
+        zero_as_missing=check_flag("zero_as_missing", chosen["zero_as_missing"]),
+        subsample=real("subsample", above=0, at_most=1),
+        max_features=real("max_features", above=0, at_most=1),
+        max_features_per_tree=real("max_features_per_tree", above=0, at_most=1),
+    )
+    _refuse_conflicts(rules, loss, given["loss"])
+    return rules
+
+
+def _choose_growth(given: dict[str, Any], grow_policy: Any) -> str:
+    """Let "auto" give way to the parameters that its first choice would conflict with."""
+    check_choice("grow_policy", grow_policy, GROW_POLICIES)
+    if is_auto(given["grow_policy"]):
+        if grow_policy == "oblivious" and _is_explicit(given["max_leaf_nodes"]):
+            grow_policy = "leafwise"
+        if grow_policy == "leafwise" and "layer" in (
+            given["boost_by"],
+            given["refresh_bins"],
+        ):
+            grow_policy = "depthwise"
+    return str(grow_policy)
+
+
+def _is_explicit(value: Any) -> bool:
+    return value is not None and not is_auto(value)
+
+
+def _choose_size(
+    given: dict[str, Any], chosen: dict[str, Any], grow_policy: str
+) -> tuple[int, int]:
+    """Return the most leaves and the greatest depth."""
+    leaves, depth = chosen["max_leaf_nodes"], chosen["max_depth"]
+    if depth is not None:
+        depth = check_integer("max_depth", depth, at_least=1)
+    if grow_policy == "oblivious":
+        if _is_explicit(given["max_leaf_nodes"]):
+            raise ValueError(
+                "max_leaf_nodes cannot be set with grow_policy='oblivious', whose trees are "
+                "complete. Use max_depth."
+            )
+        depth = depth or DEFAULT_OBLIVIOUS_DEPTH
+        name = "max_depth, with grow_policy='oblivious',"
+        return UNLIMITED, check_integer(name, depth, at_most=MAX_OBLIVIOUS_DEPTH)
+    if grow_policy == "depthwise" and depth and is_auto(given["max_leaf_nodes"]):
+        leaves = None
+    if leaves is not None:
+        leaves = check_integer("max_leaf_nodes", leaves, at_least=2)
+    return min(leaves or UNLIMITED, UNLIMITED), min(depth or UNLIMITED, UNLIMITED)
+
+
+def _refuse_conflicts(rules: TreeRules, loss: Loss, loss_name: Any) -> None:
+    is_full, is_leafwise = (
+        rules.multiclass_strategy == "full_hessian",
+        rules.grow_policy == "leafwise",
+    )
+    conflicts = {
+        "multiclass_strategy='full_hessian' needs l1_regularization=0.": is_full
+        and rules.l1 > 0,
+        "multiclass_strategy='full_hessian' needs l2_regularization above 0, since the "
+        "Hessian is singular.": is_full and rules.l2 == 0,
+        f"multiclass_strategy='full_hessian' takes at most {MAX_FULL_HESSIAN_CLASSES} classes, "
+        f"got {loss.n_outputs}. Use 'diagonal_hessian'.": (
+            is_full and loss.n_outputs > MAX_FULL_HESSIAN_CLASSES
+        ),
+        "boost_by='layer' needs layers: use grow_policy='depthwise' or 'oblivious', not "
+        "'leafwise'.": is_leafwise and rules.boost_by == "layer",
+        "refresh_bins='layer' needs layers: use grow_policy='depthwise' or 'oblivious', not "
+        "'leafwise'.": is_leafwise and rules.refresh_bins == "layer",
+        f"loss={loss_name!r} has no curvature, which boost_by='layer' needs. Use "
+        "boost_by='tree' or loss='huber'.": (
+            loss.leaf_quantile is not None and rules.boost_by == "layer"
+        ),
+    }
+    for message, is_conflict in conflicts.items():
+        if is_conflict:
+            raise ValueError(message)
