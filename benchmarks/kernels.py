@@ -10,20 +10,20 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn_ftrl.boosting.shards import InMemory
 
 from benchmarks import workloads
 from benchmarks.report import DOC
 from benchmarks.tables import markdown
 from sklearn_ftrl import FTRLClassifier, GBDTClassifier
+from sklearn_ftrl._batches.shards import Shard
 from sklearn_ftrl._kernels import binning
 from sklearn_ftrl._kernels.grower import Grower
 from sklearn_ftrl._kernels.histogram import Histogram
 from sklearn_ftrl._kernels.split import SplitFinder
 from sklearn_ftrl._trees.boosting.rules import TreeRules
 from sklearn_ftrl._trees.boosting.training_set import TrainingSet
-from sklearn_ftrl._trees.boosting.tree_shard import Shard
 from sklearn_ftrl._trees.losses import LogLoss
-from sklearn_ftrl.boosting.shards import InMemory
 
 # What one core can start in a cycle: an assumption, about right for AVX2 cores since 2020.
 LOADS, STORES, VECTOR_OPERATIONS = 3, 2, 4

@@ -1,1 +1,1 @@
-"""Input and parameter checks, stored state, memory, threads and progress."""
+"""What all the families share: rows, checks, the steps of a fit, and stored state."""

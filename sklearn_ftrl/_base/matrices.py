@@ -1,20 +1,28 @@
 """Checks of matrices and weights. None of them changes the caller's arrays."""
 
 import datetime as dt
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.utils.validation import check_array, validate_data
+from sklearn import get_config
+from sklearn.utils.validation import check_array
 
-from sklearn_ftrl._base.names import check_names, column_names, open_frame
+from sklearn_ftrl._base.names import (
+    check_names,
+    column_names,
+    fitted_names,
+    note_columns,
+    open_frame,
+)
 from sklearn_ftrl._kernels.checks import inspect_indices
 
 # A 2-D float32 or float64 array of any strides, or canonical CSR of those types.
 Matrix: TypeAlias = Any
 
 FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
-MAX_COLUMNS = 2**31 - 1
+MAX_ROWS = MAX_COLUMNS = 2**31 - 1
 TIME_TYPES = (np.datetime64, np.timedelta64, dt.date, dt.timedelta)
 
 
@@ -24,12 +32,11 @@ def check_matrix(estimator: Any, X: Any, *, reset: bool, allow_nan: bool) -> Mat
     Float input is not copied. ``allow_nan`` admits infinities too.
     """
     if reset or not _is_as_fitted(estimator, X):
-        if not reset and hasattr(estimator, "feature_names_in_"):
-            check_names(estimator.feature_names_in_, column_names(open_frame(X)))
-        if sp.issparse(X):
-            validate_data(estimator, X, reset=reset, skip_check_array=True)
-        else:
-            X = _to_floats(estimator, X, reset=reset)
+        count_rows(X)
+        if not reset:
+            check_names(fitted_names(estimator), column_names(open_frame(X)))
+        given, X = X, X if sp.issparse(X) else _to_floats(estimator, X)
+        note_columns(estimator, given, reset=reset)
     if sp.issparse(X):
         X = to_canonical_csr(X)
     elif not X.flags.aligned:
@@ -40,19 +47,42 @@ def check_matrix(estimator: Any, X: Any, *, reset: bool, allow_nan: bool) -> Mat
 
 
 def _is_as_fitted(estimator: Any, X: Any) -> bool:
-    """Spot the usual array at once: scikit-learn's checks cost more than scoring a row."""
+    """Recognise a plainly valid array, since scikit-learn's checks cost more than scoring a row."""
     return (
         type(X) is np.ndarray
         and X.ndim == 2
         and X.dtype in FLOAT_TYPES
-        and X.shape[0] > 0
+        and 0 < X.shape[0] <= MAX_ROWS
         and X.shape[1] == estimator.n_features_in_
         and "feature_names_in_" not in estimator.__dict__
     )
 
 
+def count_rows(data: Any) -> int | None:
+    """Return the length of an array, matrix, frame or list, and None for anything else.
+
+    Too many rows are refused here, before any work that grows with them.
+    """
+    shape = getattr(data, "shape", None) or (isinstance(data, Sequence) and [len(data)])
+    if shape and shape[0] > MAX_ROWS:
+        raise ValueError(
+            f"There are {shape[0]:,} rows, and the limit is {MAX_ROWS:,} at once. Pass them in "
+            "batches, to fit_batches or to predict."
+        )
+    return shape[0] if shape else None
+
+
+def as_sparse_output(matrix: sp.csr_matrix) -> Any:
+    """Return a result as the matrix or array that scikit-learn's configuration asks for."""
+    return (
+        sp.csr_array(matrix)
+        if get_config().get("sparse_interface") == "sparray"
+        else matrix
+    )
+
+
 def fill_masked(X: Any) -> Any:
-    """Turn a masked array's hidden entries into NaN, lest they be read as values."""
+    """Turn a masked array's hidden entries into NaN, so that they are not read as values."""
     return np.ma.filled(X.astype(np.float64), np.nan) if np.ma.isMaskedArray(X) else X
 
 
@@ -74,15 +104,15 @@ def refuse_times(name: str, given: Any) -> None:
         )
 
 
-def _to_floats(estimator: Any, X: Any, *, reset: bool) -> np.ndarray:
+def _to_floats(estimator: Any, X: Any) -> np.ndarray:
     refuse_times("X", X)
     try:
-        return validate_data(
-            estimator,
+        return check_array(
             fill_masked(X),
-            reset=reset,
             dtype=FLOAT_TYPES,
             ensure_all_finite=False,
+            estimator=estimator,
+            input_name="X",
         )
     except ValueError as error:
         if "could not convert string" in str(error):

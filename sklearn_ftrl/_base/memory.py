@@ -1,13 +1,22 @@
 """Where large arrays are put, and refusing work that the machine cannot hold."""
 
 import os
+import resource
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 # Called like `np.empty(shape, dtype)`; a shard on disk gives memory maps instead.
 Allocator = Callable[[Any, Any], np.ndarray]
+# Where control groups of version 2 and of version 1 keep their limits.
+CGROUP_FILES = {
+    "": ("sys/fs/cgroup", "memory.max"),
+    "memory": ("sys/fs/cgroup/memory", "memory.limit_in_bytes"),
+}
 
 
 def copy_with(allocate: Allocator, array: np.ndarray, dtype: Any = None) -> np.ndarray:
@@ -18,8 +27,30 @@ def copy_with(allocate: Allocator, array: np.ndarray, dtype: Any = None) -> np.n
 
 
 def machine_bytes() -> int:
-    """Return the size of the machine's memory."""
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    """Return the most memory that this process can have, within any container or ulimit."""
+    address_space = resource.getrlimit(resource.RLIMIT_AS)[0]
+    limits = [
+        os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
+        *container_limits(Path("/")),
+        *([] if address_space == resource.RLIM_INFINITY else [address_space]),
+    ]
+    return min(limits)
+
+
+@cache
+def container_limits(root: Path) -> list[int]:
+    """Return the memory limits of this process's Linux control groups and their parents."""
+    limits = []
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            if controllers in CGROUP_FILES:
+                mount, name = CGROUP_FILES[controllers]
+                for folder in (Path(group), *Path(group).parents):
+                    # An absent file, or one that says "max", sets no limit.
+                    with suppress(OSError, ValueError):
+                        limits.append(int((root / f"{mount}{folder}" / name).read_text()))
+    return limits
 
 
 def require_memory(n_bytes: float, subject: str, remedy: str) -> None:
@@ -29,6 +60,6 @@ def require_memory(n_bytes: float, subject: str, remedy: str) -> None:
     """
     if n_bytes > machine_bytes():
         raise MemoryError(
-            f"{subject} would take about {n_bytes / 2**30:,.1f} GiB, but this machine has "
+            f"{subject} would take about {n_bytes / 2**30:,.1f} GiB, but this process has "
             f"{machine_bytes() / 2**30:,.1f} GiB. {remedy}"
         )

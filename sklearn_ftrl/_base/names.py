@@ -1,11 +1,13 @@
 """Recognising data frames, and comparing their column names with the fitted ones."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.dependencies import get_pyarrow
+from sklearn.utils.validation import validate_data
 
 Names = tuple[str, ...] | None
 MAX_NAMES_SHOWN = 5
@@ -28,6 +30,25 @@ def column_names(frame: nw.DataFrame | None) -> Names:
     if frame is None or not all(isinstance(name, str) for name in frame.columns):
         return None
     return tuple(map(str, frame.columns))
+
+
+def fitted_names(estimator: Any) -> Names:
+    """Return the names of the columns that an estimator was fitted on."""
+    names = getattr(estimator, "feature_names_in_", None)
+    return None if names is None else tuple(names)
+
+
+def note_columns(estimator: Any, X: Any, *, reset: bool) -> None:
+    """Record (``reset``) the number and names of X's columns, or compare their number.
+
+    scikit-learn does not know the names of every kind of frame, so they are recorded here,
+    and the caller compares them with `check_names`.
+    """
+    names = column_names(open_frame(X))
+    if reset or names is None or fitted_names(estimator) is None:
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+    if reset and names is not None:
+        estimator.feature_names_in_ = np.array(names, dtype=object)
 
 
 def check_names(fitted: Sequence[str] | np.ndarray | None, given: Names) -> None:
@@ -53,3 +74,13 @@ def check_names(fitted: Sequence[str] | np.ndarray | None, given: Names) -> None
         if items:
             message += heading + "\n" + "".join(f"- {item}\n" for item in items)
     raise ValueError(message)
+
+
+@contextmanager
+def naming_errors(place: str) -> Iterator[None]:
+    """Say in which rows a complaint about input arose."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        kind = ValueError if isinstance(error, ValueError) else TypeError
+        raise kind(f"In {place}: {error}") from error

@@ -64,6 +64,11 @@ def is_auto(value: Any) -> bool:
     return isinstance(value, str) and value == "auto"
 
 
+def is_list(value: Any) -> bool:
+    """Return whether a parameter is a collection, such as a list or an array, but no string."""
+    return np.iterable(value) and hasattr(value, "__len__") and not isinstance(value, str)
+
+
 def draw_seed(random_state: Any) -> int:
     """Return a 31-bit seed; an integer ``random_state`` always gives the same one."""
     try:

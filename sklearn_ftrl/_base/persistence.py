@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from sklearn_ftrl._base.commit import lock_of, shallow_copy
+
 Self = TypeVar("Self", bound="Persistent")
 
 FORMAT_VERSION = 1
@@ -21,7 +23,7 @@ MIGRATIONS: dict[int, Callable[[type, dict[str, Any]], dict[str, Any]]] = {}
 # What scikit-learn keeps on an estimator while it fits, and so on a callback's snapshots.
 _RUNNING_FIT = ("_callback_fit_ctx", "_skl_callbacks_to_teardown")
 # What ordinary code raises when a stored value is of the wrong kind.
-_SYMPTOMS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+_DAMAGE_ERRORS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 _SCALARS: dict[Any, tuple[type, ...]] = {
     bool: (bool, np.bool_),
     int: (int, np.integer),
@@ -37,8 +39,17 @@ class Persistent:
     """Gives an object's state a format version, and checks a state before adopting it."""
 
     def __getstate__(self) -> dict[str, Any]:
+        # Pickle reads the arrays later, when another thread may be training the model.
+        with lock_of(self):
+            return self._stored_state() | self._copy_mutable_state()
+
+    def _stored_state(self) -> dict[str, Any]:
         state = {k: v for k, v in self.__dict__.items() if k not in _RUNNING_FIT}
         return {**state, VERSION_KEY: FORMAT_VERSION}
+
+    def _copy_mutable_state(self) -> dict[str, Any]:
+        """Return copies of the attributes that training changes in place."""
+        return {}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         with reporting_damage(f"The stored {type(self).__name__}"):
@@ -51,10 +62,9 @@ class Persistent:
             self._check_state()
 
     def __copy__(self: Self) -> Self:
-        # Snapshots of a running fit are frequent, and need not be whole models.
-        twin = object.__new__(type(self))
-        twin.__dict__.update(self.__dict__)
-        return twin
+        # This skips `__setstate__`: a callback's snapshots are frequent, and may be unfinished.
+        with lock_of(self):
+            return shallow_copy(self)
 
     def _check_state(self) -> None:
         """Raise unless the attributes agree with each other."""
@@ -72,7 +82,7 @@ def check_version(version: Any) -> int:
 
 
 def require(is_sound: Any, fault: str) -> None:
-    """Name the fault of a stored model, unless there is none."""
+    """Raise, naming the fault of a stored model, unless a condition holds."""
     if not is_sound:
         raise ValueError(fault)
 
@@ -84,7 +94,7 @@ def reporting_damage(subject: str) -> Iterator[None]:
         yield
     except StoredModelError:
         raise
-    except (*_SYMPTOMS, RecursionError) as error:
+    except (*_DAMAGE_ERRORS, RecursionError) as error:
         fault = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
         raise StoredModelError(
             f"{subject} is damaged: {fault.rstrip('.')}. Restore it from a copy, or fit "
@@ -116,7 +126,7 @@ def conforms(value: Any, annotation: Any) -> bool:
     if origin is list or (origin is tuple and arguments[-1] is ...):
         if not isinstance(value, origin):
             return False
-        # One item answers for its type, which keeps long lists of levels cheap.
+        # Checking one item of each type keeps long lists of levels cheap.
         is_flat = typing.get_origin(arguments[0]) not in (list, tuple)
         items = (
             dict(zip(map(type, value), value, strict=True)).values() if is_flat else value
@@ -134,7 +144,7 @@ def _rebuild(value: Any) -> Any:
     if type(value) in (list, tuple) and any(map(_is_part, set(map(type, value)))):
         return type(value)(map(_rebuild, value))
     if isinstance(value, np.ndarray) and not value.flags.aligned:
-        return value.copy()  # Buffers sent beside a pickle may lie at any address.
+        return value.copy()  # Kernels need alignment, which out-of-band buffers may lack.
     if not _is_part(type(value)):
         return value
     return build(type(value), {name: _rebuild(v) for name, v in fields_of(value).items()})
@@ -150,6 +160,6 @@ def _annotations(cls: type) -> dict[str, Any]:
 
 
 def _default_parameters(cls: type) -> dict[str, Any]:
-    """A parameter that is younger than the stored model takes its default."""
+    """Return the defaults, for parameters that were added after a model was stored."""
     parameters = inspect.signature(cls).parameters.values()
     return {p.name: p.default for p in parameters if p.default is not p.empty}

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from sklearn_ftrl._base.matrices import Matrix
 from sklearn_ftrl._kernels import pooling
 
-# Python regains control, and can answer Ctrl-C, after about this many entries.
+# A kernel call takes about this many entries, so that Ctrl-C is answered soon.
 BLOCK_ENTRIES = 2**22
 
 

@@ -18,30 +18,32 @@ except ImportError:
 
 
 class Progress:
-    """A context around the rounds of one fit.
+    """A context around all the rounds of one fit.
 
     Parameters
     ----------
     estimator
-        Supplies ``verbose`` and the callbacks.
-    max_rounds
-        The most rounds that there can be.
-    fitted_attributes
-        Returns the attributes of a model that stops now. Called only if a callback asks
-        for the fitted estimator.
+        The user's estimator, which has ``verbose`` and the callbacks.
+    draft
+        The copy of it that is being fitted.
     X, y, sample_weight
-        For the callbacks.
+        As the user passed them, for the callbacks.
+
+    Attributes
+    ----------
+    was_stopped
+        Whether a callback has asked the fit to stop.
     """
 
     def __init__(
         self,
         estimator: Any,
-        max_rounds: int,
-        fitted_attributes: Callable[[], dict[str, Any]],
+        draft: Any,
         X: Any = None,
         y: Any = None,
         sample_weight: Any = None,
     ) -> None:
+        self._estimator, self._draft = estimator, draft
         self._at_begin, self._at_end = (
             {
                 "estimator": estimator,
@@ -51,48 +53,56 @@ class Progress:
             }
             for hook in ("on_fit_task_begin", "on_fit_task_end")
         )
-        self._fitted_attributes = fitted_attributes
-        self._bar = self._fit = self._round = None
-        if hasattr(estimator, "set_callbacks"):
-            self._fit = estimator._init_callback_context(max_subtasks=max_rounds)
-        if estimator.verbose:
-            from tqdm.auto import tqdm
-
-            self._bar = tqdm(total=max_rounds, desc=type(estimator).__name__, unit="round")
+        self._bar: Any = None
+        self._fit: Any = None
+        self.was_stopped = False
+        # How many times the rounds will be run, for a fit that ends by training again.
+        self.n_runs = 1
 
     def __enter__(self) -> "Progress":
-        if self._fit is not None:
-            self._fit.call_on_fit_task_begin(**self._at_begin)
         return self
 
     def __exit__(self, error_type: type | None, *_: object) -> None:
         if self._bar is not None:
             self._bar.close()
         if self._fit is not None and error_type is None:
-            self._end(self._fit)
+            self._end(self._fit, dict)
 
-    def expect(self, n_more_rounds: int) -> None:
-        """Correct the bar, once the number of rounds to come is known."""
+    def expect(self, n_rounds: int, model_so_far: Callable[[], dict[str, Any]]) -> None:
+        """Announce a run of rounds. ``model_so_far`` is called if a callback wants it."""
+        estimator, total = self._estimator, n_rounds * self.n_runs
+        self._model_so_far, self.n_runs = model_so_far, max(1, self.n_runs - 1)
+        if self._fit is None and hasattr(estimator, "set_callbacks"):
+            self._fit = estimator._init_callback_context(max_subtasks=total)
+            self._fit.call_on_fit_task_begin(**self._at_begin)
         if self._bar is not None:
-            self._bar.total = self._bar.n + n_more_rounds
+            self._bar.total = self._bar.n + total
+        elif estimator.verbose:
+            from tqdm.auto import tqdm
+
+            self._bar = tqdm(total=total, desc=type(estimator).__name__, unit="round")
+
+    def release_model(self) -> None:
+        """Let go of a finished run's trainer, and so of its rows."""
+        self._model_so_far = dict
 
     def begin_round(self) -> None:
-        """Announce a round."""
         if self._fit is not None:
             self._round = self._fit.subcontext(task_name="round")
             self._round.call_on_fit_task_begin(**self._at_begin)
 
-    def end_round(self, **losses: float) -> bool:
-        """Show the round's losses; return whether a callback wants the fit to stop."""
+    def end_round(self, **scores: float) -> None:
         if self._bar is not None:
-            self._bar.set_postfix(losses, refresh=False)
+            self._bar.set_postfix(scores, refresh=False)
             self._bar.update()
-        return self._round is not None and self._end(self._round)
+        if self._fit is not None:
+            self.was_stopped = self._end(self._round, self._model_so_far)
 
-    def _end(self, task: Any) -> bool:
+    def _end(self, task: Any, model: Callable[[], dict[str, Any]]) -> bool:
         return bool(
             task.call_on_fit_task_end(
-                reconstruction_attributes=self._fitted_attributes, **self._at_end
+                reconstruction_attributes=lambda: vars(self._draft) | model(),
+                **self._at_end,
             )
         )
 

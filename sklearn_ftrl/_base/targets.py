@@ -119,13 +119,6 @@ def check_targets(y: Any, n_rows: int, *, several_outputs: bool) -> np.ndarray:
     return np.require(y, np.float64, ["C", "A"])
 
 
-def check_outputs(estimator: Any, y: Any, n_rows: int, *, reset: bool) -> np.ndarray:
-    """Check targets, and record (``reset``) or compare ``n_outputs_``; one output is 1-D."""
-    y = check_targets(y, n_rows, several_outputs=True).reshape(n_rows, -1)
-    if reset:
-        estimator.n_outputs_ = y.shape[1]
-    elif y.shape[1] != estimator.n_outputs_:
-        raise ValueError(
-            f"y has {y.shape[1]} outputs here, but {estimator.n_outputs_} in training."
-        )
-    return y[:, 0] if y.shape[1] == 1 else y
+def drop_single_column(values: np.ndarray) -> np.ndarray:
+    """Return an array of one output without its last axis, as scikit-learn does."""
+    return values[..., 0] if values.shape[-1] == 1 else values

@@ -8,15 +8,14 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import IO, Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from sklearn_ftrl._base.matrices import Matrix, to_canonical_csr
-
-# A checked matrix, its targets, and its weights or None.
-Arrays = tuple[Matrix, np.ndarray, np.ndarray | None]
+from sklearn_ftrl._base.rows import Rows
 
 # Smaller arrays are not worth a file.
 MIN_MAPPED_BYTES = 1 << 16
@@ -66,7 +65,7 @@ class Cache:
 
 
 def _reserve(file: IO[bytes], n_bytes: int) -> None:
-    """Claim the space now: a map that meets a full disk kills the process."""
+    """Claim the space now: writing to a map on a full disk would kill the process."""
     if hasattr(os, "posix_fallocate"):
         os.posix_fallocate(file.fileno(), 0, n_bytes)
         return
@@ -81,7 +80,7 @@ def _map(file: IO[bytes], dtype: Any) -> np.ndarray:
     return np.frombuffer(mmap.mmap(file.fileno(), 0, **_MAP_OPTIONS), dtype)
 
 
-class Spool:
+class RowWriter:
     """Rows of one form, dense or CSR and of one type, written to the cache as they come."""
 
     def __init__(self, cache: Cache, first: Matrix) -> None:
@@ -91,23 +90,25 @@ class Spool:
         self._files: dict[str, tuple[IO[bytes], np.dtype]] = {}
 
     def takes(self, X: Matrix) -> bool:
-        """Return whether X can be put in this form without loss or swelling."""
+        """Return whether X fits this form without losing precision or being made dense."""
         return np.can_cast(X.dtype, self.dtype) and (self.is_sparse or not sp.issparse(X))
 
-    def append(self, X: Matrix, y: np.ndarray, weights: np.ndarray | None) -> None:
+    def append(self, rows: Rows) -> None:
+        X = rows.X
         if self.is_sparse:
             X = X if sp.issparse(X) else sp.csr_matrix(X)
             offsets = X.indptr[1 if self.n_rows else 0 :].astype(np.int64)
             self._write("indptr", offsets + self.n_values, np.int64)
             self._write("indices", X.indices, np.int32)
         self._write("values", X.data if self.is_sparse else X, self.dtype)
-        self._write("y", y, y.dtype)
-        if weights is not None and "weights" not in self._files:
-            self._write("weights", np.ones(self.n_rows), np.float64)
         if "weights" in self._files:
-            self._write("weights", np.ones(len(y)) if weights is None else weights, float)
-        self._y_shape = y.shape[1:]
-        self.n_rows, self.n_values = self.n_rows + len(y), self.n_values + X.size
+            rows = rows.with_weights()
+        elif rows.weights is not None:
+            self._write("weights", np.ones(self.n_rows), np.float64)
+        for name, array in rows.row_arrays().items():
+            self._write(name, array, array.dtype)
+        self._last = rows
+        self.n_rows, self.n_values = self.n_rows + len(rows.y), self.n_values + X.size
 
     def _write(self, name: str, array: np.ndarray, dtype: Any) -> None:
         with self._cache.explaining_errors():
@@ -115,7 +116,7 @@ class Spool:
                 self._files[name] = self._cache.open_file(), np.dtype(dtype)
             self._files[name][0].write(np.ascontiguousarray(array, dtype).data)
 
-    def finish(self) -> Arrays:
+    def finish(self) -> Rows:
         """Return maps of all the rows."""
         with self._cache.explaining_errors():
             maps = {name: _map(*entry) for name, entry in self._files.items()}
@@ -125,7 +126,11 @@ class Spool:
             X = sp.csr_matrix((maps["values"], maps["indices"], maps["indptr"]), shape)
         else:
             X = maps["values"].reshape(shape)
-        return X, maps["y"].reshape(self.n_rows, *self._y_shape), maps.get("weights")
+        arrays = {
+            name: maps[name].reshape(self.n_rows, *array.shape[1:])
+            for name, array in self._last.row_arrays().items()
+        }
+        return replace(self._last, X=X, **arrays)
 
     def close(self) -> None:
         with self._cache.explaining_errors():
@@ -133,22 +138,17 @@ class Spool:
                 self._files.popitem()[1][0].close()
 
 
-def join_rows(batches: Sequence[Arrays]) -> Arrays:
+def join_rows(batches: Sequence[Rows]) -> Rows:
     """Put batches end to end in memory; the result is sparse if any of them is."""
     if len(batches) == 1:
         return batches[0]
-    matrices, targets, weights = zip(*batches, strict=True)
+    matrices = [rows.X for rows in batches]
     if any(map(sp.issparse, matrices)):
         X = to_canonical_csr(sp.vstack(list(map(sp.csr_matrix, matrices)), format="csr"))
     else:
         X = np.concatenate(matrices)
-    if all(part is None for part in weights):
-        return X, np.concatenate(targets), None
-    filled = [np.ones(len(y)) if w is None else w for _, y, w in batches]
-    return X, np.concatenate(targets), np.concatenate(filled)
-
-
-def copy_rows(batch: Arrays) -> Arrays:
-    """Copy rows that must outlive their turn, since a source may reuse its buffers."""
-    X, y, weights = batch
-    return X.copy(), y.copy(), None if weights is None else weights.copy()
+    if any(rows.weights is not None for rows in batches):
+        batches = [rows.with_weights() for rows in batches]
+    parts = [rows.row_arrays() for rows in batches]
+    arrays = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return replace(batches[0], X=X, **arrays)

@@ -2,61 +2,26 @@
 
 A `Source` is a sequence of batches that can be read again and again, here or on other
 machines. Functions are sent to the batches, and only their results come back. For training,
-a source *settles*: its batches are joined into shards, which stay where they are and answer
-calls as a `Group`.
+the batches are joined into shards.
 """
 
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from sklearn_ftrl._base.memory import Allocator
+from sklearn_ftrl._base.matrices import count_rows
+from sklearn_ftrl._base.names import naming_errors
+from sklearn_ftrl._base.rows import Rows
+from sklearn_ftrl._batches.shards import Shards, Site
 
 SomeSource = TypeVar("SomeSource", bound="Source")
+SomeShard = TypeVar("SomeShard")
+Build = Callable[[Rows, Site], SomeShard]
 # A function of a batch, and perhaps one more argument for each batch.
 Step = tuple[Callable[..., Any], Sequence[Any] | None]
-
-
-class Site(NamedTuple):
-    """What a shard needs to know about the place where it is built."""
-
-    n_threads: int
-    allocate: Allocator
-    # Its stretches of consecutive rows: the first one's number in all the data, and length.
-    runs: list[tuple[int, int]]
-
-
-# From joined rows and their site to an object with methods.
-Build = Callable[[Any, Site], Any]
-
-
-class Group(ABC):
-    """Shards that all get the same calls in the same order."""
-
-    @abstractmethod
-    def ask(self, method: str, *args: Any, changes_state: bool = False) -> Iterator[Any]:
-        """Yield each shard's answer, in a fixed order. All of them must be read."""
-
-    @abstractmethod
-    def tell(self, method: str, *args: Any) -> None:
-        """Call a method without an answer; it may be put off until the next question."""
-
-
-class LocalGroup(Group):
-    """Shards in this process, which answer one at a time to save memory."""
-
-    def __init__(self, shards: list[Any]) -> None:
-        self.shards = shards
-
-    def ask(self, method: str, *args: Any, changes_state: bool = False) -> Iterator[Any]:
-        return (getattr(shard, method)(*args) for shard in self.shards)
-
-    def tell(self, method: str, *args: Any) -> None:
-        for shard in self.shards:
-            getattr(shard, method)(*args)
 
 
 class Source(ABC):
@@ -64,6 +29,8 @@ class Source(ABC):
 
     # Whether the batches are read in this process, one after another.
     is_local: bool
+    # If set, there is no cache, and only so many rows are in memory at a time.
+    window_rows: int | None = None
     steps: tuple[Step, ...] = ()
 
     def map(
@@ -82,7 +49,9 @@ class Source(ABC):
         """Make a pass, and yield what the steps make of each batch."""
 
     @abstractmethod
-    def settle(self, build: Build, sizes: np.ndarray, n_jobs: int | None) -> Group:
+    def to_shards(
+        self, build: Build[SomeShard], sizes: np.ndarray, n_jobs: int | None
+    ) -> Shards[SomeShard]:
         """Join the batches, which hold ``sizes`` checked rows, into shards."""
 
     def results(self) -> Iterator[Any]:
@@ -102,20 +71,10 @@ def run_steps(batch: Any, position: int, calls: Iterable[tuple[Any, ...]]) -> An
     """Apply steps to a batch, and name it in any complaint about its contents."""
     if count_rows(batch[0]) == 0 and count_rows(batch[1]) == 0:
         return None
-    try:
+    with naming_errors(f"batch {position}"):
         for function, *arguments in calls:
             batch = None if batch is None else function(batch, *arguments)
-    except (ValueError, TypeError) as error:
-        kind = ValueError if isinstance(error, ValueError) else TypeError
-        raise kind(f"In batch {position}: {error}") from error
     return batch
-
-
-def count_rows(data: Any) -> int | None:
-    """Return the length of an array, matrix, frame or list, and None for anything else."""
-    if shape := getattr(data, "shape", None):
-        return int(shape[0])
-    return len(data) if isinstance(data, Sequence) else None
 
 
 def first_rows(sizes: np.ndarray) -> list[int]:

@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from sklearn_ftrl._base.matrices import count_rows
 from sklearn_ftrl._base.names import open_frame
+from sklearn_ftrl._base.rows import Rows
 from sklearn_ftrl._base.threads import count_threads
-from sklearn_ftrl._batches.cache import Arrays, Cache, Spool, copy_rows, join_rows
-from sklearn_ftrl._batches.sources import Build, LocalGroup, Site, Source, run_steps
+from sklearn_ftrl._batches.cache import Cache, RowWriter, join_rows
+from sklearn_ftrl._batches.shards import LocalShards, Shards, Site
+from sklearn_ftrl._batches.sources import Build, SomeShard, Source, run_steps
 
 # A shard ends at the first of these limits, which bound the memory that binning it takes.
 SHARD_ROWS, SHARD_DENSE_VALUES, SHARD_SPARSE_VALUES = 1 << 22, 1 << 26, 1 << 23
@@ -23,14 +26,13 @@ _REPEATABLE = (
 
 
 class Stream(Source):
-    """A re-iterable, or a function that returns an iterator, checked from pass to pass.
-
-    Without a cache, it settles in memory.
-    """
+    """A re-iterable, or a function that returns an iterator, checked from pass to pass."""
 
     is_local = True
 
-    def __init__(self, batches: Any, cache: Cache | None = None) -> None:
+    def __init__(
+        self, batches: Any, cache: Cache | None = None, window_rows: int | None = None
+    ) -> None:
         if isinstance(batches, Iterator):
             raise TypeError(
                 "batches is a generator or another iterator, which is spent after one "
@@ -38,64 +40,66 @@ class Stream(Source):
             )
         if not (callable(batches) or isinstance(batches, Iterable)):
             raise TypeError(f"batches cannot be a {type(batches).__name__}. {_REPEATABLE}")
-        self._batches, self._cache = batches, cache
+        self._batches, self._cache, self.window_rows = batches, cache, window_rows
         # Shared with the sources that `map` derives from this one.
-        self._memory = _Memory()
+        self._fingerprints = _Fingerprints()
 
     def __iter__(self) -> Iterator[Any]:
         batches, position = self._batches, -1
         for position, given in enumerate(batches() if callable(batches) else batches):
             batch = _unpack(given, position)
-            self._memory.compare(position, _fingerprint(batch))
+            self._fingerprints.compare(position, _fingerprint(batch))
             yield run_steps(batch, position, self.calls_at(position))
-        self._memory.compare(position + 1, None)
+        self._fingerprints.compare(position + 1, None)
 
-    def settle(self, build: Build, sizes: np.ndarray, n_jobs: int | None) -> LocalGroup:
+    def to_shards(
+        self, build: Build[SomeShard], sizes: np.ndarray, n_jobs: int | None
+    ) -> Shards[SomeShard]:
         cache, shards, first_row = self._cache, [], 0
-        parts: Iterable[Arrays]
-        if cache is None:
-            parts = [join_rows([copy_rows(batch) for batch in self.results()])]
-        else:
-            parts = _spool(self.results(), cache)
+        parts = (
+            windows(self.results())
+            if cache is None
+            else _write_to_cache(self.results(), cache)
+        )
         for rows in parts:
             allocate: Any = np.empty if cache is None else cache.allocate
-            runs = [(first_row, len(rows[1]))]
+            runs = [(first_row, rows.n_rows)]
             shards.append(build(rows, Site(count_threads(n_jobs), allocate, runs)))
-            first_row += len(rows[1])
-        return LocalGroup(shards)
+            first_row += rows.n_rows
+        return LocalShards(shards)
 
 
-def _spool(batches: Iterator[Arrays], cache: Cache) -> Iterator[Arrays]:
+def _write_to_cache(batches: Iterator[Rows], cache: Cache) -> Iterator[Rows]:
     """Write the batches to the cache, and yield maps of a shard's worth at a time."""
-    spool = None
+    writer = None
     try:
         for batch in batches:
-            if spool is not None and (_is_full(spool) or not spool.takes(batch[0])):
-                yield spool.finish()
-                spool = None
-            spool = spool or Spool(cache, batch[0])
-            spool.append(*batch)
-        if spool is not None:
-            yield spool.finish()
+            if writer is not None and (_is_full(writer) or not writer.takes(batch.X)):
+                yield writer.finish()
+                writer = None
+            writer = writer or RowWriter(cache, batch.X)
+            writer.append(batch)
+        if writer is not None:
+            yield writer.finish()
     finally:
-        if spool is not None:
-            spool.close()
+        if writer is not None:
+            writer.close()
 
 
-def _is_full(spool: Spool) -> bool:
-    limit = SHARD_SPARSE_VALUES if spool.is_sparse else SHARD_DENSE_VALUES
-    return spool.n_rows >= SHARD_ROWS or spool.n_values >= limit
+def _is_full(writer: RowWriter) -> bool:
+    limit = SHARD_SPARSE_VALUES if writer.is_sparse else SHARD_DENSE_VALUES
+    return writer.n_rows >= SHARD_ROWS or writer.n_values >= limit
 
 
 def windows(
-    batches: Iterable[Arrays], *, n_rows: float = np.inf, n_values: float = np.inf
-) -> Iterator[Arrays]:
+    batches: Iterable[Rows], *, n_rows: float = np.inf, n_values: float = np.inf
+) -> Iterator[Rows]:
     """Join consecutive batches in memory, until they reach either size."""
-    held: list[Arrays] = []
+    held: list[Rows] = []
     held_rows = held_values = 0
     for batch in batches:
-        held.append(copy_rows(batch))
-        held_rows, held_values = held_rows + len(batch[1]), held_values + batch[0].size
+        held.append(batch.copy())  # A source may reuse its buffers.
+        held_rows, held_values = held_rows + batch.n_rows, held_values + batch.X.size
         if held_rows >= n_rows or held_values >= n_values:
             joined, held, held_rows, held_values = join_rows(held), [], 0, 0
             yield joined
@@ -112,7 +116,7 @@ def _unpack(batch: Any, position: int) -> tuple[Any, Any, Any]:
     return batch[0], batch[1], batch[2] if len(batch) == 3 else None
 
 
-class _Memory:
+class _Fingerprints:
     """The fingerprint that each position had when it was first read; None is the end."""
 
     def __init__(self) -> None:
@@ -136,24 +140,25 @@ class _Memory:
 def _fingerprint(batch: tuple[Any, Any, Any]) -> int:
     """Digest the shape and a few rows of X, and the targets and weights."""
     X, y, weights = batch
+    count_rows(X)
     if sp.issparse(X):
         X = X.tocsr() if X.format in ("dok", "lil") else X
-        parts = [X.shape, X.nnz, _thin(X.data), _thin(getattr(X, "indices", ()))]
+        parts = [X.shape, X.nnz, _sample(X.data), _sample(getattr(X, "indices", ()))]
     elif (frame := open_frame(X)) is not None:
-        rows = list(_thin(range(len(frame))))
+        rows = list(_sample(range(len(frame))))
         parts = [frame.shape, repr(frame[rows].rows()) if rows else ""]
     else:
-        parts = [getattr(X, "shape", ()), _thin(X)]
+        parts = [getattr(X, "shape", ()), _sample(X)]
     digest = 0
     for part in [*parts, y, weights]:
         array = np.asarray(part, object if isinstance(part, list) else None)
         is_plain = array.dtype.kind in "biufSU"
-        content = array.tobytes() if is_plain else repr(_thin(array).tolist()).encode()
+        content = array.tobytes() if is_plain else repr(array.tolist()).encode()
         digest = zlib.crc32(content, digest)
     return digest
 
 
-def _thin(rows: Any) -> Any:
+def _sample(rows: Any) -> Any:
     try:
         return rows[:: max(1, len(rows) // N_COMPARED_ROWS)]
     except TypeError:

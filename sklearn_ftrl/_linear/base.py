@@ -4,18 +4,28 @@ import copy
 from typing import Any, TypeVar
 
 import numpy as np
+import scipy.sparse as sp
 
-from sklearn_ftrl._base.learner import Learner
-from sklearn_ftrl._base.matrices import Matrix, check_matrix
-from sklearn_ftrl._estimators.ftrl_shap import LinearShapMixin
+from sklearn_ftrl._base.classifier import Classifier
+from sklearn_ftrl._base.commit import between_updates, updating
+from sklearn_ftrl._base.matrices import as_sparse_output
+from sklearn_ftrl._base.persistence import require
+from sklearn_ftrl._base.stored_state import (
+    MAX_COUNT,
+    MAX_SEED,
+    require_count,
+    stored_attribute,
+)
+from sklearn_ftrl._base.targets import drop_single_column
+from sklearn_ftrl._batches.learner import BatchLearner
 from sklearn_ftrl._linear import prediction
-from sklearn_ftrl._linear.passes import progressive_loss
 from sklearn_ftrl._linear.state import State
+from sklearn_ftrl._linear.updates import progressive_loss
 
 Model = TypeVar("Model", bound="FTRLModel")
 
 
-class FTRLModel(LinearShapMixin, Learner):
+class FTRLModel(BatchLearner):
     """All that follows from an FTRL state. Weights are derived on demand."""
 
     _state: State
@@ -23,6 +33,7 @@ class FTRLModel(LinearShapMixin, Learner):
     _setting: int
 
     @property
+    @between_updates
     def coef_(self) -> Any:
         """The weights, derived anew at each reading; sparse after `sparsify`.
 
@@ -33,18 +44,21 @@ class FTRLModel(LinearShapMixin, Learner):
         return prediction.coefficients(self._state, self._setting)
 
     @property
+    @between_updates
     def intercept_(self) -> np.ndarray:
         """The intercept: one per class if there are more than two, and otherwise one."""
         self._require_fitted()
         return prediction.intercepts(self._state, self._setting)
 
     @property
+    @between_updates
     def learning_rate_(self) -> float:
         """The learning rate in use."""
         self._require_fitted()
         return self._state.rule.learning_rate[self._setting]
 
     @property
+    @between_updates
     def progressive_loss_(self) -> float:
         """The weighted mean loss of the rows so far, each scored before it was learned.
 
@@ -53,6 +67,7 @@ class FTRLModel(LinearShapMixin, Learner):
         self._require_fitted()
         return float(progressive_loss(self._state).by_setting[self._setting])
 
+    @between_updates
     def predict_uncertainty(self, X: Any) -> np.ndarray:
         """Score how little the model has seen of each row's features.
 
@@ -67,9 +82,9 @@ class FTRLModel(LinearShapMixin, Learner):
         -------
         ndarray of shape (n_samples,), or (n_samples, n_classes) for more than two classes
         """
-        X = self._check_new_rows(X)
+        X = self._to_features(X)
         self._require_training_state("predict_uncertainty")
-        return _drop_single_column(prediction.uncertainty(self._state, self._setting, X))
+        return drop_single_column(prediction.uncertainty(self._state, self._setting, X))
 
     def sparsify(self: Model) -> Model:
         """Store only the features that have been seen, and make `coef_` sparse.
@@ -81,7 +96,8 @@ class FTRLModel(LinearShapMixin, Learner):
         self
         """
         self._require_fitted()
-        self._state = self._state.compact()
+        with updating(self):
+            self._state = self._state.compact()
         return self
 
     def densify(self: Model) -> Model:
@@ -92,9 +108,11 @@ class FTRLModel(LinearShapMixin, Learner):
         self
         """
         self._require_fitted()
-        self._state = self._state.copy()
+        with updating(self):
+            self._state = self._state.copy()
         return self
 
+    @between_updates
     def to_predictor(self: Model) -> Model:
         """Return a copy that can only predict, whose size follows the non-zero weights.
 
@@ -111,13 +129,69 @@ class FTRLModel(LinearShapMixin, Learner):
         predictor._state.is_frozen, predictor._setting = True, 0
         return predictor
 
-    def _raw_predict(self, X: Any) -> np.ndarray:
-        X = self._check_new_rows(X)
-        return _drop_single_column(prediction.scores(self._state, self._setting, X))
-
-    def _check_new_rows(self, X: Any) -> Matrix:
+    @property
+    @between_updates
+    def expected_value_(self) -> Any:
+        """The raw prediction for a row of zeros: a float, or an array with one per class."""
         self._require_fitted()
-        return check_matrix(self, X, reset=False, allow_nan=False)
+        intercepts = prediction.intercepts(self._state, self._setting)
+        return float(intercepts[0]) if len(intercepts) == 1 else intercepts
+
+    @between_updates
+    def shap_values(self, X: Any) -> Any:
+        """Return what each column adds to each row's raw prediction: weight times value.
+
+        These are the Shapley values against a row of zeros, so absent entries get none.
+        A row's values and `expected_value_` add up to its ``decision_function``, or to a
+        regressor's prediction (its logarithm for the Poisson loss).
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features) or (n_samples, n_features, n_classes)
+            For sparse X, a CSR matrix, or a list with one for each of several classes.
+        """
+        X = self._to_features(X)
+        if not sp.issparse(X):
+            values = X[:, :, None] * prediction.weights_of(self._state, self._setting, None)
+            return drop_single_column(values)
+        matrices = [
+            sp.csr_matrix((X.data * weights, X.indices.copy(), X.indptr.copy()), X.shape)
+            for weights in prediction.weights_of(self._state, self._setting, X.indices).T
+        ]
+        for matrix in matrices:
+            matrix.eliminate_zeros()
+        matrices = list(map(as_sparse_output, matrices))
+        return matrices[0] if len(matrices) == 1 else matrices
+
+    def _raw_scores(self, X: Any) -> np.ndarray:
+        features = self._to_features(X)
+        return prediction.scores(self._state, self._setting, features)
+
+    @property
+    def _seed(self) -> int:  # type: ignore[override]
+        return self._state.seed
+
+    def _copy_mutable_state(self) -> dict[str, Any]:
+        is_live = self.__sklearn_is_fitted__() and self._state.can_learn_in_place
+        return {"_state": self._state.copy()} if is_live else {}
+
+    def _check_stored_model(self) -> int:
+        state = stored_attribute(self, "_state", State)
+        require_count(self, "_setting", 0, state.n_settings - 1)
+        require_count(state, "seed", 0, MAX_SEED)
+        require_count(state, "n_passes", 0, MAX_COUNT)
+        require_count(state, "n_visits", 0, MAX_COUNT)
+        require(state.n_features == self.n_features_in_, "the weights have another width")
+        require(min(state.rule.learning_rate) > 0, "a learning rate is not positive")
+        require(
+            isinstance(self, Classifier) == (state.loss in ("logistic", "softmax")),
+            f"the loss {state.loss!r} belongs to another estimator",
+        )
+        return state.n_outputs
 
     def _require_training_state(self, action: str) -> None:
         if self._state.is_frozen:
@@ -125,7 +199,3 @@ class FTRLModel(LinearShapMixin, Learner):
                 f"This model came from to_predictor, so it lacks the state for {action}. "
                 "Use the model that it was made from."
             )
-
-
-def _drop_single_column(values: np.ndarray) -> np.ndarray:
-    return values[:, 0] if values.shape[1] == 1 else values

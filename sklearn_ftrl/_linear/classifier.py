@@ -3,34 +3,32 @@
 from typing import Any, TypeVar
 
 import numpy as np
-from scipy.special import expit, log_expit, log_softmax, softmax
-from sklearn.base import ClassifierMixin
+from scipy.special import expit, log_expit
 
-from sklearn_ftrl._base.learner import Rows, all_or_nothing
+from sklearn_ftrl._base.classifier import Classifier
+from sklearn_ftrl._base.commit import draft_of, updating
 from sklearn_ftrl._base.parameters import check_real
+from sklearn_ftrl._base.rows import Dataset, class_totals
 from sklearn_ftrl._base.targets import (
     check_labels,
-    encode_labels,
     find_classes,
     weigh_classes,
 )
 from sklearn_ftrl._linear import docs as shared
 from sklearn_ftrl._linear.learner import FTRLLearner
-from sklearn_ftrl._linear.passes import Options
+from sklearn_ftrl._linear.updates import Options
 
-Classifier = TypeVar("Classifier", bound="BaseFTRLClassifier")
+Self = TypeVar("Self", bound="BaseFTRLClassifier")
 
 
-class BaseFTRLClassifier(ClassifierMixin, FTRLLearner):
+class BaseFTRLClassifier(Classifier, FTRLLearner):
     """Labels, class weights and probabilities, for one setting or a grid."""
 
-    class_weight: Any
     negative_sampling_rate: float
 
-    @all_or_nothing
     def partial_fit(
-        self: Classifier, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
-    ) -> Classifier:
+        self: Self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
+    ) -> Self:
         """Learn from one more batch, in the order given.
 
         The model does not depend on how a stream is cut into batches. After Ctrl-C it has
@@ -53,67 +51,22 @@ class BaseFTRLClassifier(ClassifierMixin, FTRLLearner):
                 "partial_fit cannot use class_weight='balanced', since it never sees all "
                 "the labels. Pass a dict of weights instead."
             )
-        self._declare_classes(classes)
-        self._learn_batch(X, y, sample_weight)
+        with updating(self), draft_of(self) as draft:
+            draft._declare_classes(classes)
+            draft._learn_batch(X, y, sample_weight)
         return self
 
-    def decision_function(self, X: Any) -> np.ndarray:
-        """Return the log-odds of ``classes_[1]``, or a logit for each of more classes.
+    def _to_probabilities(self, scores: np.ndarray) -> np.ndarray:
+        is_binary = scores.shape[1] == 1  # Then the sigmoid is quicker.
+        return expit(scores * (-1, 1)) if is_binary else super()._to_probabilities(scores)
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_samples,) or (n_samples, n_classes)
-        """
-        return self._raw_predict(X)
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Return the probability of each class.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-        """
-        scores = self._raw_predict(X)
-        return expit(_both_signs(scores)) if scores.ndim == 1 else softmax(scores, axis=1)
-
-    def predict_log_proba(self, X: Any) -> np.ndarray:
-        """Return the logarithm of `predict_proba`, without its underflow.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-        """
-        scores = self._raw_predict(X)
-        if scores.ndim == 1:
-            return log_expit(_both_signs(scores))
-        return log_softmax(scores, axis=1)
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the likeliest class.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-        """
-        scores = self._raw_predict(X)
-        codes = (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
-        return self.classes_[codes]
+    def _to_log_probabilities(self, scores: np.ndarray) -> np.ndarray:
+        is_binary = scores.shape[1] == 1
+        return (
+            log_expit(scores * (-1, 1))
+            if is_binary
+            else super()._to_log_probabilities(scores)
+        )
 
     def _declare_classes(self, classes: Any) -> None:
         is_fitted = self.__sklearn_is_fitted__()
@@ -134,17 +87,11 @@ class BaseFTRLClassifier(ClassifierMixin, FTRLLearner):
                 f"{self.classes_!r}. Fit from scratch to change them."
             )
 
-    def _check_y(self, y: Any, n_rows: int, *, reset: bool) -> np.ndarray:
-        y = check_labels(y, n_rows)
-        if reset:
-            self.classes_ = find_classes(y)
-        return encode_labels(y, self.classes_)
-
     def _loss_and_outputs(self) -> tuple[str, int]:
         n_classes = len(self.classes_)
         return ("logistic", 1) if n_classes == 2 else ("softmax", n_classes)
 
-    def _options(self, all_rows: Rows | None) -> Options:
+    def _options(self, all_rows: Dataset | None) -> Options:
         rate = check_real(
             "negative_sampling_rate", self.negative_sampling_rate, above=0, at_most=1
         )
@@ -156,15 +103,12 @@ class BaseFTRLClassifier(ClassifierMixin, FTRLLearner):
         options = super()._options(all_rows)._replace(negative_sampling_rate=rate)
         if self.class_weight is None:
             return options
-        totals = np.zeros(len(self.classes_))
-        if all_rows is not None:
-            totals += np.bincount(all_rows.y, all_rows.weights, len(totals))
+        n_classes = len(self.classes_)
+        totals = (
+            np.zeros(n_classes) if all_rows is None else class_totals(all_rows, n_classes)
+        )
         factors = weigh_classes(self.class_weight, self.classes_, totals)
         return options._replace(class_factors=factors)
-
-
-def _both_signs(scores: np.ndarray) -> np.ndarray:
-    return scores[:, None] * (-1.0, 1.0)
 
 
 class FTRLClassifier(BaseFTRLClassifier):

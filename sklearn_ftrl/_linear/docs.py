@@ -62,9 +62,10 @@ l1_regularization : float, default=0.0
 
 ATTRIBUTES = """\
 n_iter_ : int
-        The passes of the last `fit` that the model holds; 1 after `partial_fit` alone.
+        The passes that the model holds, those of earlier warm-started fits included; 1
+        after `partial_fit` alone.
     train_score_, validation_score_ : ndarray of shape (1 + n_passes,)
-        The scores of the last `fit`, before and after each pass that it made; higher is
+        The scores before the first pass of `fit` and after each that it made; higher is
         better. A pass's training loss scores each row just before its update. They are
         empty after `partial_fit` alone, as is the second without validation rows.
     n_features_in_ : int

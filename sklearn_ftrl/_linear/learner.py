@@ -1,14 +1,14 @@
-"""How the FTRL estimators learn: `fit`, and the steps of `partial_fit`."""
+"""How the FTRL estimators learn: in passes, and from the batches of `partial_fit`."""
 
 import warnings
 from dataclasses import replace
+from functools import reduce
 from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from sklearn_ftrl._base.learner import Rows, all_or_nothing, has_validation_data
-from sklearn_ftrl._base.matrices import check_matrix, check_weights
+from sklearn_ftrl._base.learner import Plan
 from sklearn_ftrl._base.parameters import (
     check_flag,
     check_integer,
@@ -16,17 +16,20 @@ from sklearn_ftrl._base.parameters import (
     draw_seed,
     is_auto,
 )
-from sklearn_ftrl._base.pooling import pool_rows
+from sklearn_ftrl._base.progress import Progress
+from sklearn_ftrl._base.rows import Dataset, Rows
 from sklearn_ftrl._base.threads import count_threads
-from sklearn_ftrl._estimators.ftrl_batches import FTRLBatchesMixin
+from sklearn_ftrl._batches.stream import Stream
 from sklearn_ftrl._linear.base import FTRLModel
-from sklearn_ftrl._linear.passes import Options, PassLoss, learn_pass, progressive_loss
-from sklearn_ftrl._linear.start import Glimpse, choose_passes, choose_start
+from sklearn_ftrl._linear.passes import Passes
+from sklearn_ftrl._linear.shards import LinearShard
+from sklearn_ftrl._linear.start import FirstRowsSummary, choose_passes, choose_start
 from sklearn_ftrl._linear.state import MIN_LEARNING_RATE, Rule, State
-from sklearn_ftrl._linear.trainer import Checkpoint, Passes
-from sklearn_ftrl._linear.visits import InOrder, Schedule, Shuffled, count_work
+from sklearn_ftrl._linear.trainer import LinearTrainer
+from sklearn_ftrl._linear.updates import Options, PassLoss, learn_pass, progressive_loss
+from sklearn_ftrl._linear.visits import InOrder, count_work
 
-Estimator = TypeVar("Estimator", bound="FTRLLearner")
+Self = TypeVar("Self", bound="FTRLLearner")
 # A learning rate, l1 and l2.
 Setting = tuple[float, float, float]
 
@@ -35,8 +38,8 @@ Setting = tuple[float, float, float]
 IN_PLACE_WORK = 2**26
 
 
-class FTRLLearner(FTRLBatchesMixin, FTRLModel):
-    """Training. Subclasses supply the loss and the checks of ``y``."""
+class FTRLLearner(FTRLModel):
+    """Training. Subclasses supply the loss."""
 
     learning_rate: Any
     learning_rate_power: float
@@ -54,85 +57,106 @@ class FTRLLearner(FTRLBatchesMixin, FTRLModel):
         """Return the loss's name, and the number of scores per row."""
         raise NotImplementedError
 
-    @all_or_nothing
-    def fit(
-        self: Estimator,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
+    def fit_batches(
+        self: Self,
+        batches: Any,
         *,
         X_val: Any = None,
         y_val: Any = None,
         sample_weight_val: Any = None,
-    ) -> Estimator:
-        """Learn from the rows in up to `max_iter` passes.
+    ) -> Self:
+        """Learn from more rows than memory holds, reading them anew for each pass.
+
+        ``shuffle`` mixes the rows within windows of about 17 million values. For a stream
+        that can be read only once, use `partial_fit`.
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            Finite numbers. Dense arrays of floats and canonical CSR are not copied.
-        y : array-like of shape (n_samples,)
-        sample_weight : array-like of shape (n_samples,), default=None
+        batches : iterable or callable
+            A re-iterable, or a function that returns an iterator, of ``(X, y)`` or
+            ``(X, y, sample_weight)``. Every pass must give the same batches.
         X_val, y_val, sample_weight_val : default=None
-            Rows on which to score each pass.
+            Rows in memory on which to score each pass.
 
         Returns
         -------
         self
         """
-        self._check_parameters()
-        resumes = self.warm_start and self.__sklearn_is_fitted__()
-        rows = self._check_rows(X, y, sample_weight, reset=not resumes)
-        validation = None
-        if has_validation_data(X_val, y_val, sample_weight_val):
-            validation = self._check_rows(
-                X_val, y_val, sample_weight_val, reset=False, name="sample_weight_val"
-            )
-        self._train(rows, validation, resumes=resumes)
-        return self
+        return self._fit_source(Stream(batches), (X_val, y_val, sample_weight_val))
 
-    def _train(self, rows: Rows, validation: Rows | None, *, resumes: bool) -> None:
-        seed = self._state.seed if resumes else draw_seed(self.random_state)
-        options = self._options(rows)
-        stops_early = self._stops_early(has_validation=validation is not None)
-        if stops_early and validation is None:
-            rows, validation = split_rows(rows, self._hold_out(rows.y, rows.weights, seed))
-        schedule = self._schedule(rows, seed)
-        state = self._resume_alone() if resumes else None
-        state = state or self._start(schedule, options, seed)
-        passes = Passes(self, state, rows, validation, options)
-        kept = passes.run(schedule, self._count_passes(schedule), stops_early=stops_early)
-        self._adopt(kept, passes)
+    def _split(self, rows: Dataset, plan: Plan) -> tuple[Dataset, Dataset | None]:
+        if not isinstance(rows, Rows):
+            return super()._split(rows, plan)
+        return split_by_weights(
+            rows, self._hold_out_rule(plan.seed).mask(rows.y, rows.weights)
+        )
 
-    def _count_passes(self, schedule: Schedule) -> int:
-        return choose_passes(schedule) if is_auto(self.max_iter) else int(self.max_iter)
+    def _train(
+        self, train: Dataset, validation: Dataset | None, plan: Plan, progress: Progress
+    ) -> None:
+        options, passes = self._options(plan.rows), self._schedule(train, plan.seed)
+        state = self._resume_alone() if plan.resumes else None
+        state = state or self._start(self._summarise(train, passes, options), plan)
+        trainer = LinearTrainer(self, state, passes, options, (train, validation), plan)
+        trainer.run(self._count_passes(passes), progress)
+        self._adopt(trainer)
 
-    def _adopt(self, kept: Checkpoint, passes: Passes) -> None:
-        self.__dict__.update(kept.attributes())
-        self.train_score_ = np.array(passes.history.train)
-        self.validation_score_ = np.array(passes.history.validation)
-        self._warn_of_divergence(kept.loss, kept.setting)
+    def _schedule(self, data: Dataset, seed: int) -> Passes:
+        return Passes.of(data, seed if self.shuffle else None, self.n_jobs)
+
+    def _count_passes(self, passes: Passes) -> int:
+        return (
+            choose_passes(passes.n_visits) if is_auto(self.max_iter) else int(self.max_iter)
+        )
+
+    def _summarise(
+        self, data: Dataset, passes: Passes, options: Options
+    ) -> FirstRowsSummary:
+        loss = None if isinstance(data, Rows) else self._loss_and_outputs()[0]
+        summaries = passes.shards.ask(LinearShard.summarise, options.class_factors, loss)
+        # Rows in a given order start from the first row alone, however they are batched.
+        return (
+            reduce(FirstRowsSummary.merge, summaries) if self.shuffle else next(summaries)
+        )
+
+    def _start(self, summary: FirstRowsSummary, plan: Plan) -> State:
+        """Return an untrained state."""
+        loss, n_outputs = self._loss_and_outputs()
+        scores, auto_rate = choose_start(
+            summary, loss, n_outputs, fit_intercept=self.fit_intercept
+        )
+        # Keeping a best pass takes a copy of its setting, and another while it is replaced.
+        n_copies = 2 if plan.stops_early or plan.refits else 0
+        state = State.start(
+            loss, self._rule(auto_rate), self.n_features_in_, scores, n_copies
+        )
+        return replace(state, auto_rate=auto_rate, seed=plan.seed)
+
+    def _adopt(self, trainer: LinearTrainer) -> None:
+        self.__dict__.update(trainer.fitted_attributes())
+        self._warn_of_divergence(trainer.kept.loss, trainer.kept.setting)
 
     def _learn_batch(self, X: Any, y: Any, sample_weight: Any) -> None:
         """Check a batch of `partial_fit`, and then apply all of it or none."""
         self._check_parameters()
         is_first = not self.__sklearn_is_fitted__()
-        X = check_matrix(self, X, reset=is_first, allow_nan=False)
-        y = self._check_y(y, X.shape[0], reset=False)
-        weights = check_weights(sample_weight, len(y), allow_all_zero=True)
-        schedule, options = InOrder(X, y, weights), self._options(None)
+        if is_first:
+            self._read_X(X, reset=True)
+        rows = self._read_rows(X, y, sample_weight, reset=False, may_be_empty=True)
+        schedule, options = InOrder(rows.X, rows.y, rows.weights), self._options(None)
         block_rows = None
         resumed = None if is_first else self._resume()
         if resumed is None or not resumed.n_visits:
-            seed = draw_seed(self.random_state) if is_first else self._state.seed
-            state = self._start(schedule, options, seed)
+            seed = draw_seed(self.random_state) if is_first else self._seed
+            summary = FirstRowsSummary.of(schedule, options.class_factors)
+            state = self._start(summary, Plan(rows, seed, resumes=False, stops_early=False))
         elif (
             resumed.can_learn_in_place
-            and count_work(X, resumed.cells.shape[2]) <= IN_PLACE_WORK
+            and count_work(rows.X, resumed.cells.shape[2]) <= IN_PLACE_WORK
         ):
             # Ctrl-C cannot take these updates back, so their rule and counters must be in
             # the very state that the estimator holds.
-            state, block_rows = self._state, len(y)
+            state, block_rows = self._state, len(rows.y)
             if resumed is not state:
                 state.change_rule(resumed.rule)
         else:
@@ -148,7 +172,7 @@ class FTRLLearner(FTRLBatchesMixin, FTRLModel):
         self._warn_of_divergence(progressive_loss(self._state), self._setting)
 
     def _check_parameters(self) -> None:
-        self._check_shared_parameters()
+        super()._check_parameters()
         self._rule(auto_rate=1.0)
         if not is_auto(self.max_iter):
             check_integer("max_iter, unless 'auto',", self.max_iter, at_least=1)
@@ -175,27 +199,10 @@ class FTRLLearner(FTRLBatchesMixin, FTRLModel):
             fit_intercept=check_flag("fit_intercept", self.fit_intercept),
         )
 
-    def _options(self, all_rows: Rows | None) -> Options:
+    def _options(self, all_rows: Dataset | None) -> Options:
         """Return how to make a pass; a stream cannot give `all_rows`."""
         n_threads = 1 if self.n_jobs is None else count_threads(self.n_jobs)
         return Options(n_threads=n_threads, use_locking=bool(self.use_locking))
-
-    def _schedule(self, rows: Rows, seed: int) -> Schedule:
-        if not self.shuffle:
-            return InOrder(*rows)
-        return Shuffled(rows.X, rows.y, pool_rows(*rows, seed), seed)
-
-    def _start(self, schedule: Schedule, options: Options, seed: int) -> State:
-        """Return an untrained state."""
-        return self._start_from(Glimpse.of(schedule, options.class_factors), seed)
-
-    def _start_from(self, glimpse: Glimpse, seed: int) -> State:
-        loss, n_outputs = self._loss_and_outputs()
-        scores, auto_rate = choose_start(
-            glimpse, loss, n_outputs, fit_intercept=self.fit_intercept
-        )
-        state = State.start(loss, self._rule(auto_rate), self.n_features_in_, scores)
-        return replace(state, auto_rate=auto_rate, seed=seed)
 
     def _resume(self) -> State:
         """Return the fitted state, sharing its arrays, under the present parameters."""
@@ -242,10 +249,10 @@ def check_setting(learning_rate: Any, l1: Any, l2: Any) -> Setting:
     )
 
 
-def split_rows(rows: Rows, is_held_out: np.ndarray) -> tuple[Rows, Rows]:
+def split_by_weights(rows: Rows, is_held_out: np.ndarray) -> tuple[Rows, Rows]:
     """Return training and validation rows, told apart by weights so that X is shared."""
     weights = 1.0 if rows.weights is None else rows.weights
     return (
-        rows._replace(weights=np.where(is_held_out, 0.0, weights)),
-        rows._replace(weights=np.where(is_held_out, weights, 0.0)),
+        replace(rows, weights=np.where(is_held_out, 0.0, weights)),
+        replace(rows, weights=np.where(is_held_out, weights, 0.0)),
     )

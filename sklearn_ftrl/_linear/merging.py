@@ -25,7 +25,7 @@ from sklearn_ftrl._linear.prediction import derive_curvatures, derive_weights
 from sklearn_ftrl._linear.state import State, Terms
 
 
-def hasten(state: State, cells: np.ndarray, shares: np.ndarray) -> np.ndarray:
+def lengthen_steps(state: State, cells: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """Return cells of the same weights, whose steps are longer by ``1 / shares``."""
     exponent = -state.rule.power
     n = cells[:, 1] * shares[:, None] ** (1 / exponent if exponent else 0)
@@ -33,7 +33,7 @@ def hasten(state: State, cells: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return _build_cells(state, weights, held, n)
 
 
-def cast_vote(
+def shard_contribution(
     state: State, before: np.ndarray, after: np.ndarray, shares: np.ndarray
 ) -> np.ndarray:
     """Return a shard's share of the weights, and its changes to the held part and to n."""
@@ -42,10 +42,12 @@ def cast_vote(
     return np.stack([weights, held, after[:, 1] - before[:, 1]], axis=1)
 
 
-def merge_votes(state: State, votes: np.ndarray) -> np.ndarray:
-    """Return a state's cells, given the sum of all the shards' votes."""
-    held = _apply(_held_by_l1, state, state.cells) + votes[:, 1]
-    return _build_cells(state, votes[:, 0], held, state.cells[:, 1] + votes[:, 2])
+def merge_contributions(state: State, contributions: np.ndarray) -> np.ndarray:
+    """Return a state's cells, given the sum of all the shards' contributions."""
+    held = _apply(_held_by_l1, state, state.cells) + contributions[:, 1]
+    return _build_cells(
+        state, contributions[:, 0], held, state.cells[:, 1] + contributions[:, 2]
+    )
 
 
 def _held_by_l1(terms: Terms, cells: np.ndarray) -> np.ndarray:

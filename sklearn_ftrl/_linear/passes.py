@@ -1,135 +1,123 @@
-"""Passes of FTRL-Proximal over rows, on plain arrays."""
+"""Passes of FTRL over shards: one after another, or in parallel with merges."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property, partial, reduce
 
 import numpy as np
-from scipy.special import log_softmax, xlogy
 
-from sklearn_ftrl._kernels import ftrl_pass
+from sklearn_ftrl._base.rows import Dataset
+from sklearn_ftrl._batches.batches import Batches, to_shards
+from sklearn_ftrl._batches.shards import LocalShards, Shards, Site
+from sklearn_ftrl._batches.sources import Build, Source
+from sklearn_ftrl._batches.stream import windows
+from sklearn_ftrl._linear.merging import merge_contributions
+from sklearn_ftrl._linear.shards import LinearShard, PassPlan, Update
 from sklearn_ftrl._linear.state import State
-from sklearn_ftrl._linear.visits import InOrder, Schedule, Visits, count_block_rows
+from sklearn_ftrl._linear.updates import Options, PassLoss
+from sklearn_ftrl._tables.columns import compact
 
-# Threads cost more to wake than they save on fewer rows than this, each.
-MIN_THREAD_ROWS = 256
-# A model has diverged when its loss is this many times that of the starting prediction.
-DIVERGENCE_RATIO = 2.0
-# Over less weight than this, a high loss may be bad luck.
-DIVERGENCE_WEIGHT = 100.0
-
-
-class Options(NamedTuple):
-    """How a pass weighs its rows and shares them among threads."""
-
-    class_factors: np.ndarray | None = None
-    negative_sampling_rate: float = 1.0
-    n_threads: int = 1
-    use_locking: bool = False
+# A pass has the fewest merges that meet all three limits; visits are those of one shard.
+MIN_MERGES, MIN_MERGES_PER_SHARD, MAX_VISITS_PER_MERGE = 32, 8, 1 << 15
+# A stream is shuffled within windows of about this many values.
+WINDOW_VALUES = 1 << 24
 
 
-class PassLoss(NamedTuple):
-    """Weighted mean losses: of each setting, and of the starting prediction."""
+class Passes:
+    """Shards in this process, which update one model in turn."""
 
-    by_setting: np.ndarray
-    at_start: float
-    weight: float
+    def __init__(self, shards: Shards[LinearShard]) -> None:
+        self.shards = shards
 
-    @classmethod
-    def from_sums(cls, tally: np.ndarray, start_loss: float) -> "PassLoss":
-        """Divide sums of losses by the sum of weights that ends ``tally``."""
-        weight = float(tally[-1])
-        divisor = weight if weight > 0 else np.nan
-        return cls(tally[:-1] / divisor, start_loss / divisor, weight)
+    @staticmethod
+    def of(data: Dataset, seed: int | None, n_jobs: int | None) -> "Passes":
+        """Schedule the rows wherever they are; with a seed, they are shuffled."""
+        build = partial(LinearShard, seed=seed)
+        if isinstance(data, Batches) and data.source.is_local:
+            read = partial(_read_windows, data.source, build)
+            return Passes(LocalShards(read))
+        # Threads race, so they are used only if asked for.
+        shards = to_shards(data, build, n_jobs or 1)
+        return ParallelPasses(shards) if isinstance(data, Batches) else Passes(shards)
 
-    def shows_divergence(self, setting: int) -> bool:
-        """Whether a setting has done far worse than not learning at all."""
-        loss = self.by_setting[setting]
-        if self.weight > 0 and not loss < 1e50 * max(1.0, self.at_start):
-            return True
-        # The margin spares a start that is already perfect.
-        limit = DIVERGENCE_RATIO * self.at_start + 1e-3
-        return self.weight >= DIVERGENCE_WEIGHT and bool(loss > limit)
+    def make_pass(self, state: State, options: Options) -> PassLoss:
+        """Learn from every row, in place. The rows are new only to an untrained model."""
+        loss = reduce(PassLoss.merge, self._learn(state, options, state.n_visits == 0))
+        state.n_passes += 1
+        return loss
+
+    def _learn(self, state: State, options: Options, is_fresh: bool) -> Iterator[PassLoss]:
+        return self.shards.ask(LinearShard.learn, state, options, is_fresh)
+
+    def mean_losses(self, state: State, class_factors: np.ndarray | None) -> np.ndarray:
+        """Return each setting's weighted mean loss, without learning."""
+        losses = self.shards.ask(LinearShard.evaluate, state, class_factors)
+        return reduce(PassLoss.merge, losses).by_setting
+
+    @cached_property
+    def _visit_counts(self) -> list[tuple[int, bool]]:
+        return list(self.shards.ask(LinearShard.count_visits))
+
+    @property
+    def n_visits(self) -> int:
+        """The length of a pass."""
+        return sum(count for count, _ in self._visit_counts)
+
+    @property
+    def repeats_rows(self) -> bool:
+        return any(repeats for _, repeats in self._visit_counts)
 
 
-def progressive_loss(state: State) -> PassLoss:
-    """Return the losses on all rows that were scored before being learned."""
-    return PassLoss.from_sums(state.fresh_tally, state.fresh_start_loss)
+def _read_windows(source: Source, build: Build[LinearShard]) -> Iterator[LinearShard]:
+    return (
+        build(rows, Site(1)) for rows in windows(source.results(), n_values=WINDOW_VALUES)
+    )
 
 
-def learn_pass(
-    state: State,
-    schedule: Schedule,
-    options: Options,
-    *,
-    is_fresh: bool,
-    block_rows: int | None = None,
-) -> PassLoss:
-    """Make one pass in place; return the losses, each measured just before its update.
+class ParallelPasses(Passes):
+    """Shards that each learn a piece of their rows from one model, and are then merged.
 
-    The rows count towards the progressive loss if ``is_fresh``. An interruption takes
-    effect between blocks of ``block_rows`` visits.
+    Only the cells in use travel. `merging` has the method.
     """
-    _require_whole(state, schedule)
-    block_rows = block_rows or count_block_rows(schedule.X, state.cells.shape[2])
-    tally, start_loss = np.zeros(state.n_settings + 1), 0.0
-    for visits in schedule.blocks(state.n_passes, block_rows, is_fresh):
-        n_visits = len(visits.rows)
-        if options.negative_sampling_rate < 1:
-            visits = _sample_negatives(visits, options.negative_sampling_rate, state)
-        visits = visits.weigh_classes(options.class_factors)
-        start_sum, fresh_start_sum = _sum_start_losses(state, visits)
-        start_loss += start_sum
-        state.fresh_start_loss += fresh_start_sum
-        state.n_visits += n_visits
-        if len(visits.rows):
-            n_threads = min(options.n_threads, -(-len(visits.rows) // MIN_THREAD_ROWS))
-            ftrl_pass.learn(
-                state, schedule.reader, visits, tally, state.fresh_tally,
-                n_threads, options.use_locking,
-            )  # fmt: skip
-    return PassLoss.from_sums(tally, start_loss)
 
+    def mean_losses(self, state: State, class_factors: np.ndarray | None) -> np.ndarray:
+        return super().mean_losses(state.compact(), class_factors)
 
-def evaluate(state: State, rows: InOrder, class_factors: np.ndarray | None) -> np.ndarray:
-    """Return each setting's weighted mean loss, without learning."""
-    _require_whole(state, rows)
-    unused, tally = np.zeros((2, state.n_settings + 1))
-    for visits in rows.blocks(0, count_block_rows(rows.X, state.cells.shape[2]), True):
-        visits = visits.weigh_classes(class_factors)
-        if state.n_visits == 0:
-            # An untrained model predicts its start scores, so X need not be read.
-            tally[:-1] += _sum_start_losses(state, visits)[0]
-            tally[-1] += visits.weights.sum()
-        elif len(visits.rows):
-            visits = visits._replace(weights=np.zeros(len(visits.rows)))
-            ftrl_pass.learn(state, rows.reader, visits, unused, tally, 1, False)
-    return PassLoss.from_sums(tally, 0.0).by_setting
-
-
-def _require_whole(state: State, schedule: Schedule) -> None:
-    if state.columns is not None or schedule.X.shape[1] != state.n_features:
-        raise ValueError("The FTRL state must have one cell for each column of X.")
-
-
-def _sample_negatives(visits: Visits, rate: float, state: State) -> Visits:
-    """Keep a share of class 0, weighted up; a visit's draw depends on its number alone."""
-    bits = np.random.PCG64(state.seed).advance(state.n_visits).random_raw(len(visits.rows))
-    is_drawn = bits * 2.0**-64 < rate
-    return visits.scale(np.where(visits.targets > 0, 1.0, is_drawn / rate))
-
-
-def _sum_start_losses(state: State, visits: Visits) -> tuple[float, float]:
-    """Add up the losses of the starting prediction, by both kinds of weight."""
-    start, targets = state.start_scores, visits.targets
-    with np.errstate(over="ignore", invalid="ignore"):
-        if state.loss == "logistic":
-            losses = np.logaddexp(0, start[0]) - targets * start[0]
-        elif state.loss == "softmax":
-            losses = -log_softmax(start)[targets.astype(int)]
-        elif state.loss == "squared_error":
-            losses = 0.5 * (targets - start[0]) ** 2
-        else:
-            losses = xlogy(targets, targets) - targets * (start[0] + 1) + np.exp(start[0])
-        return (
-            float(np.einsum("i,i", losses, visits.weights)),
-            float(np.einsum("i,i", losses, visits.fresh_weights)),
+    def _learn(self, state: State, options: Options, is_fresh: bool) -> Iterator[PassLoss]:
+        lengths = [count for count, _ in self._visit_counts]
+        n_pieces = max(
+            MIN_MERGES,
+            MIN_MERGES_PER_SHARD * len(lengths),
+            -(-max(lengths) // MAX_VISITS_PER_MERGE),
         )
+        plan = state.n_passes, min(n_pieces, max(lengths)), is_fresh
+        for index in range(plan[1]):
+            for update in self._learn_piece(state, options, plan, index):
+                state.fresh_tally += update.fresh_sums[:-1]
+                state.fresh_start_loss += float(update.fresh_sums[-1])
+                state.n_visits += update.n_visits
+                yield update.loss
+
+    def _learn_piece(
+        self, state: State, options: Options, plan: PassPlan, index: int
+    ) -> list[Update]:
+        answers = zip(*self.shards.ask(LinearShard.count_uses, plan, index), strict=True)
+        cells, uses = map(np.concatenate, answers)
+        if len(cells) == 0:
+            return []
+        used, places = compact(cells, state.n_features + 1)
+        start = replace(state, cells=state.cells[used], columns=used[:-1])
+        all_uses = np.bincount(places, uses)
+        updates = list(
+            filter(
+                None,
+                self.shards.ask(
+                    LinearShard.learn_piece, start, all_uses, options, plan, index
+                ),
+            )
+        )
+        contributions = np.zeros((len(used), 3, state.cells.shape[2]))
+        for update in updates:
+            contributions[update.places] += update.contribution
+        state.cells[used] = merge_contributions(start, contributions)
+        return updates

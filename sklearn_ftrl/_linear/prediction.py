@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import scipy.sparse as sp
 
-from sklearn_ftrl._base.matrices import Matrix
+from sklearn_ftrl._base.matrices import Matrix, as_sparse_output
 from sklearn_ftrl._kernels import ftrl_rows, ftrl_update
 from sklearn_ftrl._linear.state import State, Terms
 from sklearn_ftrl._linear.visits import count_block_rows, open_reader
@@ -40,7 +40,8 @@ def coefficients(state: State, setting: int) -> np.ndarray | sp.csr_matrix:
         return weights
     held = sp.csr_matrix(weights)
     shape = (state.n_outputs, state.n_features)
-    return sp.csr_matrix((held.data, state.columns[held.indices], held.indptr), shape)
+    arrays = held.data, state.columns[held.indices], held.indptr
+    return as_sparse_output(sp.csr_matrix(arrays, shape))
 
 
 def weights_of(state: State, setting: int, columns: np.ndarray | None) -> np.ndarray:

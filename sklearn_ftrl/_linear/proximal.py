@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_ftrl._base.commit import lock_of
 from sklearn_ftrl._base.matrices import fill_masked
 from sklearn_ftrl._base.parameters import check_flag, check_real
 from sklearn_ftrl._base.persistence import Persistent, require
@@ -110,10 +111,11 @@ class FTRLProximal(Persistent):
         arrays = (self.weights, self.z, self.n)
         if not all(a.flags.writeable and a.shape == self.weights.shape for a in arrays):
             raise ValueError("weights, z and n must be writable and of one shape.")
-        updated = [np.array(array[rows], dtype=np.float64).ravel() for array in arrays]
-        ftrl_update.step(terms, gradient.ravel(), *updated)
-        for array, values in zip(arrays, updated, strict=True):
-            array[rows] = values.reshape(gradient.shape)
+        with lock_of(self):
+            updated = [np.array(array[rows], dtype=np.float64).ravel() for array in arrays]
+            ftrl_update.step(terms, gradient.ravel(), *updated)
+            for array, values in zip(arrays, updated, strict=True):
+                array[rows] = values.reshape(gradient.shape)
 
     def _sum_by_row(self, indices: Any, gradient: np.ndarray) -> tuple[np.ndarray, ...]:
         indices = np.asarray(indices)

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import RegressorMixin
 
-from sklearn_ftrl._base.learner import all_or_nothing
+from sklearn_ftrl._base.commit import draft_of, updating
 from sklearn_ftrl._base.parameters import check_choice
+from sklearn_ftrl._base.regressor import Regressor
 from sklearn_ftrl._base.targets import check_targets
 from sklearn_ftrl._linear import docs as shared
 from sklearn_ftrl._linear.learner import FTRLLearner
@@ -16,7 +16,7 @@ from sklearn_ftrl._linear.learner import FTRLLearner
 MAX_LOG_MEAN = 708.0
 
 
-class FTRLRegressor(RegressorMixin, FTRLLearner):
+class FTRLRegressor(Regressor, FTRLLearner):
     __doc__ = f"""Linear or Poisson regression, learned row by row with FTRL-Proximal.
 
     Parameters
@@ -83,6 +83,7 @@ class FTRLRegressor(RegressorMixin, FTRLLearner):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = False
         tags.target_tags.positive_only = self.loss == "poisson"
         return tags
 
@@ -95,7 +96,6 @@ class FTRLRegressor(RegressorMixin, FTRLLearner):
         weights = super().coef_
         return weights if sp.issparse(weights) else weights[0]
 
-    @all_or_nothing
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> "FTRLRegressor":
         """Learn from one more batch, in the order given.
 
@@ -112,27 +112,26 @@ class FTRLRegressor(RegressorMixin, FTRLLearner):
         -------
         self
         """
-        self._learn_batch(X, y, sample_weight)
+        with updating(self), draft_of(self) as draft:
+            draft._learn_batch(X, y, sample_weight)
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the expected target.
+    def _to_predictions(self, scores: np.ndarray) -> np.ndarray:
+        is_poisson = self._state.loss == "poisson"
+        return (
+            np.exp(np.minimum(scores[:, 0], MAX_LOG_MEAN)) if is_poisson else scores[:, 0]
+        )
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
+    def _read_y(self, y: Any, n_rows: int) -> np.ndarray:
+        return check_targets(y, n_rows, several_outputs=False)
 
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-        """
-        scores = self._raw_predict(X)
-        if self._state.loss == "poisson":
-            return np.exp(np.minimum(scores, MAX_LOG_MEAN))
-        return scores
+    def _learn_y(self, y: np.ndarray) -> None:
+        """There is always one output."""
 
-    def _check_y(self, y: Any, n_rows: int, *, reset: bool) -> np.ndarray:
-        y = check_targets(y, n_rows, several_outputs=False)
+    def _check_stored_outputs(self, n_outputs: int) -> None:
+        """The state has checked that its loss has one output."""
+
+    def _encode_y(self, y: np.ndarray) -> np.ndarray:
         if self._loss_and_outputs()[0] == "poisson" and y.min() < 0:
             raise ValueError(
                 "loss='poisson' needs y >= 0, and y holds negative values. Use "

@@ -1,23 +1,30 @@
 """A grid of FTRL classifiers, trained side by side in the same passes over the rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import product
 from typing import Any
 
 import numpy as np
 
-from sklearn_ftrl._base.learner import Rows
+from sklearn_ftrl._base.commit import between_updates
+from sklearn_ftrl._base.learner import Plan
 from sklearn_ftrl._base.parameters import check_integer, draw_seed, is_auto
+from sklearn_ftrl._base.persistence import require
 from sklearn_ftrl._base.pooling import hash_pairs
-from sklearn_ftrl._batches.batches import Batches
-from sklearn_ftrl._estimators.ftrl_batches import BatchPasses
+from sklearn_ftrl._base.progress import Progress
+from sklearn_ftrl._base.rows import Dataset, Rows
+from sklearn_ftrl._base.stored_state import require_count, stored_attribute
 from sklearn_ftrl._linear import docs as shared
 from sklearn_ftrl._linear.classifier import BaseFTRLClassifier, FTRLClassifier
-from sklearn_ftrl._linear.learner import Setting, check_setting, split_rows
-from sklearn_ftrl._linear.passes import progressive_loss
+from sklearn_ftrl._linear.learner import (
+    Setting,
+    check_setting,
+    split_by_weights,
+)
+from sklearn_ftrl._linear.passes import Passes
 from sklearn_ftrl._linear.state import Rule, State
-from sklearn_ftrl._linear.trainer import Checkpoint, Passes, make_pass, pick_best
-from sklearn_ftrl._linear.visits import Schedule
+from sklearn_ftrl._linear.trainer import Checkpoint, LinearTrainer, pick_best
+from sklearn_ftrl._linear.updates import Options, progressive_loss
 
 # The automatic grid, in multiples of `FTRLClassifier`'s automatic rate.
 AUTO_RATE_FACTORS = (0.25, 1.0, 2.0, 4.0)
@@ -106,6 +113,7 @@ class FTRLClassifierCV(BaseFTRLClassifier):
     ) -> None:
         self._store_parameters(locals())
 
+    @between_updates
     def get_candidate(self, index: int) -> FTRLClassifier:
         """Return a copy of one candidate, as a classifier that can go on learning.
 
@@ -135,89 +143,83 @@ class FTRLClassifierCV(BaseFTRLClassifier):
                 setattr(model, name, getattr(self, name))
         return model
 
-    def _train(self, rows: Rows, validation: Rows | None, *, resumes: bool) -> None:
+    def _plan(self, rows: Dataset, *, resumes: bool, has_validation: bool) -> Plan:
         if resumes and self._state.n_visits:
-            super()._train(rows, validation, resumes=True)
-            return
-        seed, options = draw_seed(self.random_state), self._options(rows)
-        whole = self._schedule(rows, seed)
-        state, searched = self._start(whole, options, seed), whole
-        if validation is None and self._needs_validation(whole):
-            rows, validation = self._split(rows, seed)
-            searched = whole if validation is None else self._schedule(rows, seed)
-        passes = Passes(self, state, rows, validation, options)
-        self._search(
-            passes, searched, whole, lambda state: make_pass(state, whole, options)
-        )
+            return super()._plan(rows, resumes=True, has_validation=has_validation)
+        # A search holds its own rows out, once it knows whether it needs any.
+        return Plan(rows, draw_seed(self.random_state), resumes=False, stops_early=False)
 
-    def _train_on_batches(
-        self, train: Batches, validation: Batches | None, *, resumes: bool, **_: Any
+    def _train(
+        self, train: Dataset, validation: Dataset | None, plan: Plan, progress: Progress
     ) -> None:
-        if resumes and self._state.n_visits:
-            super()._train_on_batches(train, validation, resumes=True)
-            return
-        seed = draw_seed(self.random_state)
-        options = self._options(self._weigh_labels(train))
-        whole: Any = self._open_parts(train, seed)
-        state, searched = self._start_on_parts(whole, options, seed), whole
+        """Pick a winner, and train it again if rows were held out for that."""
+        if plan.resumes:
+            return super()._train(train, validation, plan, progress)
+        options, whole = self._options(train), self._schedule(train, plan.seed)
+        summary, searched = self._summarise(train, whole, options), whole
         if validation is None and self._needs_validation(whole):
-            train, validation = train.split(self, seed)
-            searched = self._open_parts(train, seed)
-        passes = BatchPasses(self, state, train, validation, options, searched)
-        self._search(passes, searched, whole, lambda state: whole.make_pass(state, options))
+            train, validation = self._hold_out(train, None, plan._replace(stops_early=True))
+            searched = whole if validation is None else self._schedule(train, plan.seed)
+        stops_early = validation is not None and bool(self.early_stopping)
+        plan = plan._replace(stops_early=stops_early, refits=searched is not whole)
+        state = self._start(summary, plan)
+        trainer = LinearTrainer(self, state, searched, options, (train, validation), plan)
+        trainer.run(self._count_passes(whole), progress)
+        if plan.refits:
+            trainer.kept = _retrain(trainer.kept, whole, options)
+        elif validation is not None and not stops_early:
+            trainer.kept = trainer.kept.detach()
+        self._list_candidates(state.rule, trainer.kept.setting_scores)
+        return self._adopt(trainer)
 
-    def _search(
-        self,
-        passes: Passes,
-        searched: Schedule,
-        whole: Schedule,
-        learn_whole: Callable[[State], object],
-    ) -> None:
-        """Pick a winner on the searched rows, and train it again if those are not all."""
-        has_validation = passes.validation is not None
-        stops_early = has_validation and self._stops_early(has_validation=True)
-        kept = passes.run(searched, self._count_passes(whole), stops_early=stops_early)
-        if searched is not whole:
-            kept = _retrain(kept, learn_whole)
-        elif has_validation and not stops_early:
-            kept = kept.detach()
-        self._announce(passes.state.rule, kept.setting_scores)
-        self._adopt(kept, passes)
-
-    def _needs_validation(self, schedule: Schedule) -> bool:
+    def _needs_validation(self, passes: Passes) -> bool:
         """Progressive validation gives a loss alone, and is fair on first visits only."""
         return (
-            self._count_passes(schedule) > 1
-            or schedule.repeats_rows
+            self._count_passes(passes) > 1
+            or passes.repeats_rows
             or not self._scores_by_loss()
-            or self._stops_early(has_validation=False)
+            or (not is_auto(self.early_stopping) and bool(self.early_stopping))
         )
 
-    def _split(self, rows: Rows, seed: int) -> tuple[Rows, Rows | None]:
+    def _split(self, rows: Dataset, plan: Plan) -> tuple[Dataset, Dataset | None]:
         """Hold out rows by their content, so that weights remain repeats."""
-        if self.validation_split == "last":
-            return split_rows(rows, self._hold_out(rows.y, rows.weights, seed))
-        # Labels are left out: a row with one label would mislead on it with another.
-        hashes = hash_pairs(rows.X, np.zeros(len(rows.y), dtype=np.int8), seed + 1)
+        if plan.resumes or self.validation_split == "last" or not isinstance(rows, Rows):
+            return super()._split(rows, plan)
+        # Equal rows stay together even if their labels differ, or each would mislead on the other.
+        hashes = hash_pairs(rows.X, np.zeros(len(rows.y), dtype=np.int8), plan.seed + 1)
         ranked = np.sort(hashes if rows.weights is None else hashes[rows.weights > 0])
         distinct = ranked[np.append(True, ranked[1:] != ranked[:-1])]
         if len(distinct) < 2:
             return rows, None
         count = round(self.validation_fraction * len(distinct))
-        return split_rows(rows, hashes < distinct[min(max(1, count), len(distinct) - 1)])
+        return split_by_weights(
+            rows, hashes < distinct[min(max(1, count), len(distinct) - 1)]
+        )
 
     def _after_batch(self) -> None:
         if "candidates_" not in vars(self) or self._holds_all_candidates():
-            self._announce(self._state.rule, -progressive_loss(self._state).by_setting)
+            self._list_candidates(
+                self._state.rule, -progressive_loss(self._state).by_setting
+            )
             self._setting = self.best_index_
         super()._after_batch()
 
-    def _announce(self, rule: Rule, scores: np.ndarray) -> None:
+    def _list_candidates(self, rule: Rule, scores: np.ndarray) -> None:
         settings = zip(rule.learning_rate, rule.l1, rule.l2, strict=True)
         self.candidates_ = [dict(zip(GRID_PARAMETERS, s, strict=True)) for s in settings]
         self.candidate_scores_ = scores
         self.best_index_ = pick_best(scores)
         self.best_params_ = dict(self.candidates_[self.best_index_])
+
+    def _check_stored_model(self) -> int:
+        n_outputs = super()._check_stored_model()
+        # A callback's copy of a search that is still running has no candidates yet.
+        if hasattr(self, "candidates_"):
+            n_candidates = len(stored_attribute(self, "candidates_", list[dict]))
+            require_count(self, "best_index_", 0, n_candidates - 1)
+            is_whole = self._state.n_settings in (1, n_candidates)
+            require(is_whole, "the candidates lack their weights")
+        return n_outputs
 
     def _holds_all_candidates(self) -> bool:
         return self._state.n_settings == len(self.candidates_)
@@ -248,12 +250,12 @@ def _list_values(name: str, values: Any) -> list[Any]:
     return listed
 
 
-def _retrain(winner: Checkpoint, learn: Callable[[State], object]) -> Checkpoint:
+def _retrain(winner: Checkpoint, passes: Passes, options: Options) -> Checkpoint:
     """Train the winning setting from scratch, for as many passes as it won with."""
     found = winner.state
     rule = found.rule.select(winner.held_setting)
     state = State.start(found.loss, rule, found.n_features, found.start_scores)
     state.auto_rate, state.seed = found.auto_rate, found.seed
     for _ in range(winner.n_passes):
-        learn(state)
+        passes.make_pass(state, options)
     return winner._replace(state=state)

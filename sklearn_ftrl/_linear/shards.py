@@ -1,49 +1,47 @@
-"""FTRL on rows in several parts: one after another, or side by side with merges.
+"""One part of the rows, and the order in which FTRL visits them."""
 
-Side by side, each shard learns a piece of its rows from the same model, and then their cells
-are merged as `_ftrl_merging` describes.
-"""
-
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+import threading
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property, reduce
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 import scipy.sparse as sp
 
-from sklearn_ftrl._batches.sources import Group
-from sklearn_ftrl._linear.merging import cast_vote, hasten, merge_votes
-from sklearn_ftrl._linear.passes import Options, PassLoss, evaluate, learn_pass
-from sklearn_ftrl._linear.start import Glimpse
+from sklearn_ftrl._base.pooling import pool_rows
+from sklearn_ftrl._base.rows import Rows
+from sklearn_ftrl._batches.shards import Site
+from sklearn_ftrl._linear.merging import lengthen_steps, shard_contribution
+from sklearn_ftrl._linear.start import FirstRowsSummary
 from sklearn_ftrl._linear.state import State
-from sklearn_ftrl._linear.visits import InOrder, Schedule, Visits
+from sklearn_ftrl._linear.updates import Options, PassLoss, evaluate, learn_pass
+from sklearn_ftrl._linear.visits import InOrder, Schedule, Shuffled, Visits
 from sklearn_ftrl._tables.columns import compact
 
-# A pass has the fewest merges that meet all three limits; visits are those of one shard.
-MIN_MERGES, MIN_MERGES_PER_SHARD, MAX_VISITS_PER_MERGE = 32, 8, 1 << 15
-
 # A pass's number, its number of pieces, and whether its rows are new to the model.
-Plan = tuple[int, int, bool]
+PassPlan = tuple[int, int, bool]
+
+# Tables of cells by thread and shape. Each is as large as the model, so the shards that take
+# turns on a thread share one, which is freed with the last of them.
+_SCRATCH_CELLS: WeakValueDictionary[tuple[int, ...], np.ndarray] = WeakValueDictionary()
 
 
 class Update(NamedTuple):
-    """What a shard made of a piece of its rows.
+    """What a shard learned from a piece of its rows.
 
     Attributes
     ----------
-    places, vote
-        Where in the shared state the piece has cells, and its say in their merger.
-    sums : (n_settings + 2,)
-        Weighted sums of each setting's losses, of 1, and of the starting prediction's losses.
-    fresh_sums
-        The same for the rows that count towards the progressive loss.
+    places, contribution
+        Where in the shared state the piece has cells, and what it adds when they are merged.
+    fresh_sums : (n_settings + 2,)
+        Over the rows that count towards the progressive loss, the weighted sums of each
+        setting's losses, of 1, and of the starting prediction's losses.
     """
 
     places: np.ndarray
-    vote: np.ndarray
-    sums: np.ndarray
+    contribution: np.ndarray
+    loss: PassLoss
     fresh_sums: np.ndarray
     n_visits: int
 
@@ -60,45 +58,49 @@ class _Piece(NamedTuple):
             yield Visits(*(array[start : start + block_rows] for array in self.visits))
 
 
-class Part:
-    """Some rows and their schedule. No method leaves anything behind but caches."""
+class LinearShard:
+    """Rows and their schedule, which is shuffled if there is a seed. Only its caches change."""
 
-    def __init__(
-        self, schedule: Schedule, weights: np.ndarray | None, n_threads: int
-    ) -> None:
-        self.schedule, self._weights, self._n_threads = schedule, weights, n_threads
-        self._pieces: dict[Plan, list[Visits]] = {}
-        self._uses: dict[tuple[Plan, int], tuple[np.ndarray, np.ndarray]] = {}
+    def __init__(self, rows: Rows, site: Site, seed: int | None) -> None:
+        self._in_order, self._n_threads = (
+            InOrder(rows.X, rows.y, rows.weights),
+            site.n_threads,
+        )
+        self.schedule: Schedule = self._in_order
+        if seed is not None:
+            pooled = pool_rows(rows.X, rows.y, rows.weights, seed)
+            self.schedule = Shuffled(rows.X, rows.y, pooled, seed)
+        self._pieces: dict[PassPlan, list[Visits]] = {}
+        self._uses: dict[tuple[PassPlan, int], tuple[np.ndarray, np.ndarray]] = {}
         self._scratch: np.ndarray | None = None
 
     def count_visits(self) -> tuple[int, bool]:
         """Return the length of a pass, and whether it visits any row twice."""
         return self.schedule.count_visits(), self.schedule.repeats_rows
 
-    def glimpse(self, loss: str, class_factors: np.ndarray | None) -> Glimpse:
-        return Glimpse.of(self.schedule, class_factors).condensed(loss)
+    def summarise(
+        self, class_factors: np.ndarray | None, loss: str | None
+    ) -> FirstRowsSummary:
+        """Return what the start is chosen from; given a loss, in a form small enough to send."""
+        summary = FirstRowsSummary.of(self.schedule, class_factors)
+        return summary if loss is None else summary.condensed(loss)
 
-    def sum_losses(self, state: State, class_factors: np.ndarray | None) -> np.ndarray:
-        """Return each setting's weighted sum of losses, then the sum of the weights."""
-        rows = InOrder(self.schedule.X, self.schedule.y, self._weights)
-        weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
-        total = (
-            weights if class_factors is None else weights * class_factors[rows.y]
-        ).sum()
+    def evaluate(self, state: State, class_factors: np.ndarray | None) -> PassLoss:
         whole = state if state.can_learn_in_place else state.copy()
-        means = (
-            evaluate(whole, rows, class_factors) if total else np.zeros(state.n_settings)
-        )
-        return total * np.append(means, 1)
+        return evaluate(whole, self._in_order, class_factors)
 
-    def _visits(self, plan: Plan, index: int) -> Visits | None:
+    def learn(self, state: State, options: Options, is_fresh: bool) -> PassLoss:
+        """Update a state in this process with all the rows."""
+        return learn_pass(state, self.schedule, options, is_fresh=is_fresh)
+
+    def _visits(self, plan: PassPlan, index: int) -> Visits | None:
         """Return one piece of a pass, or None if the rows have run out."""
         if plan not in self._pieces:
             size = -(-self.schedule.count_visits() // plan[1])
             self._pieces = {plan: list(self.schedule.blocks(plan[0], size, plan[2]))}
         return self._pieces[plan][index] if index < len(self._pieces[plan]) else None
 
-    def count_uses(self, plan: Plan, index: int) -> tuple[np.ndarray, np.ndarray]:
+    def count_uses(self, plan: PassPlan, index: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the cells that a piece updates, the intercept's last, and how often."""
         if (plan, index) not in self._uses:
             self._uses = {
@@ -107,7 +109,12 @@ class Part:
         return self._uses[plan, index]
 
     def learn_piece(
-        self, start: State, all_uses: np.ndarray, options: Options, plan: Plan, index: int
+        self,
+        start: State,
+        all_uses: np.ndarray,
+        options: Options,
+        plan: PassPlan,
+        index: int,
     ) -> Update | None:
         """Learn from a compact state of the cells that the shards use ``all_uses`` times."""
         visits = self._visits(plan, index)
@@ -118,14 +125,14 @@ class Part:
         places = np.searchsorted(np.append(start.columns, start.n_features), used)
         shares = uses / all_uses[places]
         state = self._blank_like(start)
-        state.cells[used] = before = hasten(start, start.cells[places], shares)
+        state.cells[used] = before = lengthen_steps(start, start.cells[places], shares)
         piece: Any = _Piece(self.schedule.X, self.schedule.reader, visits)
         options = options._replace(n_threads=self._n_threads)
         loss = learn_pass(state, piece, options, is_fresh=plan[2])
         return Update(
             places,
-            cast_vote(start, before, state.cells[used], shares),
-            _to_sums(loss),
+            shard_contribution(start, before, state.cells[used], shares),
+            loss,
             np.append(state.fresh_tally, state.fresh_start_loss),
             len(visits.rows),
         )
@@ -133,114 +140,14 @@ class Part:
     def _blank_like(self, start: State) -> State:
         """Return a whole state with empty tallies, whose cells are left over from before."""
         shape = (start.n_features + 1, *start.cells.shape[1:])
-        if self._scratch is None or self._scratch.shape != shape:
-            self._scratch = np.zeros(shape)
+        key = (threading.get_ident(), *shape)
+        self._scratch = _SCRATCH_CELLS.get(key)
+        if self._scratch is None:
+            self._scratch = _SCRATCH_CELLS[key] = np.zeros(shape)
         return replace(
             start, cells=self._scratch, columns=None,
             fresh_tally=np.zeros_like(start.fresh_tally), fresh_start_loss=0.0,
         )  # fmt: skip
-
-
-class Parts(ABC):
-    """All the rows, with what the estimators need of a schedule."""
-
-    @abstractmethod
-    def ask(self, method: str, *args: Any) -> Iterable[Any]:
-        """Call a method of every `Part`."""
-
-    @abstractmethod
-    def _learn(
-        self, state: State, options: Options, is_fresh: bool
-    ) -> Iterator[np.ndarray]:
-        """Make a pass in place, yielding sums in the form of `Update.sums`."""
-
-    def make_pass(self, state: State, options: Options) -> PassLoss:
-        """Learn from every row; they are new only to an untrained model."""
-        sums = reduce(np.add, self._learn(state, options, state.n_visits == 0))
-        state.n_passes += 1
-        return PassLoss.from_sums(sums[:-1], sums[-1])
-
-    def mean_losses(self, state: State, class_factors: np.ndarray | None) -> np.ndarray:
-        """Return each setting's weighted mean loss, without learning."""
-        sums = reduce(np.add, self.ask("sum_losses", state, class_factors))
-        return PassLoss.from_sums(sums, 0.0).by_setting
-
-    @cached_property
-    def _visit_counts(self) -> list[tuple[int, bool]]:
-        return list(self.ask("count_visits"))
-
-    def count_visits(self) -> int:
-        """Return the length of a pass."""
-        return sum(count for count, _ in self._visit_counts)
-
-    @property
-    def repeats_rows(self) -> bool:
-        return any(repeats for _, repeats in self._visit_counts)
-
-
-class OneByOne(Parts):
-    """Parts that are read anew for every pass, and update one model in turn."""
-
-    def __init__(self, read: Callable[[], Iterable[Part]]) -> None:
-        self._read = read
-
-    def ask(self, method: str, *args: Any) -> Iterable[Any]:
-        return (getattr(part, method)(*args) for part in self._read())
-
-    def _learn(
-        self, state: State, options: Options, is_fresh: bool
-    ) -> Iterator[np.ndarray]:
-        for part in self._read():
-            yield _to_sums(learn_pass(state, part.schedule, options, is_fresh=is_fresh))
-
-
-class SideBySide(Parts):
-    """Parts that learn at the same time. Only the cells in use travel."""
-
-    def __init__(self, group: Group) -> None:
-        self._group = group
-
-    def ask(self, method: str, *args: Any) -> Iterable[Any]:
-        return self._group.ask(method, *args)
-
-    def mean_losses(self, state: State, class_factors: np.ndarray | None) -> np.ndarray:
-        return super().mean_losses(state.compact(), class_factors)
-
-    def _learn(
-        self, state: State, options: Options, is_fresh: bool
-    ) -> Iterator[np.ndarray]:
-        lengths = [count for count, _ in self._visit_counts]
-        n_pieces = max(
-            MIN_MERGES,
-            MIN_MERGES_PER_SHARD * len(lengths),
-            -(-max(lengths) // MAX_VISITS_PER_MERGE),
-        )
-        plan = state.n_passes, min(n_pieces, max(lengths)), is_fresh
-        for index in range(plan[1]):
-            for update in self._learn_piece(state, options, plan, index):
-                state.fresh_tally += update.fresh_sums[:-1]
-                state.fresh_start_loss += float(update.fresh_sums[-1])
-                state.n_visits += update.n_visits
-                yield update.sums
-
-    def _learn_piece(
-        self, state: State, options: Options, plan: Plan, index: int
-    ) -> list[Update]:
-        answers = zip(*self.ask("count_uses", plan, index), strict=True)
-        cells, uses = map(np.concatenate, answers)
-        if len(cells) == 0:
-            return []
-        used, places = compact(cells, state.n_features + 1)
-        start = replace(state, cells=state.cells[used], columns=used[:-1])
-        all_uses = np.bincount(places, uses)
-        updates = list(
-            filter(None, self.ask("learn_piece", start, all_uses, options, plan, index))
-        )
-        votes = np.zeros((len(used), 3, state.cells.shape[2]))
-        for update in updates:
-            votes[update.places] += update.vote
-        state.cells[used] = merge_votes(start, votes)
-        return updates
 
 
 def _count_uses(X: Any, visits: Visits | None) -> tuple[np.ndarray, np.ndarray]:
@@ -254,8 +161,3 @@ def _count_uses(X: Any, visits: Visits | None) -> tuple[np.ndarray, np.ndarray]:
         counts = np.count_nonzero(rows, axis=0)
         columns, counts = np.flatnonzero(counts), counts[counts > 0]
     return np.append(columns, X.shape[1]), np.append(counts, len(visits.rows))
-
-
-def _to_sums(loss: PassLoss) -> np.ndarray:
-    means = np.array([*loss.by_setting, 1.0, loss.at_start])
-    return loss.weight * means if loss.weight else np.zeros_like(means)

@@ -1,4 +1,4 @@
-"""Where FTRL starts, and the length and number of its steps, given a look at the rows."""
+"""Where FTRL starts, and the length and number of its steps, given a summary of the rows."""
 
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ class Start(NamedTuple):
     auto_rate: float
 
 
-class Glimpse(NamedTuple):
+class FirstRowsSummary(NamedTuple):
     """What the start is chosen from: weighted targets, and the rows' mean length."""
 
     targets: np.ndarray
@@ -33,14 +33,14 @@ class Glimpse(NamedTuple):
     sees_all_rows: bool
 
     @classmethod
-    def of(cls, schedule: Schedule, class_factors: np.ndarray | None) -> "Glimpse":
-        """Look at all shuffled rows, or at the first of a stream."""
+    def of(cls, schedule: Schedule, class_factors: np.ndarray | None) -> "FirstRowsSummary":
+        """Summarise all the rows if they are shuffled, and otherwise only the first."""
         preview = schedule.preview().weigh_classes(class_factors)
         with np.errstate(over="ignore", invalid="ignore"):
             length = _mean_length(schedule, preview) if len(preview.rows) else 0.0
         return cls(preview.targets, preview.weights, length, isinstance(schedule, Shuffled))
 
-    def condensed(self, loss: str) -> "Glimpse":
+    def condensed(self, loss: str) -> "FirstRowsSummary":
         """Keep a target for each class, or two of the same mean and spread as all."""
         if len(self.targets) < 2:
             return self
@@ -54,16 +54,18 @@ class Glimpse(NamedTuple):
         halves = np.full(2, self.weights.sum() / 2)
         return self._replace(targets=mean + np.array([-spread, spread]), weights=halves)
 
-    def merge(self, other: "Glimpse") -> "Glimpse":
-        """Return the glimpse of both sets of rows."""
+    def merge(self, other: "FirstRowsSummary") -> "FirstRowsSummary":
+        """Return the summary of both sets of rows."""
         weights = np.append(self.weights, other.weights)
         share = other.weights.sum() / (weights.sum() or 1)
         length = (1 - share) * self.mean_length + share * other.mean_length
-        return Glimpse(np.append(self.targets, other.targets), weights, length, True)
+        return FirstRowsSummary(
+            np.append(self.targets, other.targets), weights, length, True
+        )
 
 
 def choose_start(
-    glimpse: Glimpse, loss: str, n_outputs: int, *, fit_intercept: bool
+    summary: FirstRowsSummary, loss: str, n_outputs: int, *, fit_intercept: bool
 ) -> Start:
     """Start shuffled rows at their best constant, and a stream at zero.
 
@@ -71,24 +73,24 @@ def choose_start(
     by that. Under squared error a score has the target's units, so the rate has them too.
     """
     scores = np.zeros(n_outputs)
-    if len(glimpse.targets) == 0:
+    if len(summary.targets) == 0:
         return Start(scores, UNIT_RATE)
     with np.errstate(over="ignore", invalid="ignore"):
-        if glimpse.sees_all_rows and fit_intercept:
-            scores[:] = _best_constant(loss, n_outputs, glimpse)
+        if summary.sees_all_rows and fit_intercept:
+            scores[:] = _best_constant(loss, n_outputs, summary)
         # The intercept's input has length 1, and it shares the rate.
-        rate = UNIT_RATE / max(1.0, glimpse.mean_length)
+        rate = UNIT_RATE / max(1.0, summary.mean_length)
         if loss == "squared_error":
-            squares = (glimpse.targets - scores[0]) ** 2
-            spread = float(np.sqrt(np.average(squares, weights=glimpse.weights)))
+            squares = (summary.targets - scores[0]) ** 2
+            spread = float(np.sqrt(np.average(squares, weights=summary.weights)))
             # One target near zero says nothing about the rest of a stream.
-            rate *= SPREAD_SHARE * (spread if glimpse.sees_all_rows else max(1.0, spread))
+            rate *= SPREAD_SHARE * (spread if summary.sees_all_rows else max(1.0, spread))
     return Start(scores, min(max(1e-100, rate), 1e100))
 
 
-def choose_passes(schedule: Schedule) -> int:
-    """Return the value of ``max_iter="auto"``: few rows need more passes to converge."""
-    return min(max(MIN_PASSES, -(-MIN_VISITS // schedule.count_visits())), MAX_PASSES)
+def choose_passes(n_visits: int) -> int:
+    """Return the value of ``max_iter="auto"``: short passes must be more to converge."""
+    return min(max(MIN_PASSES, -(-MIN_VISITS // n_visits)), MAX_PASSES)
 
 
 def _mean_length(schedule: Schedule, preview: Visits) -> float:
@@ -99,7 +101,7 @@ def _mean_length(schedule: Schedule, preview: Visits) -> float:
     return float((shares * lengths).sum())
 
 
-def _best_constant(loss: str, n_outputs: int, preview: Glimpse) -> np.ndarray:
+def _best_constant(loss: str, n_outputs: int, preview: FirstRowsSummary) -> np.ndarray:
     if loss in ("squared_error", "poisson"):
         mean = (preview.weights / preview.weights.sum() * preview.targets).sum()
         return mean if loss == "squared_error" else np.log(max(mean, 1e-12))

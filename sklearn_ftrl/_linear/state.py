@@ -132,11 +132,17 @@ class State:
 
     @classmethod
     def start(
-        cls, loss: str, rule: Rule, n_features: int, start_scores: np.ndarray
+        cls,
+        loss: str,
+        rule: Rule,
+        n_features: int,
+        start_scores: np.ndarray,
+        n_copies: int = 0,
     ) -> "State":
-        """Return the state of a model that has seen nothing."""
+        """Return an untrained state, if there is room for it and ``n_copies`` of one setting."""
         n_settings = len(rule.learning_rate)
-        cells = _aligned_zeros((n_features + 1, 2, len(start_scores) * n_settings))
+        shape = n_features + 1, 2, len(start_scores) * n_settings
+        cells = _aligned_zeros(shape, 16 * n_features * len(start_scores) * n_copies)
         tally = np.zeros(n_settings + 1)
         return cls(loss, rule, n_features, cells, start_scores, tally)
 
@@ -178,7 +184,9 @@ class State:
 
     def copy(self) -> "State":
         """Return an independent state that has a cell for every feature."""
-        cells = _aligned_zeros((self.n_features + 1, *self.cells.shape[1:]))
+        cells = _aligned_zeros(
+            (self.n_features + 1, *self.cells.shape[1:]), self.cells.nbytes
+        )
         places = slice(-1) if self.columns is None else self.columns
         cells[places], cells[-1] = self.cells[:-1], self.cells[-1]
         return replace(self, cells=cells, columns=None, fresh_tally=self.fresh_tally.copy())
@@ -228,11 +236,11 @@ def _rises_within(columns: np.ndarray, n_features: int) -> bool:
     return bool((bounded[1:] > bounded[:-1]).all())
 
 
-def _aligned_zeros(shape: tuple[int, ...]) -> np.ndarray:
-    """Start on a cache line, so that no cell lies on more lines than it must."""
+def _aligned_zeros(shape: tuple[int, ...], n_other_bytes: int) -> np.ndarray:
+    """Allocate cells from the start of a cache line, so that each lies on as few as it can."""
     size = shape[0] * shape[1] * shape[2]
     require_memory(
-        8 * size,
+        8 * size + n_other_bytes,
         f"An FTRL table for {shape[0] - 1:,} columns",
         "Hash them into fewer, or train fewer classes or candidates at once.",
     )

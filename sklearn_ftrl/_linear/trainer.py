@@ -1,20 +1,17 @@
-"""The passes of one FTRL fit: scoring them, reporting them and keeping the best."""
+"""The passes of one FTRL fit: scoring them, and keeping the best."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklearn_ftrl._base.learner import Learner, Rows
-from sklearn_ftrl._base.progress import Progress
-from sklearn_ftrl._linear.passes import (
-    Options,
-    PassLoss,
-    evaluate,
-    learn_pass,
-    progressive_loss,
-)
+from sklearn_ftrl._base.early_stopping import beats
+from sklearn_ftrl._base.learner import Plan
+from sklearn_ftrl._base.rows import Dataset, Rows
+from sklearn_ftrl._base.trainer import Scores, Trainer
+from sklearn_ftrl._linear.passes import Passes
 from sklearn_ftrl._linear.state import State
-from sklearn_ftrl._linear.visits import InOrder, Schedule
+from sklearn_ftrl._linear.updates import Options, PassLoss, progressive_loss
 
 
 class Checkpoint(NamedTuple):
@@ -39,13 +36,9 @@ class Checkpoint(NamedTuple):
         """Where the state holds the best setting, which may be its only one."""
         return self.setting if self.state.n_settings > 1 else 0
 
-    def attributes(self) -> dict[str, Any]:
-        """Return the attributes of an estimator that holds this model."""
-        return {
-            "_state": self.state,
-            "_setting": self.held_setting,
-            "n_iter_": self.n_passes,
-        }
+    @property
+    def score(self) -> float:
+        return float(self.setting_scores[self.setting])
 
     def detach(self) -> "Checkpoint":
         """Copy the best setting out of a state that will go on changing."""
@@ -57,104 +50,82 @@ def pick_best(scores: np.ndarray) -> int:
     return int(np.argmax(np.where(np.isnan(scores), -np.inf, scores)))
 
 
-class Passes:
-    """Train a state for an estimator's ``max_iter`` passes, or until it stops early."""
+class LinearTrainer(Trainer):
+    """Makes a pass in each step, for every setting of a state.
+
+    Attributes
+    ----------
+    kept
+        The best model if stopping early, and otherwise the latest.
+    """
 
     def __init__(
         self,
-        estimator: Learner,
+        estimator: Any,
         state: State,
-        training: Rows,
-        validation: Rows | None,
+        passes: Passes,
         options: Options,
+        scored: tuple[Dataset, Dataset | None],
+        plan: Plan,
     ) -> None:
-        self.estimator, self.state, self.options = estimator, state, options
-        self.training, self.validation = training, validation
-        self.history = estimator._new_history()
-
-    def run(self, schedule: Schedule, max_iter: int, *, stops_early: bool) -> Checkpoint:
-        """Make the passes; return the best if ``stops_early``, and otherwise the last."""
-        kept = self._record(0, None)
-        if self._validation_lacks_weight(kept):
-            raise ValueError("class_weight gives every validation row zero weight.")
-        with Progress(
-            self.estimator, max_iter, lambda: kept.detach().attributes(),
-            **self._callback_data(),
-        ) as progress:  # fmt: skip
-            for n_passes in range(1, max_iter + 1):
-                progress.begin_round()
-                latest = self._record(n_passes, self._learn(schedule))
-                if not stops_early:
-                    kept = latest
-                # The untrained model is never kept, though it may tie on a score.
-                elif n_passes == 1 or _beats(latest, kept):
-                    kept = latest.detach()
-                is_cancelled = progress.end_round(
-                    loss=latest.loss.by_setting[latest.setting]
-                )
-                if is_cancelled or (stops_early and self.history.has_stalled):
-                    break
-        return kept
-
-    def _validation_lacks_weight(self, first: Checkpoint) -> bool:
-        """A mean loss over no weight is NaN, by which no pass would beat another."""
-        return (
-            self.validation is not None
-            and self.options.class_factors is not None
-            and self.estimator._scores_by_loss()
-            and bool(np.isnan(first.setting_scores).all())
+        super().__init__(
+            estimator, resumes=state.n_visits > 0, stops_early=plan.stops_early
         )
+        self.state, self._passes, self._options = state, passes, options
+        train, validation = scored
+        self._train: Passes | Rows = passes
+        self._validation: Passes | Rows | None = None
+        if not estimator._scores_by_loss():
+            self._train = _rows_for_scorer(train, is_training=True)
+            if validation is not None:
+                self._validation = _rows_for_scorer(validation, is_training=False)
+        elif validation is not None:
+            self._validation = Passes.of(validation, None, estimator.n_jobs)
+        self._loss: PassLoss | None = None
 
-    def _callback_data(self) -> dict[str, Any]:
-        X, y, weights = self.training
-        return {"X": X, "y": y, "sample_weight": weights}
+    def step(self) -> None:
+        self._loss = self._passes.make_pass(self.state, self._options)
 
-    def _learn(self, schedule: Schedule) -> PassLoss:
-        return make_pass(self.state, schedule, self.options)
-
-    def _record(self, n_passes: int, loss: PassLoss | None) -> Checkpoint:
-        """Score the model as it stands, given the loss of the pass just made."""
-        if self.validation is None:
-            scores = -progressive_loss(self.state).by_setting
-        else:
-            scores = self._score(self.validation)
+    def score(self) -> Scores:
+        progressive, validation = progressive_loss(self.state), self._validation
+        scores = -progressive.by_setting if validation is None else self._score(validation)
         best = pick_best(scores)
-        if loss is not None and self.estimator._scores_by_loss():
-            train_scores = -loss.by_setting
+        latest = Checkpoint(
+            self.state, self.n_rounds, best, scores, self._loss or progressive
+        )
+        if not self.stops_early or self.n_rounds == 0:
+            self.kept = latest
+        # The untrained model is never kept, though it may tie on a score.
+        elif self.n_rounds == 1 or beats(latest.score, self.kept.score):
+            self.kept = latest.detach()
+        # A pass has measured its own loss, so the rows need not be read again.
+        if self._loss is not None and self._train is self._passes:
+            train_scores = -self._loss.by_setting
         else:
-            train_scores = self._score(self.training)
-        self.history.record(
-            train_scores[best], None if self.validation is None else scores[best]
-        )
-        return Checkpoint(
-            self.state, n_passes, best, scores, loss or progressive_loss(self.state)
-        )
+            train_scores = self._score(self._train)
+        return Scores(train_scores[best], None if validation is None else latest.score)
 
-    def _score(self, rows: Rows) -> np.ndarray:
+    def _score(self, rows: Passes | Rows) -> np.ndarray:
         """Return each setting's score."""
-        if self.estimator._scores_by_loss():
-            return -evaluate(self.state, InOrder(*rows), self.options.class_factors)
-        if rows.weights is not None and not rows.weights.all():
-            rows = rows.take(rows.weights > 0)
-        # Held-out rows are marked by weights, which not every scorer takes.
-        if rows.weights is not None and (rows.weights == 1).all():
-            rows = rows._replace(weights=None)
+        if isinstance(rows, Passes):
+            return -rows.mean_losses(self.state, self._options.class_factors)
         models = [
             {"_state": self.state, "_setting": setting, "n_iter_": self.state.n_passes}
             for setting in range(self.state.n_settings)
         ]
-        return np.array([self.estimator._score_snapshot(model, rows) for model in models])
+        return np.array([self.estimator._apply_scorer(model, rows) for model in models])
+
+    def kept_model(self) -> dict[str, Any]:
+        # A callback's model must not change with the passes to come.
+        kept = self.kept.detach() if self.is_running else self.kept
+        return {
+            "_state": kept.state,
+            "_setting": kept.held_setting,
+            "n_iter_": self.n_earlier_rounds + kept.n_passes,
+        }
 
 
-def make_pass(state: State, schedule: Schedule, options: Options) -> PassLoss:
-    """Make a pass of `fit`, whose rows are new only to an untrained model."""
-    loss = learn_pass(state, schedule, options, is_fresh=state.n_visits == 0)
-    state.n_passes += 1
-    return loss
-
-
-def _beats(latest: Checkpoint, kept: Checkpoint) -> bool:
-    scores = [
-        checkpoint.setting_scores[checkpoint.setting] for checkpoint in (kept, latest)
-    ]
-    return pick_best(np.array(scores)) == 1
+def _rows_for_scorer(data: Dataset, *, is_training: bool) -> Rows:
+    rows = data.for_scorer(is_training=is_training)
+    # Held-out rows are marked by weights, which not every scorer takes.
+    return replace(rows, weights=None) if np.all(rows.weights == 1) else rows

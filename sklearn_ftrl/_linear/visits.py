@@ -140,7 +140,7 @@ class Shuffled:
                 rows,
                 self.y.take(rows).astype(np.float64),
                 totals / self.counts.take(pairs) if self.repeats_rows else totals,
-                # The first visit speaks for all, since later ones would reward memorising.
+                # Only a row's first visit is scored, since later ones would reward memorising.
                 totals * ftrl_rows.mark_first_sightings(pairs, is_seen),
             )
 

@@ -1,23 +1,20 @@
 """Classification with a network trained by Rprop."""
 
-from functools import reduce
 from typing import Any
 
 import numpy as np
-from scipy.special import log_softmax, softmax
-from sklearn.base import ClassifierMixin
 
+from sklearn_ftrl._base.classifier import Classifier
 from sklearn_ftrl._base.parameters import check_choice
 from sklearn_ftrl._base.targets import (
-    check_labels,
-    encode_labels,
-    find_classes,
     weigh_classes,
 )
-from sklearn_ftrl._batches.sources import Group
-from sklearn_ftrl._network.learner import SHARED_DOC, RpropLearner, Sample
+from sklearn_ftrl._batches.shards import Shards
+from sklearn_ftrl._network.docs import SHARED_DOC
+from sklearn_ftrl._network.learner import RpropLearner
 from sklearn_ftrl._network.passes import Loss
 from sklearn_ftrl._network.scaling import TargetScaling
+from sklearn_ftrl._network.shard import NetworkShard
 
 # Keeps the first log-odds of a class without weight finite.
 MIN_PRIOR = 1e-12
@@ -25,7 +22,7 @@ MIN_PRIOR = 1e-12
 MANY_ROWS = 10_000
 
 
-class RpropClassifier(ClassifierMixin, RpropLearner):
+class RpropClassifier(Classifier, RpropLearner):
     __doc__ = f"""A small neural network for classification, with no learning rate to tune.
 
     X is standardised inside, and may be sparse.
@@ -53,6 +50,8 @@ class RpropClassifier(ClassifierMixin, RpropLearner):
     >>> RpropClassifier().fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
     True
     """
+
+    loss: str
 
     def __init__(
         self,
@@ -82,79 +81,24 @@ class RpropClassifier(ClassifierMixin, RpropLearner):
     ) -> None:
         self._store_parameters(locals())
 
-    def decision_function(self, X: Any) -> np.ndarray:
-        """Return the second class's log-odds, or one score per class if there are more.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_samples,) or (n_samples, n_classes)
-        """
-        outputs = self._predict_outputs(X)
-        return outputs[:, 0] if outputs.shape[1] == 1 else outputs
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Return each row's probabilities, in the order of ``classes_``."""
-        return softmax(self._class_scores(X), axis=1)
-
-    def predict_log_proba(self, X: Any) -> np.ndarray:
-        """Return the logarithms of `predict_proba`, without its underflow."""
-        return log_softmax(self._class_scores(X), axis=1)
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Return each row's most probable label."""
-        best = self._class_scores(X).argmax(axis=1)
-        return self.classes_[best]
-
-    def _class_scores(self, X: Any) -> np.ndarray:
-        outputs = self._predict_outputs(X)
-        if outputs.shape[1] == 1:
-            return np.hstack([np.zeros_like(outputs), outputs])
-        return outputs
-
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_choice("loss", self.loss, ("log_loss",))
 
-    def _check_y(self, y: Any, n_rows: int, *, reset: bool) -> np.ndarray:
-        labels = check_labels(y, n_rows)
-        if reset:
-            self.classes_ = find_classes(labels)
-        return encode_labels(labels, self.classes_)
-
     def _can_spare_rows(self, n_rows: int) -> bool:
         return n_rows > MANY_ROWS
 
-    def _class_totals(self, sample: Sample) -> np.ndarray:
-        return np.bincount(sample.y, sample.weights, len(self.classes_))
+    def _class_factors(self, shards: Shards[NetworkShard]) -> np.ndarray | None:
+        totals = shards.add_up(NetworkShard.class_totals, len(self.classes_))
+        return weigh_classes(self.class_weight, self.classes_, totals)
 
-    def _reweigh(self, sample: Sample, train: Sample) -> Sample:
-        factors = weigh_classes(self.class_weight, self.classes_, self._class_totals(train))
-        if factors is None:
-            return sample
-        weights = sample.weights * factors[sample.y]
-        counts = weights > 0
-        if not counts.any():
-            raise ValueError("class_weight gives every validation row zero weight.")
-        return Sample(sample.X, sample.rows[counts], sample.y[counts], weights[counts])
-
-    def _describe_targets(self, sample: Sample) -> tuple[TargetScaling, np.ndarray]:
-        return self._describe_classes(self._class_totals(sample))
-
-    def _describe_shards(self, shards: Group) -> tuple[TargetScaling, np.ndarray]:
-        totals = reduce(np.add, shards.ask("class_totals", len(self.classes_)))
-        return self._describe_classes(totals)
-
-    def _describe_classes(self, totals: np.ndarray) -> tuple[TargetScaling, np.ndarray]:
+    def _describe_targets(
+        self, shards: Shards[NetworkShard], *, is_in_memory: bool
+    ) -> tuple[TargetScaling, np.ndarray]:
+        totals = shards.add_up(NetworkShard.class_totals, len(self.classes_))
         log_priors = np.log(np.maximum(totals / totals.sum(), MIN_PRIOR))
         scores = np.diff(log_priors) if len(totals) == 2 else log_priors
         return TargetScaling.identity(len(scores)), scores
-
-    def _network_targets(self, y: np.ndarray) -> np.ndarray:
-        return y.astype(np.float64)[:, None]
 
     def _network_loss(self) -> Loss:
         return Loss("log_loss", np.zeros(1))

@@ -9,13 +9,13 @@ import numpy as np
 from sklearn_ftrl._base.memory import require_memory
 from sklearn_ftrl._network.architecture import Architecture
 from sklearn_ftrl._network.passes import Batch, Loss, sum_loss, sum_loss_and_gradient
-from sklearn_ftrl._network.scaling import check_vector
-from sklearn_ftrl.optim._rprop import (
+from sklearn_ftrl._network.rprop import (
     NonFiniteError,
     RpropRule,
     RpropState,
     check_evaluation,
 )
+from sklearn_ftrl._network.scaling import check_vector
 
 # From parameters to the mean loss of all training rows, and its gradient.
 LossAndGradient = Callable[[np.ndarray], tuple[float, np.ndarray]]

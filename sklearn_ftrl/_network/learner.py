@@ -1,180 +1,83 @@
-"""What the two Rprop estimators share: all of `fit` but the targets."""
+"""What the two Rprop estimators share: all but their targets."""
 
+import math
 import warnings
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import partial, reduce
+from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from sklearn_ftrl._base.learner import Rows, all_or_nothing, has_validation_data
-from sklearn_ftrl._base.matrices import check_matrix
-from sklearn_ftrl._base.parameters import (
-    check_choice,
-    check_integer,
-    check_real,
-    draw_seed,
-    is_auto,
-)
-from sklearn_ftrl._base.pooling import pool_rows
+from sklearn_ftrl._base.learner import Plan
+from sklearn_ftrl._base.parameters import check_choice, check_integer, check_real, is_auto
+from sklearn_ftrl._base.persistence import require
 from sklearn_ftrl._base.progress import Progress
+from sklearn_ftrl._base.rows import Dataset, Rows
+from sklearn_ftrl._base.stored_state import MAX_SEED, require_count, stored_attribute
 from sklearn_ftrl._base.threads import count_threads
-from sklearn_ftrl._batches.sources import Group
-from sklearn_ftrl._estimators.rprop_batches import RpropBatchesMixin
+from sklearn_ftrl._batches.batches import to_shards
+from sklearn_ftrl._batches.cache import Cache
+from sklearn_ftrl._batches.learner import BatchLearner
+from sklearn_ftrl._batches.shards import Shards
+from sklearn_ftrl._batches.stream import Stream
 from sklearn_ftrl._network.architecture import ACTIVATIONS, Architecture
+from sklearn_ftrl._network.blas import serial_blas
 from sklearn_ftrl._network.descent import (
     Checkpoint,
     Descent,
     LossAndGradient,
-    MeanLoss,
     draw_parameters,
 )
 from sklearn_ftrl._network.model import Network
-from sklearn_ftrl._network.passes import Loss, serial_blas
-from sklearn_ftrl._network.scaling import InputScaling, Moments, TargetScaling, measure
-from sklearn_ftrl._network.trainer import Judges, Scorer, TrainingLog, require_finite
-from sklearn_ftrl.optim._rprop import RpropRule, check_rule
+from sklearn_ftrl._network.passes import Loss
+from sklearn_ftrl._network.rprop import RpropRule, check_rule
+from sklearn_ftrl._network.scaling import InputScaling, Moments, TargetScaling
+from sklearn_ftrl._network.shard import NetworkShard
+from sklearn_ftrl._network.trainer import NetworkTrainer, Scorer
 
-# The part of the two docstrings that is the same.
-SHARED_DOC = """\
-activation : {"relu", "tanh", "logistic", "identity"}, default="relu"
-        The hidden layers' activation.
-    alpha : float or "auto", default="auto"
-        The L2 penalty: ``alpha / 2 * sum(weights ** 2)`` is added to the weighted sum of
-        the losses, on standardised data. Biases go free. ``"auto"`` is 5, or 1 for a
-        linear model, and less on a few hundred rows or fewer.
-    variant : {"irprop+", "irprop-", "rprop+", "rprop-"}, default="irprop+"
-        What a weight does when its gradient changes sign.
-    initial_step : float, default=0.01
-        Every weight's first step size.
-    eta_plus, eta_minus : float, default=1.2, 0.5
-        A step size's factors when the gradient keeps its sign, and when it changes it.
-    min_step, max_step : float, default=1e-6, 1.0
-        The limits of a step size.
-    max_iter : int, default=1000
-        The most iterations in one call of `fit`. Each is one pass over all rows.
-    tol : float, default=3e-4
-        The gain that counts as progress: in the validation score when stopping early, and
-        otherwise in the training objective. Losses are those of standardised targets.
-    n_iter_no_change : int, default=10
-        Stop after this many iterations without progress. The best iteration is kept.
-    scoring : str, callable or None, default="loss"
-        What ``train_score_`` and ``validation_score_`` hold: the negative loss or, more
-        slowly, any scikit-learn scorer or (None) ``score``.
-    validation_fraction : float, default=0.1
-        The share of rows held out when stopping early without ``X_val``.
-    validation_split : {"random", "last"}, default="random"
-        Which rows those are.
-    warm_start : bool, default=False
-        Go on from the last fit, with its weights, step sizes and scaling.
-    n_jobs : int, default=None
-        The number of threads; None means all cores. It never changes the model.
-    random_state : int, RandomState or None, default=0
-        Seeds the first weights and the validation split.
-    verbose : int, default=0
-        Show a progress bar.
-
-    Attributes
-    ----------
-    coefs_, intercepts_ : list of ndarray
-        Each layer's weights, of shape (n_inputs, n_units), and biases. The scaling is
-        folded in, so they apply to the data as given. Read-only.
-    alpha_ : float
-        The penalty that was used.
-    n_iter_ : int
-        The number of iterations, those of earlier warm-started fits included.
-    loss_curve_ : ndarray of shape (n_iter,)
-        The objective, mean loss plus penalty, after each iteration.
-    train_score_, validation_score_ : ndarray of shape (n_iter + 1,)
-        The scores before the first iteration and after each; higher is better. The second
-        is empty without validation rows.
-    n_features_in_ : int
-        The number of columns of X.
-    feature_names_in_ : ndarray of shape (n_features,)
-        Their names, if X had any."""
+Self = TypeVar("Self", bound="RpropLearner")
 
 
-class Sample(NamedTuple):
-    """Distinct rows of X in an order set by their content; the arrays follow ``rows``."""
-
-    X: Any
-    rows: np.ndarray
-    y: np.ndarray
-    weights: np.ndarray
-
-
-class RpropLearner(RpropBatchesMixin):
-    """A fully connected network trained by full-batch Rprop."""
+class RpropLearner(BatchLearner):
+    """A fully connected network trained by full-batch Rprop, on gradients summed over shards."""
 
     hidden_layer_sizes: Any
     activation: str
     alpha: float | str
     max_iter: int
-
-    n_iter_: int
-    loss_curve_: np.ndarray
-    train_score_: np.ndarray
-    validation_score_: np.ndarray
     _network: Network
     _checkpoint: Checkpoint
 
-    @all_or_nothing
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
+    def fit_batches(
+        self: Self,
+        batches: Any,
         *,
         X_val: Any = None,
         y_val: Any = None,
         sample_weight_val: Any = None,
-    ) -> Any:
-        """Train the network.
+        cache_dir: Any = None,
+    ) -> Self:
+        """Train on more rows than memory holds. Every step still sees all of them.
 
         Parameters
         ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Finite values on any scale.
-        y : array-like of shape (n_samples,)
-            Labels or targets. The regressor also takes (n_samples, n_outputs).
-        sample_weight : array-like of shape (n_samples,), default=None
-            A weight of 2 equals a repeated row, and 0 a dropped one.
+        batches : iterable or callable
+            A re-iterable, or a function that returns an iterator, of ``(X, y)`` or
+            ``(X, y, sample_weight)``. Every pass must give the same batches.
         X_val, y_val, sample_weight_val : array-like, default=None
-            Rows to score after every iteration, for early stopping.
+            Rows in memory to score after every iteration, for early stopping.
+        cache_dir : path, default=None
+            The folder for the memory-mapped, standardised rows, of which nothing remains
+            afterwards. None is the system's temporary folder.
 
         Returns
         -------
         self
         """
-        self._check_parameters()
-        resumes = self.warm_start and self.__sklearn_is_fitted__()
-        if not resumes:
-            self._seed = draw_seed(self.random_state)
-        train = self._check_rows(X, y, sample_weight, reset=not resumes)
-        validation = None
-        if has_validation_data(X_val, y_val, sample_weight_val):
-            validation = self._check_rows(
-                X_val, y_val, sample_weight_val, reset=False, name="sample_weight_val"
-            )
-        n_rows = len(train.y) if train.weights is None else np.count_nonzero(train.weights)
-        can_validate = validation is not None or self._can_spare_rows(int(n_rows))
-        stops_early = self._stops_early(has_validation=can_validate)
-        if stops_early and validation is None:
-            train, validation = self._split(train)
-
-        pooled = self._pool(train)
-        sample = self._reweigh(pooled, pooled)
-        moments = measure(sample.X, sample.rows, sample.weights)
-        if resumes:
-            self._check_resumable(moments)
-        else:
-            self._start(moments, *self._describe_targets(sample))
-        descent = self._descend(self._mean_loss(sample).with_gradient, moments)
-        judges = self._appoint_judges(train, pooled, validation, stops_early)
-        with serial_blas:
-            self._iterate(descent, judges, X=X, y=y, sample_weight=sample_weight)
-        return self
+        source = Stream(batches, Cache(cache_dir))
+        return self._fit_source(source, (X_val, y_val, sample_weight_val))
 
     @property
     def coefs_(self) -> list[np.ndarray]:
@@ -188,40 +91,24 @@ class RpropLearner(RpropBatchesMixin):
         self._require_fitted()
         return [biases for _, biases in self._network.layers_in_data_units()]
 
-    def _predict_outputs(self, X: Any) -> np.ndarray:
-        self._require_fitted()
-        X = check_matrix(self, X, reset=False, allow_nan=False)
-        return self._network.predict(X, count_threads(self.n_jobs))
+    def _raw_scores(self, X: Any) -> np.ndarray:
+        features = self._to_features(X)
+        return self._network.predict(features, count_threads(self.n_jobs))
 
-    # What the regressor and the classifier fill in.
-
-    def _describe_targets(self, sample: Sample) -> tuple[TargetScaling, np.ndarray]:
+    def _describe_targets(
+        self, shards: Shards[NetworkShard], *, is_in_memory: bool
+    ) -> tuple[TargetScaling, np.ndarray]:
         """Return the scaling of the outputs, and the outputs to start from."""
-        raise NotImplementedError
-
-    def _describe_shards(self, shards: Group) -> tuple[TargetScaling, np.ndarray]:
-        """Return the same for rows that lie in `NetworkShard` objects."""
-        raise NotImplementedError
-
-    def _network_targets(self, y: np.ndarray) -> np.ndarray:
-        """Return checked y as the targets of a `Batch`."""
         raise NotImplementedError
 
     def _network_loss(self) -> Loss:
         raise NotImplementedError
 
-    def _can_spare_rows(self, n_rows: int) -> bool:
-        """Return whether ``early_stopping="auto"`` holds rows out."""
-        return False
-
-    def _reweigh(self, sample: Sample, train: Sample) -> Sample:
-        """Apply any weights besides the rows' own."""
-        return sample
-
-    # The steps of `fit`.
+    def _class_factors(self, shards: Shards[NetworkShard]) -> np.ndarray | None:
+        return None
 
     def _check_parameters(self) -> None:
-        self._check_shared_parameters()
+        super()._check_parameters()
         self._hidden_widths()
         self._rule()
         check_choice("activation", self.activation, ACTIVATIONS)
@@ -240,14 +127,47 @@ class RpropLearner(RpropBatchesMixin):
     def _rule(self) -> RpropRule:
         return check_rule({name: getattr(self, name) for name in RpropRule._fields})
 
-    def _split(self, rows: Rows) -> tuple[Rows, Rows]:
-        is_held_out = self._hold_out(rows.y, rows.weights, self._seed)
-        return rows.take(~is_held_out), rows.take(is_held_out)
+    def _train(
+        self, train: Dataset, validation: Dataset | None, plan: Plan, progress: Progress
+    ) -> None:
+        self._seed = plan.seed
+        shards = self._to_shards(train)
+        factors = self._class_factors(shards)
+        shards.tell(NetworkShard.weigh_classes, factors)
+        moments = reduce(Moments.merge, shards.ask(NetworkShard.measure_inputs))
+        if plan.resumes:
+            self._check_resumable(moments)
+        else:
+            targets = self._describe_targets(shards, is_in_memory=isinstance(train, Rows))
+            self._start(moments, *targets)
+        self._standardise(shards)
+        trainer = NetworkTrainer(
+            self,
+            self._descend(partial(_sum_gradients, shards), moments),
+            None if self._scores_by_loss() else self._scorer(train, is_training=True),
+            None if validation is None else self._validation_scorer(validation, factors),
+            plan,
+        )
+        with serial_blas(is_pass=False):
+            has_stopped = trainer.run(self.max_iter, progress)
+        self.__dict__.update(trainer.fitted_attributes())
+        if not has_stopped:
+            warnings.warn(
+                f"Rprop was still improving after max_iter={self.max_iter} iterations. "
+                "The model is usable; raise max_iter to train it further.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
 
-    def _pool(self, rows: Rows) -> Sample:
-        # A step follows the gradient's sign, so the last bit of a sum can change the model.
-        pooled = pool_rows(rows.X, rows.y, rows.weights, self._seed)
-        return Sample(rows.X, pooled.rows, rows.y[pooled.rows], pooled.weights)
+    def _to_shards(self, data: Dataset) -> Shards[NetworkShard]:
+        seed = self._seed if isinstance(data, Rows) else None
+        return to_shards(data, partial(NetworkShard, pooling_seed=seed), self.n_jobs)
+
+    def _standardise(self, shards: Shards[NetworkShard]) -> None:
+        total_weight = shards.add_up(NetworkShard.total_weight)
+        shards.tell(
+            NetworkShard.standardise, self._network, self._network_loss(), total_weight
+        )
 
     def _start(self, moments: Moments, targets: TargetScaling, priors: np.ndarray) -> None:
         """Set the fitted attributes to those of an untrained network."""
@@ -259,8 +179,7 @@ class RpropLearner(RpropBatchesMixin):
         )
         self._network = Network(architecture, parameters, inputs, targets)
         self._checkpoint = Checkpoint(parameters, self._rule().start(len(parameters)))
-        self.n_iter_ = 0
-        self.loss_curve_ = self.train_score_ = self.validation_score_ = np.empty(0)
+        self.n_iter_, self.loss_curve_ = 0, np.empty(0)
 
     def _check_resumable(self, moments: Moments) -> None:
         architecture = self._network.architecture
@@ -279,15 +198,6 @@ class RpropLearner(RpropBatchesMixin):
                 stacklevel=2,
             )
 
-    def _mean_loss(self, sample: Sample) -> MeanLoss:
-        targets = self._network_targets(sample.y)
-        shares = sample.weights / sample.weights.sum()
-        batches = list(self._network.make_batches(sample.X, sample.rows, targets, shares))
-        n_threads = count_threads(self.n_jobs)
-        return MeanLoss(
-            self._network.architecture, batches, self._network_loss(), n_threads
-        )
-
     def _descend(self, loss_and_gradient: LossAndGradient, moments: Moments) -> Descent:
         architecture = self._network.architecture
         if is_auto(self.alpha):
@@ -302,44 +212,47 @@ class RpropLearner(RpropBatchesMixin):
             loss_and_gradient, architecture, penalty, self._rule(), self._checkpoint
         )
 
-    def _appoint_judges(
-        self, train: Rows, pooled: Sample, validation: Rows | None, stops_early: bool
-    ) -> Judges:
-        def by_loss(rows: Rows) -> Scorer:
-            mean_loss = self._mean_loss(self._reweigh(self._pool(rows), pooled))
-            return lambda parameters: -require_finite(mean_loss(parameters))
-
-        judge = by_loss if self._scores_by_loss() else self._judge_by_scoring
-        return Judges(
-            None if self._scores_by_loss() else judge(train),
-            None if validation is None else judge(validation),
-            stops_early,
-        )
-
-    def _judge_by_scoring(self, rows: Rows) -> Scorer:
-        if rows.weights is not None and not rows.weights.all():
-            rows = rows.take(rows.weights > 0)
-        return lambda parameters: self._score_snapshot(
+    def _scorer(self, data: Dataset, *, is_training: bool) -> Scorer:
+        rows = data.for_scorer(is_training=is_training)
+        return lambda parameters: self._apply_scorer(
             {"_network": replace(self._network, parameters=parameters)}, rows
         )
 
-    def _iterate(self, descent: Descent, judges: Judges, **callback_data: Any) -> None:
-        """Step until the score stalls, and set the fitted attributes."""
-        log = TrainingLog(descent, judges, self._new_history(), dict(self.__dict__))
-        with Progress(
-            self, self.max_iter, log.fitted_attributes, **callback_data
-        ) as progress:
-            for _ in range(self.max_iter):
-                progress.begin_round()
-                descent.step()
-                log.record()
-                if progress.end_round(loss=descent.objective) or log.has_stalled:
-                    break
-            else:
-                warnings.warn(
-                    f"Rprop was still improving after max_iter={self.max_iter} iterations. "
-                    "The model is usable; raise max_iter to train it further.",
-                    ConvergenceWarning,
-                    stacklevel=2,
-                )
-            self.__dict__.update(log.fitted_attributes())
+    def _validation_scorer(self, data: Dataset, factors: np.ndarray | None) -> Scorer:
+        if not self._scores_by_loss():
+            return self._scorer(data, is_training=False)
+        shards = self._to_shards(data)
+        shards.tell(NetworkShard.weigh_classes, factors)
+        self._standardise(shards)
+        return partial(_negative_loss, shards)
+
+    def _check_stored_model(self) -> int:
+        network = stored_attribute(self, "_network", Network)
+        checkpoint = stored_attribute(self, "_checkpoint", Checkpoint)
+        require_count(self, "_seed", 0, MAX_SEED)
+        for name in ("loss_curve_", "train_score_", "validation_score_"):
+            stored_attribute(self, name, np.ndarray)
+        inputs, n_outputs = network.input_scaling, network.architecture.widths[-1]
+        require(inputs.n_columns == self.n_features_in_, "the network has another width")
+        require(
+            len(np.unique(inputs.columns)) == len(inputs.columns), "an input is repeated"
+        )
+        require(
+            checkpoint.parameters.shape == network.parameters.shape,
+            "the optimiser's state belongs to another network",
+        )
+        return n_outputs
+
+
+def _sum_gradients(
+    shards: Shards[NetworkShard], parameters: np.ndarray
+) -> tuple[float, np.ndarray]:
+    total = shards.add_up(NetworkShard.loss_and_gradient, parameters)
+    return float(total[0]), total[1:]
+
+
+def _negative_loss(shards: Shards[NetworkShard], parameters: np.ndarray) -> float:
+    loss = shards.add_up(NetworkShard.loss, parameters)
+    if not math.isfinite(loss):
+        raise ValueError(f"The validation loss is {loss}. Look for extreme values there.")
+    return -loss

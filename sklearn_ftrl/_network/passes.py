@@ -1,14 +1,12 @@
 """One pass of a network over standardised rows: outputs, loss or gradient."""
 
-import threading
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from sklearn_ftrl._kernels.network import ROWS_PER_BLOCK, run_pass
 from sklearn_ftrl._network.architecture import ACTIVATIONS, Architecture
+from sklearn_ftrl._network.blas import serial_blas
 from sklearn_ftrl._network.scaling import Inputs
 
 LOSSES = ("squared_error", "absolute_error", "huber", "quantile", "log_loss")
@@ -40,38 +38,6 @@ class Batch(NamedTuple):
     inputs: Inputs
     targets: np.ndarray
     weights: np.ndarray
-
-
-class _SerialBlas:
-    """Holds BLAS to one thread while any pass runs, since the passes have their own.
-
-    The limit is the whole process's, so overlapping passes must share it.
-    """
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._n_users = 0
-        self._limit: Any = None
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if self._n_users == 0:
-                self._limit = _blas_libraries().limit(limits=1)
-            self._n_users += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._n_users -= 1
-            if self._n_users == 0:
-                self._limit.restore_original_limits()
-
-
-@cache
-def _blas_libraries() -> Any:
-    return ThreadpoolController().select(user_api="blas")
-
-
-serial_blas = _SerialBlas()
 
 
 def compute_outputs(
@@ -148,5 +114,5 @@ def _run(
     shape = architecture.widths, ACTIVATIONS.index(architecture.activation)
     with np.errstate(over="ignore"):
         parameters = np.require(parameters, inputs.dense.dtype, ["C", "A"])
-    with serial_blas:
+    with serial_blas():
         run_pass(parameters, shape, inputs, n_lanes, min(n_threads, n_lanes), **results)

@@ -4,28 +4,27 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-from sklearn.base import RegressorMixin
 
 from sklearn_ftrl._base.parameters import check_choice, check_real, is_auto
 from sklearn_ftrl._base.quantiles.sketch import QuantileSketch
-from sklearn_ftrl._base.targets import check_outputs
-from sklearn_ftrl._batches.sources import Group
-from sklearn_ftrl._network.learner import SHARED_DOC, RpropLearner, Sample
+from sklearn_ftrl._base.regressor import Regressor
+from sklearn_ftrl._batches.shards import Shards
+from sklearn_ftrl._network.docs import SHARED_DOC
+from sklearn_ftrl._network.learner import RpropLearner
 from sklearn_ftrl._network.passes import Loss
 from sklearn_ftrl._network.scaling import (
     DECILES,
     Moments,
     TargetScaling,
-    find_deciles,
-    measure,
 )
+from sklearn_ftrl._network.shard import NetworkShard
 
 LOSSES = ("squared_error", "absolute_error", "huber", "quantile")
 # In units of the target's spread.
 AUTO_HUBER_DELTA = 0.5
 
 
-class RpropRegressor(RegressorMixin, RpropLearner):
+class RpropRegressor(Regressor, RpropLearner):
     __doc__ = f"""A small neural network for regression, with no learning rate to tune.
 
     X and y are standardised inside, so raw years and prices work. X may be sparse, and y
@@ -58,6 +57,10 @@ class RpropRegressor(RegressorMixin, RpropLearner):
     True
     """
 
+    loss: str
+    quantile: float
+    huber_delta: float | str
+
     def __init__(
         self,
         *,
@@ -87,25 +90,6 @@ class RpropRegressor(RegressorMixin, RpropLearner):
     ) -> None:
         self._store_parameters(locals())
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Predict the targets.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-
-        Returns
-        -------
-        ndarray of shape (n_samples,), or (n_samples, n_outputs) if there are several
-        """
-        outputs = self._predict_outputs(X)
-        return outputs[:, 0] if self.n_outputs_ == 1 else outputs
-
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_choice("loss", self.loss, LOSSES)
@@ -113,27 +97,18 @@ class RpropRegressor(RegressorMixin, RpropLearner):
         if not is_auto(self.huber_delta):
             check_real("huber_delta, unless 'auto',", self.huber_delta, above=0)
 
-    def _check_y(self, y: Any, n_rows: int, *, reset: bool) -> np.ndarray:
-        return check_outputs(self, y, n_rows, reset=reset)
-
-    def _describe_targets(self, sample: Sample) -> tuple[TargetScaling, np.ndarray]:
-        y = sample.y.reshape(-1, self.n_outputs_)
-        scaling = TargetScaling.from_moments(measure(y, np.arange(len(y)), sample.weights))
-        if self.loss != "squared_error":
-            scaling = scaling.made_robust([find_deciles(c, sample.weights) for c in y.T])
-        return scaling, np.zeros(self.n_outputs_)
-
-    def _describe_shards(self, shards: Group) -> tuple[TargetScaling, np.ndarray]:
-        moments = reduce(Moments.merge, shards.ask("measure_targets"))
+    def _describe_targets(
+        self, shards: Shards[NetworkShard], *, is_in_memory: bool
+    ) -> tuple[TargetScaling, np.ndarray]:
+        moments = reduce(Moments.merge, shards.ask(NetworkShard.measure_targets))
         scaling = TargetScaling.from_moments(moments)
-        if self.loss != "squared_error":
-            by_output = zip(*shards.ask("sketch_targets"), strict=True)
+        if self.loss != "squared_error" and is_in_memory:
+            scaling = scaling.made_robust(next(shards.ask(NetworkShard.target_deciles)))
+        elif self.loss != "squared_error":
+            by_output = zip(*shards.ask(NetworkShard.sketch_targets), strict=True)
             sketches = [reduce(QuantileSketch.merge, parts) for parts in by_output]
             scaling = scaling.made_robust([sketch.quantile(DECILES) for sketch in sketches])
         return scaling, np.zeros(self.n_outputs_)
-
-    def _network_targets(self, y: np.ndarray) -> np.ndarray:
-        return self._network.target_scaling.standardise(y.reshape(-1, self.n_outputs_))
 
     def _network_loss(self) -> Loss:
         scales = self._network.target_scaling.scales

@@ -1,27 +1,43 @@
-"""One part of a network's rows, on disk or on another machine."""
+"""One part of a network's rows: in memory, on disk or on another machine."""
 
 from functools import partial
 
 import numpy as np
 
 from sklearn_ftrl._base.memory import copy_with
+from sklearn_ftrl._base.pooling import pool_rows
 from sklearn_ftrl._base.quantiles.sketch import QuantileSketch
-from sklearn_ftrl._batches.cache import Arrays
-from sklearn_ftrl._batches.sources import Site
+from sklearn_ftrl._base.rows import Rows
+from sklearn_ftrl._batches.shards import Site
 from sklearn_ftrl._network.descent import MeanLoss
 from sklearn_ftrl._network.model import Network
 from sklearn_ftrl._network.passes import Batch, Loss
-from sklearn_ftrl._network.scaling import Inputs, Moments, measure
+from sklearn_ftrl._network.scaling import Inputs, Moments, find_deciles, measure
 
 
 class NetworkShard:
-    """Rows of positive weight. What its methods return merges or adds up over shards."""
+    """Rows, and in time the network's inputs for them. Its answers merge or add up.
 
-    def __init__(self, rows: Arrays, site: Site) -> None:
-        self._X, y, weights = rows
-        self._y, self._site = y.reshape(len(y), -1), site
-        self._weights = np.broadcast_to(1.0, len(y)) if weights is None else weights
+    With a ``pooling_seed``, equal rows are pooled and put in an order set by their content.
+    A step follows the gradient's sign, so the last bit of a sum can change the model.
+    """
+
+    def __init__(self, rows: Rows, site: Site, pooling_seed: int | None = None) -> None:
+        self._X, self._y, self._site = rows.X, rows.y.reshape(len(rows.y), -1), site
+        self._pooled = None
+        if pooling_seed is not None:
+            self._pooled = pool_rows(rows.X, rows.y, rows.weights, pooling_seed)
+        self._weights = (
+            np.broadcast_to(1.0, len(rows.y)) if rows.weights is None else rows.weights
+        )
         self._class_factors: np.ndarray | None = None
+
+    def _counted_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the rows of positive weight, class weights included, and those weights."""
+        rows, weights = self._pooled or (np.arange(len(self._y)), self._weights)
+        if self._class_factors is not None:
+            weights = weights * self._class_factors[self._y[rows, 0]]
+        return rows[weights > 0], weights[weights > 0]
 
     def class_totals(self, n_classes: int) -> np.ndarray:
         rows, weights = self._counted_rows()
@@ -29,13 +45,6 @@ class NetworkShard:
 
     def weigh_classes(self, factors: np.ndarray | None) -> None:
         self._class_factors = factors
-
-    def _counted_rows(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the rows that class weights leave, and their whole weights."""
-        weights, factors = self._weights, self._class_factors
-        weights = weights if factors is None else weights * factors[self._y[:, 0]]
-        rows = np.flatnonzero(weights)
-        return rows, weights[rows]
 
     def total_weight(self) -> float:
         return float(self._counted_rows()[1].sum())
@@ -46,6 +55,11 @@ class NetworkShard:
     def measure_targets(self) -> Moments:
         return measure(self._y, *self._counted_rows())
 
+    def target_deciles(self) -> list[np.ndarray]:
+        """Return each output's exact `DECILES`, which cannot be merged."""
+        rows, weights = self._counted_rows()
+        return [find_deciles(column[rows], weights) for column in self._y.T]
+
     def sketch_targets(self) -> list[QuantileSketch]:
         return [QuantileSketch().update(column, self._weights) for column in self._y.T]
 
@@ -55,15 +69,16 @@ class NetworkShard:
         targets = self._y[rows].astype(np.float64)
         if loss.name != "log_loss":
             targets = network.target_scaling.standardise(targets)
-        keep = partial(copy_with, self._site.allocate)
-        batches = [
-            Batch(Inputs(*map(keep, inputs)), *map(keep, others))
-            for inputs, *others in network.make_batches(
-                self._X, rows, targets, weights / total_weight
+        batches = network.make_batches(self._X, rows, targets, weights / total_weight)
+        if self._site.allocate is not np.empty:
+            keep = partial(copy_with, self._site.allocate)
+            batches = (
+                Batch(Inputs(*map(keep, X)), *map(keep, rest)) for X, *rest in batches
             )
-        ]
-        self._share = MeanLoss(network.architecture, batches, loss, self._site.n_threads)
-        del self._X, self._y, self._weights
+        self._share = MeanLoss(
+            network.architecture, list(batches), loss, self._site.n_threads
+        )
+        del self._X, self._y, self._weights, self._pooled
 
     def loss(self, parameters: np.ndarray) -> float:
         """Return these rows' share of the mean loss."""

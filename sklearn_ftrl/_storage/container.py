@@ -7,16 +7,13 @@ version, so that any release can tell a damaged file from a newer one.
 import hashlib
 import json
 import math
-import os
-import secrets
-import shutil
 import struct
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
+from sklearn_ftrl._base.memory import machine_bytes
 from sklearn_ftrl._base.persistence import (
     FORMAT_VERSION,
     StoredModelError,
@@ -32,7 +29,7 @@ CHECKSUM_BYTES = hashlib.sha256().digest_size
 ALIGNMENT = 64
 MAX_JSON_BYTES = 2**30
 # Ctrl-C is answered between pieces.
-PIECE_BYTES = 2**25
+PIECE_BYTES = 2**22
 
 
 def aligned(size: int) -> int:
@@ -40,28 +37,20 @@ def aligned(size: int) -> int:
     return size + -size % ALIGNMENT
 
 
-def write_file(path: Any, description: Any, arrays: list[np.ndarray]) -> None:
-    """Write beside the target and then rename, so that no reader sees half a file."""
-    target = Path(os.path.realpath(path))
-    if str(path).endswith(os.sep) or (target.exists() and not target.is_file()):
-        raise ValueError(f"Cannot save to {str(path)!r}, which is not a regular file.")
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"Cannot save to {str(path)!r}: its folder does not exist.")
-    draft = target.with_name(f".{secrets.token_hex(8)}.saving")
-    try:
-        with open(draft, "xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            checksum = hashlib.sha256()
-            for piece in _lay_out(description, arrays):
-                checksum.update(piece)
-                file.write(piece)
-            file.write(checksum.digest())
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, target)
-    finally:
-        draft.unlink(missing_ok=True)
+def write_model(file: IO[bytes], description: Any, arrays: list[np.ndarray]) -> None:
+    """Write a whole model file, without seeking."""
+    checksum = hashlib.sha256()
+    for piece in _lay_out(description, arrays):
+        checksum.update(piece)
+        _write_all(file, piece)
+    _write_all(file, checksum.digest())
+
+
+def _write_all(file: IO[bytes], piece: Any) -> None:
+    """An unbuffered file may take only a part of what it is given."""
+    while len(piece):
+        n_written = file.write(piece)
+        piece = piece[len(piece) if n_written is None else n_written :]
 
 
 def _lay_out(description: Any, arrays: list[np.ndarray]) -> Iterator[Any]:
@@ -84,17 +73,18 @@ def _pieces(data: np.ndarray) -> Iterator[Any]:
         yield data[count * PIECE_BYTES : (count + 1) * PIECE_BYTES].data
 
 
-def read_file(path: str) -> tuple[Any, np.ndarray, int]:
+def read_model(
+    file: IO[bytes], name: str, true_size: int | None
+) -> tuple[Any, np.ndarray, int]:
     """Return a file's description, the bytes of its arrays, and its format version."""
-    with open(path, "rb") as file:
-        header = file.read(HEADER.size)
-        _refuse_foreign(header, path)
-        require(len(header) == HEADER.size, "it ends within its header")
-        _, version, size, text_size = HEADER.unpack(header)
-        true_size = os.fstat(file.fileno()).st_size
-        require(size == true_size, f"it has {true_size} bytes, but should have {size}")
-        file.seek(0)
-        content = _read_checked(file, size - CHECKSUM_BYTES)
+    header = _read_up_to(file, HEADER.size)
+    _refuse_foreign(header, name)
+    require(len(header) == HEADER.size, "it ends within its header")
+    _, version, size, text_size = HEADER.unpack(header)
+    require(true_size in (None, size), f"it has {true_size} bytes, but should have {size}")
+    is_possible = true_size is not None or size <= machine_bytes()
+    require(is_possible, f"it claims {size} bytes, which is more than memory holds")
+    content = _read_checked(file, header, size - CHECKSUM_BYTES)
     check_version(version)
     stop = HEADER.size + text_size
     require(
@@ -102,6 +92,15 @@ def read_file(path: str) -> tuple[Any, np.ndarray, int]:
     )
     description = json.loads(content[HEADER.size : stop].tobytes().decode())
     return description, content[aligned(stop) :], version
+
+
+def _read_up_to(file: IO[bytes], size: int) -> bytes:
+    """A pipe may give only a part of what it is asked for."""
+    parts = []
+    while size and (part := file.read(size)):
+        parts.append(part)
+        size -= len(part)
+    return b"".join(parts)
 
 
 def _refuse_foreign(header: bytes, path: str) -> None:
@@ -115,13 +114,17 @@ def _refuse_foreign(header: bytes, path: str) -> None:
         raise StoredModelError(f"{path!r} is not a sklearn_ftrl model file. {remedy}")
 
 
-def _read_checked(file: Any, size: int) -> np.ndarray:
+def _read_checked(file: IO[bytes], header: bytes, size: int) -> np.ndarray:
     """Read into aligned memory, and compare with the checksum that follows."""
     memory = np.zeros(size + ALIGNMENT, np.uint8)
     content = memory[-memory.ctypes.data % ALIGNMENT :][:size]
-    checksum = hashlib.sha256()
-    for piece in _pieces(content):
-        file.readinto(piece)
-        checksum.update(piece)
-    require(checksum.digest() == file.read(CHECKSUM_BYTES), "its checksum does not match")
+    content[: len(header)] = np.frombuffer(header, np.uint8)
+    checksum = hashlib.sha256(header)
+    for piece in _pieces(content[len(header) :]):
+        found = _read_up_to(file, len(piece))
+        require(len(found) == len(piece), "it ends too early")
+        piece[:] = found
+        checksum.update(found)
+    stated = _read_up_to(file, CHECKSUM_BYTES)
+    require(checksum.digest() == stated, "its checksum does not match")
     return content

@@ -33,17 +33,21 @@ _NOT_DATA = {
 }
 
 
-def describe(model: Any) -> tuple[Any, list[np.ndarray]]:
-    """Return a model's description, and the arrays to which it points."""
+def check_savable(model: Any) -> None:
+    """Refuse an object that is not one of this package's models."""
     if type(model) not in MODELS.values():
         raise TypeError(
             f"save takes a model of sklearn_ftrl's own, not a {type(model).__name__}. For "
             "pipelines, subclasses and other objects, use pickle."
         )
+
+
+def describe(model: Any) -> tuple[Any, list[np.ndarray]]:
+    """Return a model's description, and the arrays to which it points, which are not copies."""
     writer = _Writer()
     description = writer.write(model, type(model).__name__)
     # What `load` would refuse must not replace a good file.
-    _revive(type(model), model.__getstate__())
+    _revive(type(model), model._stored_state())
     return description, writer.arrays
 
 
@@ -115,7 +119,7 @@ class _Writer:
 
 
 def _state_of(model: Any) -> dict[str, Any]:
-    state = model.__getstate__()
+    state = model._stored_state()
     for name, problem in _NOT_DATA.items():
         if name in state:
             raise TypeError(
@@ -136,7 +140,7 @@ def _unsavable(value: Any, place: str) -> TypeError:
 
 
 class _Reader:
-    """Rebuilds values, allocating nothing on the word of a declared size."""
+    """Rebuilds values. Arrays are views of the file, so a false size cannot claim memory."""
 
     def __init__(self, data: np.ndarray, version: int) -> None:
         self._data, self._version = data, version

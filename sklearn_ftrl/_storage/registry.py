@@ -12,6 +12,7 @@ from sklearn_ftrl._network.classifier import RpropClassifier
 from sklearn_ftrl._network.descent import Checkpoint
 from sklearn_ftrl._network.model import Network
 from sklearn_ftrl._network.regressor import RpropRegressor
+from sklearn_ftrl._network.rprop import RpropState
 from sklearn_ftrl._network.scaling import InputScaling, TargetScaling
 from sklearn_ftrl._tables.categories import Lookup
 from sklearn_ftrl._tables.encoder import TableEncoder
@@ -22,7 +23,6 @@ from sklearn_ftrl._trees.classifier import GBDTClassifier
 from sklearn_ftrl._trees.forest.forest import Forest
 from sklearn_ftrl._trees.leaf_encoder import LeafEncoder
 from sklearn_ftrl._trees.regressor import GBDTRegressor
-from sklearn_ftrl.optim._rprop import RpropState
 
 # Subclasses of `Persistent`.
 MODELS: dict[str, type] = {

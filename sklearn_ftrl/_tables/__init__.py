@@ -1,1 +1,1 @@
-"""From raw input to what the learners read: sketches, bins, categories, batches."""
+"""Frames and dicts in, features out."""

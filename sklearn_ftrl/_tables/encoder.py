@@ -33,22 +33,7 @@ from sklearn_ftrl._tables.recipe import (
 from sklearn_ftrl._tables.schema import (
     Schema,
     Table,
-    needs_encoding,
-    numeric_matrix,
-    read_table,
 )
-
-__all__ = [
-    "Survey",
-    "Table",
-    "TableEncoder",
-    "TableSums",
-    "choose_recipe",
-    "fit_encoder",
-    "needs_encoding",
-    "numeric_matrix",
-    "read_table",
-]
 
 MIN_ROWS_FOR_THREADS = 20_000
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from sklearn_ftrl._base.matrices import Matrix, to_canonical_csr
+from sklearn_ftrl._base.matrices import Matrix, count_rows, to_canonical_csr
 from sklearn_ftrl._base.names import Names, check_names, column_names, open_frame
 from sklearn_ftrl._tables.columns import Column, ColumnError, Kind, Numbers, read_array
 from sklearn_ftrl._tables.frames import naming_column, read_column
@@ -72,6 +72,10 @@ class Table:
         """The columns' names, if they are all strings."""
         return self.schema.names
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.n_rows, len(self.schema.kinds)
+
     def take(self, is_chosen: np.ndarray) -> "Table":
         """Return a copy of the rows under a mask."""
         return Table(
@@ -113,6 +117,7 @@ class _Source:
     """A frame, a sparse matrix or an array-like, whose shape has been checked."""
 
     def __init__(self, X: Any) -> None:
+        count_rows(X)
         self.frame = open_frame(X)
         self.names = column_names(self.frame)
         if self.frame is not None:

@@ -1,1 +1,1 @@
-"""The scikit-learn classes."""
+"""Gradient-boosted trees."""

@@ -4,20 +4,19 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
-from scipy.special import log_softmax
-from sklearn.base import ClassifierMixin
 
-from sklearn_ftrl._base.targets import check_labels, encode_labels, find_classes
+from sklearn_ftrl._base.classifier import Classifier
+from sklearn_ftrl._base.targets import (
+    drop_single_column,
+)
 from sklearn_ftrl._kernels.loss import to_probabilities
 from sklearn_ftrl._trees.base import BaseGBDT
-from sklearn_ftrl._trees.boosting.training_set import TrainingSet
 from sklearn_ftrl._trees.docs import with_shared_docs
 from sklearn_ftrl._trees.losses import CustomLoss, LogLoss, Loss
 
 
 @with_shared_docs
-class GBDTClassifier(ClassifierMixin, BaseGBDT):
+class GBDTClassifier(Classifier, BaseGBDT):
     """Gradient-boosted trees for two classes or more, on arrays, sparse matrices and frames.
 
     Parameters
@@ -96,19 +95,7 @@ default="auto"
     ) -> None:
         self._store_parameters(locals())
 
-    def _check_y(self, y: Any, n_rows: int, *, reset: bool) -> np.ndarray:
-        y = check_labels(y, n_rows)
-        if reset:
-            self.classes_ = find_classes(y)
-        return encode_labels(y, self.classes_)
-
-    def _encoding_targets(self, y: np.ndarray) -> Any:
-        if len(self.classes_) == 2:
-            return y[:, None].astype(np.float64)
-        one_hot = np.ones(len(y)), y, np.arange(len(y) + 1)
-        return sp.csr_matrix(one_hot, shape=(len(y), len(self.classes_)))
-
-    def _make_loss(self, training: TrainingSet, n_targets: int) -> Loss:
+    def _make_loss(self) -> Loss:
         log_loss = LogLoss(len(self.classes_))
         if callable(self.loss):
             return CustomLoss(self.loss, log_loss, is_labels=True)
@@ -116,30 +103,9 @@ default="auto"
             raise ValueError(f"loss must be 'log_loss' or a callable, got {self.loss!r}.")
         return log_loss
 
-    def _to_labels(self, scores: np.ndarray) -> np.ndarray:
-        is_binary = scores.shape[1] == 1
-        return self.classes_[
-            (scores[:, 0] > 0).astype(int) if is_binary else scores.argmax(1)
-        ]
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the most probable class of each row."""
-        return self._to_labels(self._raw_scores(X))
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Return (n_samples, n_classes) probabilities, in the order of ``classes_``."""
-        return to_probabilities(self._raw_scores(X))
-
-    def predict_log_proba(self, X: Any) -> np.ndarray:
-        """Return the logarithms of `predict_proba`, without its underflow."""
-        scores = self._raw_scores(X)
-        if scores.shape[1] == 1:
-            scores = np.column_stack([np.zeros(len(scores)), scores])
-        return log_softmax(scores, axis=1)
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        """Return the log-odds of the second class or, with more classes, a logit for each."""
-        return _to_decisions(self._raw_scores(X))
+    def _to_probabilities(self, scores: np.ndarray) -> np.ndarray:
+        # The kernel's exponential gives the same bits on every platform.
+        return to_probabilities(scores)
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """Yield what `predict` gives after each round."""
@@ -151,8 +117,4 @@ default="auto"
 
     def staged_decision_function(self, X: Any) -> Iterator[np.ndarray]:
         """Yield what `decision_function` gives after each round."""
-        return map(_to_decisions, self._staged_raw_scores(X))
-
-
-def _to_decisions(scores: np.ndarray) -> np.ndarray:
-    return scores[:, 0] if scores.shape[1] == 1 else scores
+        return map(drop_single_column, self._staged_raw_scores(X))

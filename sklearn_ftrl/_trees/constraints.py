@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sklearn_ftrl._base.names import Names
+from sklearn_ftrl._base.parameters import is_list
 from sklearn_ftrl._tables.encoder import TableEncoder
 from sklearn_ftrl._tables.schema import find_column
 from sklearn_ftrl._trees.boosting.rules import Interactions, TreeRules
@@ -93,7 +94,7 @@ def _read_groups(given: Any, names: Names, n_columns: int) -> np.ndarray | None:
         size = 2 if given == "pairwise" else 1
         _check_group_count(n_columns**size // size, n_columns)
         given = list(combinations(range(n_columns), size))
-    if not _is_collection(given) or not all(map(_is_collection, given)):
+    if not is_list(given) or not all(map(is_list, given)):
         raise ValueError(
             "interaction_cst must be 'pairwise', 'no_interactions' or a list of groups, each "
             f"a list of column positions or names; got {given!r}."
@@ -107,10 +108,6 @@ def _read_groups(given: Any, names: Names, n_columns: int) -> np.ndarray | None:
     # As in scikit-learn, the columns that are not listed form one more group.
     membership[-1] = ~membership.any(axis=0)
     return membership
-
-
-def _is_collection(value: Any) -> bool:
-    return np.iterable(value) and hasattr(value, "__len__") and not isinstance(value, str)
 
 
 def _check_group_count(n_groups: int, n_columns: int) -> None:

@@ -7,13 +7,13 @@ import math
 from typing import Any, NamedTuple
 
 from sklearn_ftrl._trees.boosting.training_set import TrainingSet
-from sklearn_ftrl._trees.losses import Loss, TweedieLoss
+from sklearn_ftrl._trees.losses import Loss
 
 # With fewer rows, a validation split says too little, and costs too much.
 MIN_ROWS_TO_HOLD_OUT = 200
 # With more, the held-out rows are not worth a second fit.
 MAX_ROWS_TO_REFIT = 1_000_000
-# The most rounds, times the base learning rate.
+# The limit on the number of rounds times the base learning rate.
 MAX_TOTAL_RATE = 100
 MAX_NARROW_FEATURES = 2000
 # Sampling leaves a tree and a split at least this many features.
@@ -44,17 +44,14 @@ class Profile(NamedTuple):
 USUAL = Profile("tree_per_class", 1, 1 / 4, l2=3.0, tree_share=0.6, split_share=0.7)
 # Classes that share a tree each get a part of its splits, so it needs more of them.
 MULTICLASS = Profile("diagonal_hessian", 2, 1 / 2, l2=1.0, tree_share=1.0, split_share=0.3)
-# As in text: many weak features, each of which speaks of one class.
+# As in text: many weak features, each of which points to one class.
 WIDE = Profile("tree_per_class", 2, 1 / 8, l2=1.0, tree_share=0.3, split_share=1.0)
 
 
 def choose_defaults(
     shape: Shape, *, chooses_rounds: bool, hessian_scale: float = 1.0
 ) -> dict[str, Any]:
-    """Return a value for each parameter that may be "auto".
-
-    ``n_estimators`` is the number of rounds when nothing stops the fit early.
-    """
+    """Return a value for each parameter that may be "auto", except ``n_estimators``."""
     profile = MULTICLASS if shape.n_classes > 2 else USUAL
     if shape.n_features > MAX_NARROW_FEATURES:
         profile = WIDE
@@ -63,7 +60,6 @@ def choose_defaults(
     tree_share = _clip(MIN_TREE_FEATURES / shape.n_features, profile.tree_share, 1.0)
     n_tree_features = tree_share * shape.n_features
     return {
-        "n_estimators": int(_clip(2 * math.sqrt(shape.n_rows), 150, 500)),
         # A given number of rounds comes with the rate that people expect of it.
         "learning_rate": rate if chooses_rounds else 0.1,
         "grow_policy": "leafwise",
@@ -85,9 +81,11 @@ def _base_rate(n_rows: int) -> float:
     return _clip(math.sqrt(n_rows) / 10_000, 0.05, 0.2)
 
 
-def max_auto_rounds(n_rows: int) -> int:
-    """Return the most rounds that ``n_estimators="auto"`` adds in one fit."""
-    return round(MAX_TOTAL_RATE / _base_rate(n_rows))
+def auto_rounds(n_rows: int, *, stops_early: bool) -> int:
+    """Return the most rounds that ``n_estimators="auto"`` stands for."""
+    if stops_early:
+        return round(MAX_TOTAL_RATE / _base_rate(n_rows))
+    return int(_clip(2 * math.sqrt(n_rows), 150, 500))
 
 
 def hessian_scale(training: TrainingSet, loss: Loss) -> float:
@@ -96,9 +94,7 @@ def hessian_scale(training: TrainingSet, loss: Loss) -> float:
     Otherwise small weights, or small targets under a log link, would forbid all learning.
     Weights above 1 are repeats, and change nothing.
     """
-    census = training.weighting.census
-    exponent = min(math.log2(census.total_weight / census.n_rows), 0.0)
-    if isinstance(loss, TweedieLoss):
-        log_mean = loss.best_constant(training).mean()
-        exponent += (2 - loss.parameter) * log_mean / math.log(2)
+    totals = training.weighting.totals
+    exponent = min(math.log2(totals.total_weight / totals.n_rows), 0.0)
+    exponent += loss.log2_hessian(training)
     return 2.0 ** round(_clip(exponent, -300, 300))

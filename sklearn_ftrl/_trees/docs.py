@@ -92,7 +92,7 @@ verbose : int, default=0
 
 ATTRIBUTES = """\
 n_iter_ : int
-    The number of rounds in the model.
+    The number of rounds in the model, those of earlier warm-started fits included.
 n_trees_per_iteration_ : int
     The number of trees in a round.
 learning_rate_ : float

@@ -4,24 +4,22 @@ from typing import Any, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import BaseEstimator, TransformerMixin, clone, is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_ftrl._base.early_stopping import hold_out
-from sklearn_ftrl._base.learner import Rows, read_y
-from sklearn_ftrl._base.matrices import Matrix, check_weights
+from sklearn_ftrl._base.hold_out import draw_held_out
+from sklearn_ftrl._base.matrices import as_sparse_output, check_weights, count_rows
 from sklearn_ftrl._base.parameters import check_real, draw_seed
-from sklearn_ftrl._base.persistence import Persistent, require
-from sklearn_ftrl._tables.encoder import TableEncoder, fit_encoder
+from sklearn_ftrl._base.persistence import require
+from sklearn_ftrl._base.transformer import SparseTransformer
 from sklearn_ftrl._trees.base import BaseGBDT
 from sklearn_ftrl._trees.forest.forest import Forest
-from sklearn_ftrl._trees.learner import TreeFit
 
 Encoder = TypeVar("Encoder", bound="LeafEncoder")
 
 
-class LeafEncoder(Persistent, TransformerMixin, BaseEstimator):
+class LeafEncoder(SparseTransformer):
     """Fit boosted trees, and turn each row into indicators of the leaves that it reaches.
 
     Parameters
@@ -64,9 +62,8 @@ class LeafEncoder(Persistent, TransformerMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
         tags.target_tags.required = True
-        tags.transformer_tags.preserves_dtype = ["float32"]
         if isinstance(self.estimator, BaseGBDT):
             tags.target_tags = get_tags(self.estimator).target_tags
         return tags
@@ -134,7 +131,8 @@ class LeafEncoder(Persistent, TransformerMixin, BaseEstimator):
         leaves : float32 CSR matrix of shape (n_samples, n_leaves)
         """
         check_is_fitted(self)
-        return _to_indicators(self.estimator_._forest, self.estimator_.apply(X))
+        trees = self.estimator_
+        return _to_indicators(trees._forest, trees.apply(X))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return names such as ``tree3_leaf12``, with the node numbers of ``apply``.
@@ -184,10 +182,10 @@ class LeafEncoder(Persistent, TransformerMixin, BaseEstimator):
         seed = draw_seed(self.random_state)
         trees = clone(self.estimator)
         if fraction < 1:
-            y = read_y(y, len(np.atleast_1d(y)), has_labels=is_classifier(trees))
+            y = trees._read_y(y, count_rows(X) or len(np.atleast_1d(y)))
             weights = check_weights(weights, len(y))
             labels = np.unique(y, return_inverse=True)[1] if is_classifier(trees) else None
-            is_hidden = hold_out(
+            is_hidden = draw_held_out(
                 len(y), fraction=1 - fraction, split="random", seed=seed, labels=labels,
                 weights=weights,
             )  # fmt: skip
@@ -203,21 +201,17 @@ def _replay_training(
     rows = trees._read_rows(X, y, weights, reset=False)
     weights = check_weights(weights, len(np.asarray(y)))
     positions = np.arange(len(rows.y)) if weights is None else np.flatnonzero(weights)
-    may_pair = TreeFit(trees, len(rows.y), continues=True).constraints.may_pair
-
-    def encode(rows: Rows) -> tuple[TableEncoder, Matrix]:
-        targets = trees._encoding_targets(rows.y)
-        return fit_encoder(
-            rows.X, targets, rows.weights, seed=trees._seed, may_pair=may_pair
-        )
-
-    encoder, features = encode(rows)
+    encoded: Any
+    encoder, encoded = trees._fit_encoder(rows, trees._seed)
     assert trees._encoder is not None
     if not encoder.encodes_like(trees._encoder):
         # Early stopping kept some rows from the trees, and so from the statistics.
-        is_kept = ~trees._hold_out(rows.y, rows.weights, trees._seed)
-        positions, (_, features) = positions[is_kept], encode(rows.take(is_kept))
-    return positions, trees._forest.leaves(features, trees._threads_for(features))
+        is_kept = ~trees._hold_out_rule(trees._seed).mask(rows.y, rows.weights)
+        positions, encoded = (
+            positions[is_kept],
+            trees._fit_encoder(rows.take(is_kept), trees._seed)[1],
+        )
+    return positions, trees._forest.leaves(encoded.X, trees._threads_for(encoded.X))
 
 
 def _to_indicators(forest: Forest, nodes: np.ndarray) -> sp.csr_matrix:
@@ -226,4 +220,5 @@ def _to_indicators(forest: Forest, nodes: np.ndarray) -> sp.csr_matrix:
     columns = column_of_node[nodes + forest.first_node[:-1]].ravel()
     indptr = np.arange(len(nodes) + 1, dtype=np.int64) * forest.n_trees
     shape = (len(nodes), int(column_of_node[-1]) + 1)
-    return sp.csr_matrix((np.ones(len(columns), np.float32), columns, indptr), shape)
+    ones = np.ones(len(columns), np.float32)
+    return as_sparse_output(sp.csr_matrix((ones, columns, indptr), shape))

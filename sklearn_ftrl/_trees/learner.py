@@ -1,234 +1,231 @@
-"""One fit of boosted trees: choosing rounds, holding rows out, and fitting again on all."""
+"""How the trees fit: the number of rounds, and the booster for the rows."""
 
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
-from sklearn_ftrl._base.learner import Rows
+from sklearn_ftrl._base.learner import Plan
+from sklearn_ftrl._base.matrices import Matrix, check_matrix
 from sklearn_ftrl._base.memory import require_memory
-from sklearn_ftrl._base.parameters import check_integer, draw_seed, is_auto
+from sklearn_ftrl._base.names import fitted_names, note_columns, open_frame
+from sklearn_ftrl._base.parameters import check_integer, is_auto
 from sklearn_ftrl._base.progress import Progress
+from sklearn_ftrl._base.rows import Dataset, Rows
 from sklearn_ftrl._base.threads import count_threads
-from sklearn_ftrl._tables.encoder import TableEncoder, fit_encoder
-from sklearn_ftrl._tables.schema import Table
-from sklearn_ftrl._trees import defaults as gbdt_defaults
+from sklearn_ftrl._batches.batches import Batches, to_shards
+from sklearn_ftrl._batches.cache import Cache
+from sklearn_ftrl._batches.learner import BatchLearner
+from sklearn_ftrl._batches.stream import Stream
+from sklearn_ftrl._tables.recipe import MayPair
+from sklearn_ftrl._tables.schema import Table, needs_encoding, numeric_matrix, read_table
+from sklearn_ftrl._trees import defaults
 from sklearn_ftrl._trees.boosting.booster import Booster
 from sklearn_ftrl._trees.boosting.rules import TreeRules
 from sklearn_ftrl._trees.boosting.training_set import TrainingSet
-from sklearn_ftrl._trees.boosting.tree_shard import Shard
+from sklearn_ftrl._trees.boosting.tree_shard import TreeShard
+from sklearn_ftrl._trees.boosting.windows import Windows
 from sklearn_ftrl._trees.constraints import Constraints
 from sklearn_ftrl._trees.forest.forest import Forest
-from sklearn_ftrl._trees.parameters import make_rules
-from sklearn_ftrl._trees.trainer import (
-    Measure,
-    measure_by_loss,
-    measure_by_scorer,
-    run_rounds,
-)
-from sklearn_ftrl.boosting.shards import InMemory, Shards
+from sklearn_ftrl._trees.losses.base import Loss
+from sklearn_ftrl._trees.parameters import make_rules, warn_of_light_rows
+from sklearn_ftrl._trees.trainer import TreeTrainer
 
-if TYPE_CHECKING:
-    from sklearn_ftrl._trees.base import BaseGBDT
+Self = TypeVar("Self", bound="TreeLearner")
 
 # With fewer, nearly every step is serial, and waking threads for the rest only costs.
 MIN_VALUES_FOR_THREADS = 100_000
-# At the peak of a fit, also for an empty column.
-BYTES_PER_COLUMN = 60
+# At the peak of a fit: for a column, even an empty one, and for each score of each row.
+BYTES_PER_COLUMN, BYTES_PER_SCORE = 60, 16
 
 
-class TreeFit:
-    """The state of a fit in progress, which leaves the estimator's model alone.
+class TreeLearner(BatchLearner):
+    """The trees' part of the steps of a fit. Subclasses supply the loss."""
 
-    Parameters
-    ----------
-    n_rows
-        The number of training rows of positive weight.
-    continues
-        Whether to add to the estimator's present trees.
-    """
+    n_estimators: Any
+    boost_by: str
+    categorical_features: Any
+    monotonic_cst: Any
+    interaction_cst: Any
+    _forest: Forest
 
-    def __init__(self, estimator: "BaseGBDT", n_rows: int, *, continues: bool) -> None:
-        self.estimator, self.n_rows = estimator, n_rows
-        self.start: Forest | None = estimator._forest if continues else None
-        self.encoder: TableEncoder | None = estimator._encoder if continues else None
-        self.seed: int = estimator._seed if continues else draw_seed(estimator.random_state)
-        self.n_threads = count_threads(estimator.n_jobs)
-        self.constraints = Constraints.read(
-            estimator.monotonic_cst,
-            estimator.interaction_cst,
-            estimator._column_names(),
-            estimator.n_features_in_,
+    def _make_loss(self) -> Loss:
+        raise NotImplementedError
+
+    def fit_batches(
+        self: Self,
+        batches: Any,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        rows_per_layer: int | None = None,
+        cache_dir: Any = None,
+    ) -> Self:
+        """Fit the trees to more rows than memory holds.
+
+        Parameters
+        ----------
+        batches : iterable or callable
+            A re-iterable, or a function that returns an iterator, of ``(X, y)`` or
+            ``(X, y, sample_weight)`` in the forms that `fit` takes. Every pass must give
+            the same batches.
+        X_val, y_val, sample_weight_val : default=None
+            Validation rows for early stopping, in memory.
+        rows_per_layer : int, default=None
+            Grow each layer from the next so many rows, rounded up to whole batches, and
+            keep no cache. It needs ``boost_by="layer"``. None uses all rows for each layer.
+        cache_dir : path, default=None
+            The folder for the memory-mapped cache, of which nothing remains afterwards.
+            None is the system's temporary folder.
+
+        Returns
+        -------
+        self : object
+        """
+        if rows_per_layer is not None:
+            rows_per_layer = check_integer("rows_per_layer", rows_per_layer, at_least=1)
+            if self.boost_by != "layer":
+                raise ValueError("rows_per_layer needs boost_by='layer'.")
+            if cache_dir is not None:
+                raise ValueError("With rows_per_layer there is no cache. Drop cache_dir.")
+        source = Stream(
+            batches, None if rows_per_layer else Cache(cache_dir), rows_per_layer
         )
-        self.history = estimator._new_history()
-        self.chooses_rounds = is_auto(estimator.n_estimators)
-        self.n_start_rounds: int = estimator.n_iter_ if continues else 0
-        self.max_rounds = self.n_start_rounds + gbdt_defaults.max_auto_rounds(n_rows)
-        if not self.chooses_rounds:
-            name = "n_estimators, with warm_start," if continues else "n_estimators"
-            least = max(1, self.n_start_rounds)
-            self.max_rounds = check_integer(name, estimator.n_estimators, at_least=least)
-        self.n_kept_rounds: int | None = None
+        return self._fit_source(source, (X_val, y_val, sample_weight_val))
 
-    def run(self, rows: Any, validation: Any, **callback_data: Any) -> dict[str, Any]:
-        """Fit `Rows`, or a subclass's form of them; return the estimator's fitted attributes."""
-        estimator = self.estimator
-        stops_early = estimator._stops_early(has_validation=validation is not None)
-        # Left to itself, a fit holds rows out only to learn how many rounds to take.
-        is_trial = (
-            self.chooses_rounds
-            and is_auto(estimator.early_stopping)
-            and validation is None
-            and self.n_rows >= gbdt_defaults.MIN_ROWS_TO_HOLD_OUT
-        )
-        refits = (
-            is_trial
-            and not estimator.warm_start
-            and self.n_rows <= gbdt_defaults.MAX_ROWS_TO_REFIT
-        )
-        train = rows
-        if validation is None and (stops_early or is_trial):
-            (train, validation), stops_early = self._split(rows), True
+    def _read_table(self, X: Any) -> Table | None:
+        marks = self.categorical_features
+        return read_table(X, marks) if needs_encoding(X, marks) else None
 
-        train, validation = self._begin(train, validation)
-        if self.chooses_rounds and not stops_early:
-            self.max_rounds = max(self.n_start_rounds, self.defaults["n_estimators"])
-        n_shown = (self.max_rounds - self.n_start_rounds) * (2 if refits else 1)
-        with Progress(
-            estimator, n_shown, self.fitted_attributes, **callback_data
-        ) as progress:
-            was_stopped = self.boost(
-                progress, self._measure(train, validation), stops_early
+    def _read_matrix(self, X: Any, *, reset: bool) -> Matrix:
+        if type(X) is np.ndarray or open_frame(X) is None:
+            return check_matrix(self, X, reset=reset, allow_nan=True)
+        matrix = numeric_matrix(X, None if reset else fitted_names(self))
+        note_columns(self, X, reset=reset)
+        return matrix
+
+    def _read_rows(self, *given: Any, **options: Any) -> Rows:
+        # The trees' sums cannot skip a row, so those of zero weight go.
+        return super()._read_rows(*given, **options).without_zero_weights()
+
+    def _plan(self, rows: Dataset, *, resumes: bool, has_validation: bool) -> Plan:
+        if not is_auto(self.n_estimators):
+            name = "n_estimators, with warm_start," if resumes else "n_estimators"
+            check_integer(
+                name, self.n_estimators, at_least=max(1, resumes and self.n_iter_)
             )
-            if refits and not was_stopped:
-                growth = rows.n_rows / train.n_rows
-                del train, validation
-                self._refit(rows, progress, growth)
-        return self.fitted_attributes()
+        plan = super()._plan(rows, resumes=resumes, has_validation=has_validation)
+        self._seed = plan.seed
+        # Left to itself, a fit holds rows out only to learn how many rounds to take.
+        is_trial = plan.stops_early and is_auto(self.early_stopping) and not has_validation
+        is_small = rows.n_rows <= defaults.MAX_ROWS_TO_REFIT
+        return plan._replace(refits=is_trial and is_small and not self.warm_start)
 
-    def _split(self, rows: Any) -> tuple[Any, Any]:
-        is_held_out = self.estimator._hold_out(rows.y, rows.weights, self.seed)
-        return rows.take(~is_held_out), rows.take(is_held_out)
+    def _can_spare_rows(self, n_rows: int) -> bool:
+        return is_auto(self.n_estimators) and n_rows >= defaults.MIN_ROWS_TO_HOLD_OUT
 
-    def boost(self, progress: Progress, measure: Measure | None, stops_early: bool) -> bool:
-        """Run the rounds and note how many to keep; return whether a callback stopped them."""
-        was_stopped = run_rounds(
-            self.booster,
-            self.max_rounds,
-            progress,
-            self.history,
-            measure,
-            stops_early=stops_early,
+    def _constraints(self) -> Constraints:
+        columns = fitted_names(self), self.n_features_in_
+        return Constraints.read(self.monotonic_cst, self.interaction_cst, *columns)
+
+    def _may_pair(self) -> MayPair:
+        return self._constraints().may_pair
+
+    def _train(
+        self, train: Dataset, validation: Dataset | None, plan: Plan, progress: Progress
+    ) -> None:
+        booster = self._make_booster(train, validation, plan)
+        warn_of_light_rows(booster.rules, booster.training.weighting.totals)
+        scored = () if self._scores_by_loss() else (train, validation)
+        trainer = TreeTrainer(self, booster, scored, plan)
+        trainer.run(self._count_rounds(plan), progress)
+        self.__dict__.update(trainer.fitted_attributes())
+
+    def _refit(self, rows: Dataset, growth: float, plan: Plan, progress: Progress) -> None:
+        """Take as many more rounds than the trial as there are more rows; keep its curves."""
+        n_rounds = min(round(self.n_iter_ * growth), self._count_rounds(plan))
+        scored = (rows, None) if self.verbose and not self._scores_by_loss() else ()
+        booster = self._make_booster(rows, None, plan)
+        trainer = TreeTrainer(self, booster, scored, plan._replace(stops_early=False))
+        trainer.run(n_rounds, progress)
+        self.__dict__.update(trainer.kept_model())
+
+    def _count_rounds(self, plan: Plan) -> int:
+        """Return the most rounds that this fit may add."""
+        n_earlier = self.n_iter_ if plan.resumes else 0
+        if not is_auto(self.n_estimators):
+            return int(self.n_estimators) - n_earlier
+        n_rounds = defaults.auto_rounds(plan.rows.n_rows, stops_early=plan.stops_early)
+        return n_rounds if plan.stops_early else max(0, n_rounds - n_earlier)
+
+    def _make_booster(
+        self, train: Dataset, validation: Dataset | None, plan: Plan
+    ) -> Booster:
+        """Resolve the parameters for these rows, and bin them."""
+        n_features = (
+            self.n_features_in_ if self._encoder is None else len(self._encoder.sources)
         )
-        if stops_early:
-            # At least one round, so that there are trees to look at.
-            self.n_kept_rounds = max(1, self.n_start_rounds + self.history.best_round)
-        return was_stopped
-
-    def _refit(self, rows: Rows, progress: Progress, growth: float) -> None:
-        """Fit all the rows, for as many more rounds than the trial as there are more rows."""
-        assert self.n_kept_rounds is not None
-        n_rounds = min(round(self.n_kept_rounds * growth), self.max_rounds)
-        self.n_kept_rounds = None
-        del self.booster
-        self._begin(rows, None)
-        progress.expect(n_rounds)
-        measure = measure_by_loss(self.booster) if self.estimator.verbose else None
-        history = self.estimator._new_history()
-        run_rounds(self.booster, n_rounds, progress, history, measure, stops_early=False)
-
-    def _begin(self, train: Rows, validation: Rows | None) -> tuple[Rows, Rows | None]:
-        """Make the booster; return the rows as the features that it reads."""
-        if isinstance(train.X, Table):
-            train = train._replace(X=self._encode(train))
-        if self.estimator.n_jobs is None and train.X.size < MIN_VALUES_FOR_THREADS:
-            self.n_threads = 1
+        loss, constraints = self._make_loss(), self._constraints()
+        _require_room(train, n_features, loss.n_outputs)
+        n_threads = self._count_threads(train)
+        n_jobs = n_threads if isinstance(train, Rows) else self.n_jobs
         held_out = None
         if validation is not None:
-            if self.encoder is not None:
-                validation = validation._replace(X=self.encoder.transform(validation.X))
-            held_out = InMemory(
-                Shard(*validation, self.n_threads, is_held_out=True), self.n_threads
-            )
-        shards = InMemory(Shard(*train, self.n_threads), self.n_threads)
-        self.make_booster(
-            shards,
-            held_out,
-            n_features=train.X.shape[1],
-            n_targets=train.y.size // len(train.y),
+            held_out = to_shards(validation, partial(TreeShard, is_held_out=True), n_jobs)
+        training = self._make_training_set(train, n_jobs)
+        loss.calibrate(training)
+        automatic = defaults.choose_defaults(
+            defaults.Shape(
+                plan.rows.n_rows, n_features, len(getattr(self, "classes_", ()))
+            ),
+            chooses_rounds=is_auto(self.n_estimators),
+            hessian_scale=defaults.hessian_scale(training, loss),
         )
-        return train, validation
+        rules = make_rules(self.get_params(deep=False), automatic, loss)
+        rules = constraints.impose(rules, self._encoder, loss.n_outputs)
+        if plan.resumes:
+            self._check_resumable(rules, loss)
+        booster = Booster(
+            training, loss, rules, seed=plan.seed, n_threads=n_threads, validation=held_out,
+            start=self._forest if plan.resumes else None,
+        )  # fmt: skip
+        if rules.refresh_bins is None and not isinstance(training, Windows):
+            training.shards.tell(TreeShard.forget_values)
+        return booster
 
-    def _encode(self, train: Rows) -> Any:
-        encoder, features = fit_encoder(
-            train.X,
-            self.estimator._encoding_targets(train.y),
-            train.weights,
-            seed=self.seed,
-            may_pair=self.constraints.may_pair,
-            n_threads=self.n_threads,
-        )
-        earlier = self._settle_encoder(encoder)
-        return features if earlier is None else earlier.transform(train.X)
-
-    def _settle_encoder(self, fresh: TableEncoder) -> TableEncoder | None:
-        """Adopt ``fresh`` unless there are earlier trees, which are tied to their encoder.
-
-        Return that one if the rows are new to it. Its own rows need cross-fitting again.
-        """
-        if self.start is None:
-            self.encoder = fresh
-            return None
-        assert self.encoder is not None
-        return None if fresh.encodes_like(self.encoder) else self.encoder
-
-    def make_booster(
-        self,
-        shards: Shards,
-        validation: Shards | None,
-        *,
-        n_features: int,
-        n_targets: int,
-    ) -> None:
-        """Resolve the parameters for these rows, and bin them."""
-        estimator = self.estimator
-        require_memory(
-            BYTES_PER_COLUMN * n_features,
-            f"Trees on {n_features:,} columns",
-            "Drop the empty columns, or hash into fewer.",
-        )
-        classes = getattr(estimator, "classes_", None)
-        training = TrainingSet(
-            shards, n_targets, classes, getattr(estimator, "class_weight", None)
-        )
-        loss = estimator._make_loss(training, n_targets)
-        n_classes = 0 if classes is None else len(classes)
-        self.defaults = gbdt_defaults.choose_defaults(
-            gbdt_defaults.Shape(self.n_rows, n_features, n_classes),
-            chooses_rounds=self.chooses_rounds,
-            hessian_scale=gbdt_defaults.hessian_scale(training, loss),
-        )
-        rules = make_rules(estimator.get_params(deep=False), self.defaults, loss)
-        rules = self.constraints.impose(rules, self.encoder, loss.n_outputs)
-        self._check_continuation(rules, loss.n_outputs)
-        self.booster = Booster(
-            training,
-            loss,
-            rules,
-            seed=self.seed,
-            n_threads=self.n_threads,
-            validation=validation,
-            start=self.start,
+    def _count_threads(self, train: Dataset) -> int:
+        """Return the number of threads for this process."""
+        # Beside workers it only scans histograms, and idle threads would spin.
+        is_remote = isinstance(train, Batches) and not train.source.is_local
+        is_small = isinstance(train, Rows) and train.X.size < MIN_VALUES_FOR_THREADS
+        return (
+            1
+            if is_remote or (is_small and self.n_jobs is None)
+            else count_threads(self.n_jobs)
         )
 
-    def _check_continuation(self, rules: TreeRules, n_outputs: int) -> None:
-        start = self.start
-        if start is None:
-            return
+    def _make_training_set(self, train: Dataset, n_jobs: int | None) -> TrainingSet:
+        n_targets = getattr(self, "n_outputs_", 1)
+        targets = (
+            n_targets,
+            getattr(self, "classes_", None),
+            getattr(self, "class_weight", None),
+        )
+        if isinstance(train, Batches) and train.source.window_rows:
+            n_rows = min(train.source.window_rows, train.n_rows)
+            return Windows(train.source, n_rows, count_threads(n_jobs), *targets)
+        shards = to_shards(train, TreeShard, n_jobs)
+        return TrainingSet(shards, *targets, is_in_memory=isinstance(train, Rows))
+
+    def _check_resumable(self, rules: TreeRules, loss: Loss) -> None:
+        forest = self._forest
         changes = {
-            "the number of outputs": n_outputs != len(start.bias),
-            "multiclass_strategy": rules.leaf_width(n_outputs) != start.value.shape[1],
-            "zero_as_missing": rules.zero_as_missing != start.zero_as_missing,
-            "the link of the loss": self.estimator._link_changed(),
+            "multiclass_strategy": rules.leaf_width(loss.n_outputs)
+            != forest.value.shape[1],
+            "zero_as_missing": rules.zero_as_missing != forest.zero_as_missing,
+            "the link of the loss": loss.has_log_link
+            != getattr(self, "_has_log_link", False),
         }
         for name, has_changed in changes.items():
             if has_changed:
@@ -237,31 +234,16 @@ class TreeFit:
                     "it back, or set warm_start=False."
                 )
 
-    def _measure(self, train: Rows, validation: Rows | None) -> Measure | None:
-        if not self.estimator._scores_by_loss():
-            return measure_by_scorer(self.estimator, self.booster, train, validation)
-        is_watched = validation is not None or self.estimator.verbose
-        return measure_by_loss(self.booster) if is_watched else None
 
-    def fitted_attributes(self) -> dict[str, Any]:
-        """Return the attributes of the model as it stands."""
-        forest = self.booster.forest(self.n_kept_rounds)
-        attributes: dict[str, Any] = {
-            "_forest": forest,
-            "_encoder": self.encoder,
-            "_seed": self.seed,
-            "n_iter_": forest.n_trees // forest.trees_per_round,
-            "n_trees_per_iteration_": forest.trees_per_round,
-            "learning_rate_": self.booster.rules.learning_rate,
-        }
-        for name, scores in [
-            ("train_score_", self.history.train),
-            ("validation_score_", self.history.validation),
-        ]:
-            earlier = (
-                getattr(self.estimator, name) if self.start is not None and scores else []
-            )
-            attributes[name] = np.array(
-                [*earlier[: self.n_start_rounds], *scores], dtype=float
-            )
-        return attributes
+def _require_room(train: Dataset, n_features: int, n_outputs: int) -> None:
+    require_memory(
+        BYTES_PER_COLUMN * n_features,
+        f"Trees on {n_features:,} columns",
+        "Drop the empty columns, or hash into fewer.",
+    )
+    if isinstance(train, Rows):
+        require_memory(
+            BYTES_PER_SCORE * train.n_rows * n_outputs,
+            f"Scores for {train.n_rows:,} rows and {n_outputs:,} classes or outputs",
+            "Use fit_batches, or GBDTRegressor if y is a quantity.",
+        )

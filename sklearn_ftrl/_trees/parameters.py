@@ -1,6 +1,7 @@
 """From the tree estimators' parameters to the checked `TreeRules` of one fit."""
 
 import math
+import warnings
 from typing import Any
 
 from sklearn_ftrl._base.parameters import (
@@ -10,8 +11,9 @@ from sklearn_ftrl._base.parameters import (
     check_real,
     is_auto,
 )
-from sklearn_ftrl._trees.binning.bins import MAX_BINS
+from sklearn_ftrl._base.quantiles.cuts import MAX_BINS
 from sklearn_ftrl._trees.boosting.rules import TreeRules
+from sklearn_ftrl._trees.boosting.units import WeightTotals
 from sklearn_ftrl._trees.losses import Loss
 
 UNLIMITED = 2**30
@@ -136,9 +138,26 @@ def _refuse_conflicts(rules: TreeRules, loss: Loss, loss_name: Any) -> None:
         "'leafwise'.": is_leafwise and rules.refresh_bins == "layer",
         f"loss={loss_name!r} has no curvature, which boost_by='layer' needs. Use "
         "boost_by='tree' or loss='huber'.": (
-            loss.leaf_quantile is not None and rules.boost_by == "layer"
+            not loss.has_curvature and rules.boost_by == "layer"
         ),
     }
     for message, is_conflict in conflicts.items():
         if is_conflict:
             raise ValueError(message)
+
+
+def warn_of_light_rows(rules: TreeRules, totals: WeightTotals) -> None:
+    """``min_samples_leaf`` counts weight, so weights below 1 can forbid most splits."""
+    if not rules.min_samples_leaf:
+        return
+    by_weight = totals.total_weight // rules.min_samples_leaf
+    by_rows = totals.n_rows // rules.min_samples_leaf
+    wanted = min(by_rows, rules.max_leaves, 2 ** min(rules.max_depth, 30))
+    if max(by_weight - 1, 0) < (wanted - 1) / 2:
+        warnings.warn(
+            f"min_samples_leaf={rules.min_samples_leaf:g} counts weight, not rows, and the "
+            f"{totals.n_rows:,} rows weigh {totals.total_weight:.3g} in all, so a tree can have "
+            f"only {max(by_weight, 1):.0f} of its {wanted:.0f} leaves. Divide sample_weight by "
+            "its mean.",
+            stacklevel=2,
+        )

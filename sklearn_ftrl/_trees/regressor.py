@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from sklearn.base import RegressorMixin
 
 from sklearn_ftrl._base.parameters import check_choice, check_real, is_auto
-from sklearn_ftrl._base.targets import check_outputs
+from sklearn_ftrl._base.regressor import Regressor
+from sklearn_ftrl._base.stored_state import stored_attribute
+from sklearn_ftrl._base.targets import drop_single_column
 from sklearn_ftrl._trees.base import BaseGBDT
-from sklearn_ftrl._trees.boosting.training_set import TrainingSet
 from sklearn_ftrl._trees.docs import with_shared_docs
 from sklearn_ftrl._trees.losses import (
     CustomLoss,
@@ -25,7 +25,7 @@ LOSSES = ("squared_error", "absolute_error", "huber", "quantile", *LOG_LINK_LOSS
 
 
 @with_shared_docs
-class GBDTRegressor(RegressorMixin, BaseGBDT):
+class GBDTRegressor(Regressor, BaseGBDT):
     """Gradient-boosted trees for one output or several, on arrays, sparse matrices and frames.
 
     Several outputs share each tree, whose leaves hold a value for each.
@@ -62,7 +62,6 @@ class GBDTRegressor(RegressorMixin, BaseGBDT):
     True
     """
 
-    n_outputs_: int
     loss: Any
     quantile: float
     huber_delta: float | str
@@ -115,62 +114,45 @@ class GBDTRegressor(RegressorMixin, BaseGBDT):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        tags.target_tags.positive_only = self._wants_log_link()
+        tags.target_tags.positive_only = (
+            isinstance(self.loss, str) and self.loss in LOG_LINK_LOSSES
+        )
         return tags
 
-    def _wants_log_link(self) -> bool:
-        return isinstance(self.loss, str) and self.loss in LOG_LINK_LOSSES
+    def _learn_y(self, y: np.ndarray) -> None:
+        super()._learn_y(y)
+        self._has_log_link = self._make_loss().has_log_link
 
-    def _check_y(self, y: Any, n_rows: int, *, reset: bool) -> np.ndarray:
-        y = check_outputs(self, y, n_rows, reset=reset)
-        if reset:
-            self._has_log_link = self._wants_log_link()
-        if self._wants_log_link():
-            is_gamma = self._power() == 2
-            if y.min() < 0 or (is_gamma and y.min() == 0):
-                raise ValueError(
-                    f"loss={self.loss!r} needs y {'>' if is_gamma else '>='} 0, but y holds "
-                    f"{y.min()}. Drop those rows, or use another loss."
-                )
-        return y
+    def _encode_y(self, y: np.ndarray) -> np.ndarray:
+        self._make_loss().check_targets(y)
+        return super()._encode_y(y)
 
-    def _encoding_targets(self, y: np.ndarray) -> Any:
-        return y.reshape(len(y), -1)
-
-    def _power(self) -> float:
-        power = check_real("tweedie_power", self.tweedie_power, at_least=1, at_most=2)
-        return {"poisson": 1.0, "gamma": 2.0}.get(self.loss, power)
-
-    def _make_loss(self, training: TrainingSet, n_targets: int) -> Loss:
+    def _make_loss(self) -> Loss:
+        n_outputs = self.n_outputs_
         if callable(self.loss):
-            return CustomLoss(self.loss, SquaredError(n_targets), is_labels=False)
+            return CustomLoss(self.loss, SquaredError(n_outputs), is_labels=False)
         name = check_choice("loss, unless callable,", self.loss, LOSSES)
         quantile = check_real("quantile", self.quantile, above=0, below=1)
-        power = self._power()
-        delta = (
-            None
-            if is_auto(self.huber_delta)
-            else check_real("huber_delta", self.huber_delta, above=0)
-        )
-        if name in LOG_LINK_LOSSES:
-            return TweedieLoss(n_targets, power)
-        if name == "huber":
-            return HuberLoss(n_targets, delta or HuberLoss.natural_delta(training))
-        if name == "squared_error":
-            return SquaredError(n_targets)
-        return QuantileLoss(n_targets, quantile if name == "quantile" else 0.5)
-
-    def _link_changed(self) -> bool:
-        return self._has_log_link != self._wants_log_link()
+        power = check_real("tweedie_power", self.tweedie_power, at_least=1, at_most=2)
+        is_given = not is_auto(self.huber_delta)
+        delta = check_real("huber_delta", self.huber_delta, above=0) if is_given else None
+        losses: dict[str, Loss] = {
+            "squared_error": SquaredError(n_outputs),
+            "absolute_error": QuantileLoss(n_outputs, 0.5),
+            "huber": HuberLoss(n_outputs, delta),
+            "quantile": QuantileLoss(n_outputs, quantile),
+            "poisson": TweedieLoss(n_outputs, 1.0),
+            "gamma": TweedieLoss(n_outputs, 2.0),
+            "tweedie": TweedieLoss(n_outputs, power),
+        }
+        return losses[name]
 
     def _to_predictions(self, scores: np.ndarray) -> np.ndarray:
-        scores = scores[:, 0] if self.n_outputs_ == 1 else scores
-        return np.exp(scores) if self._has_log_link else scores
+        return drop_single_column(np.exp(scores) if self._has_log_link else scores)
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Return a prediction for each row: (n_samples,), or (n_samples, n_outputs)."""
-        return self._to_predictions(self._raw_scores(X))
+    def _check_stored_outputs(self, n_outputs: int) -> None:
+        stored_attribute(self, "_has_log_link", bool)
+        super()._check_stored_outputs(n_outputs)
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """Yield what `predict` gives after each round."""

@@ -1,106 +1,101 @@
-"""Running a booster's rounds, with scores, early stopping and progress."""
+"""A booster's rounds, and their scores."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 
-from sklearn_ftrl._base.early_stopping import ScoreHistory
-from sklearn_ftrl._base.learner import Rows
-from sklearn_ftrl._base.progress import Progress
-from sklearn_ftrl._batches.batches import MAX_SCORED_TRAINING_ROWS
+from sklearn_ftrl._base.commit import shallow_copy
+from sklearn_ftrl._base.learner import Plan
+from sklearn_ftrl._base.rows import Dataset
+from sklearn_ftrl._base.trainer import MAX_SCORED_TRAINING_ROWS, Scores, Trainer
 from sklearn_ftrl._trees.boosting.booster import Booster
 from sklearn_ftrl._trees.forest.forest import Forest
 
 
-class Measure(NamedTuple):
-    """How rounds are scored, and how a progress bar names and signs the scores."""
+class TreeTrainer(Trainer):
+    """Adds a round of trees in each step.
 
-    # Returns the training score and, if there are validation rows, theirs.
-    scores: Callable[[], tuple[float, float | None]]
-    name: str
-    sign: int
+    Parameters
+    ----------
+    scored
+        The training and any validation rows, if a scorer is to be applied to them.
+    """
 
+    def __init__(
+        self, estimator: Any, booster: Booster, scored: Sequence[Dataset | None], plan: Plan
+    ) -> None:
+        super().__init__(estimator, resumes=plan.resumes, stops_early=plan.stops_early)
+        self.booster = booster
+        self._scorers = [
+            None
+            if data is None
+            else _RunningScore(estimator, booster, data, is_training=data is scored[0])
+            for data in scored
+        ]
 
-def measure_by_loss(booster: Booster) -> Measure:
-    """Score by the negative of the mean loss."""
+    def step(self) -> None:
+        self.booster.add_round()
 
-    def measure() -> tuple[float, float | None]:
-        held_out = booster.validation
-        train = -booster.mean_loss(booster.training.shards)
-        return train, None if held_out is None else -booster.mean_loss(held_out)
+    def score(self) -> Scores:
+        booster = self.booster
+        if self._scorers:
+            return Scores(
+                *(None if scorer is None else scorer() for scorer in self._scorers)
+            )
+        if booster.validation is None and not self.estimator.verbose:
+            return Scores(None, None)
+        both = booster.training.shards, booster.validation
+        return Scores(
+            *(None if rows is None else -booster.mean_loss(rows) for rows in both)
+        )
 
-    return Measure(measure, "loss", -1)
-
-
-def measure_by_scorer(
-    estimator: Any, booster: Booster, train: Rows, validation: Rows | None
-) -> Measure:
-    """Score by the estimator's ``scoring``."""
-    n_rows = len(train.y)
-    if n_rows > MAX_SCORED_TRAINING_ROWS:
-        share = MAX_SCORED_TRAINING_ROWS / n_rows
-        is_scored = np.random.RandomState(0).random_sample(n_rows) < share
-        if train.y.dtype.kind == "i":
-            is_scored[np.unique(train.y, return_index=True)[1]] = True
-        train = train.take(is_scored)
-    score_train = _RunningScore(estimator, booster, train)
-    if validation is None:
-        return Measure(lambda: (score_train(), None), "score", 1)
-    score_validation = _RunningScore(estimator, booster, validation)
-    return Measure(lambda: (score_train(), score_validation()), "score", 1)
+    def kept_model(self) -> dict[str, Any]:
+        # At least one round, so that there are trees to look at.
+        best = max(1, self.n_earlier_rounds + self.stopper.best_round)
+        forest = self.booster.forest(
+            best if self.stops_early and not self.is_running else None
+        )
+        return {
+            "_forest": forest,
+            "n_iter_": forest.n_trees // forest.trees_per_round,
+            "n_trees_per_iteration_": forest.trees_per_round,
+            "learning_rate_": self.booster.rules.learning_rate,
+        }
 
 
 class _RunningScore:
     """Applies ``scoring`` to some rows, running only the trees that are new."""
 
-    def __init__(self, estimator: Any, booster: Booster, rows: Rows) -> None:
-        self.estimator, self.booster, self.rows = estimator, booster, rows
-        self.scores = np.tile(booster.bias, (len(rows.y), 1))
+    def __init__(
+        self, estimator: Any, booster: Booster, data: Dataset, *, is_training: bool
+    ) -> None:
+        rows = data.for_scorer(is_training=is_training)
+        if is_training and rows.n_rows > MAX_SCORED_TRAINING_ROWS:
+            share = MAX_SCORED_TRAINING_ROWS / rows.n_rows
+            is_scored = np.random.RandomState(0).random_sample(rows.n_rows) < share
+            if is_classifier(estimator):  # Most scorers need every class.
+                is_scored[np.unique(rows.y, return_index=True)[1]] = True
+            rows = rows.take(is_scored)
+        self.estimator, self.booster, self.rows = shallow_copy(estimator), booster, rows
+        self.scores = np.tile(booster.bias, (rows.n_rows, 1))
         self.n_trees = 0
 
     def __call__(self) -> float:
         booster, rows = self.booster, self.rows
-        news = Forest.from_trees(
+        new_trees = Forest.from_trees(
             booster.trees[self.n_trees :],
             np.zeros_like(booster.bias),
             rows.X.shape[1],
             booster.rules.zero_as_missing,
         )
-        self.scores = self.scores + news.scores(rows.X, 1)
-        self.n_trees = len(booster.trees)
+        self.scores = self.scores + new_trees.scores(rows.X, 1)
+        self.n_trees, self.estimator.n_iter_ = len(booster.trees), booster.n_rounds
 
         def raw_scores(X: Any) -> np.ndarray:
             if X is rows.X:
                 return self.scores.copy()
             return booster.forest().scores(self.estimator._to_features(X), 1)
 
-        attributes = {"_raw_scores": raw_scores, "n_iter_": booster.n_rounds}
-        return float(self.estimator._score_snapshot(attributes, rows))
-
-
-def run_rounds(
-    booster: Booster,
-    max_rounds: int,
-    progress: Progress,
-    history: ScoreHistory,
-    measure: Measure | None,
-    *,
-    stops_early: bool,
-) -> bool:
-    """Add rounds up to ``max_rounds`` in all; return whether a callback stopped them."""
-    if measure is not None:
-        history.record(*measure.scores())
-    while booster.n_rounds < max_rounds and not (stops_early and history.has_stalled):
-        progress.begin_round()
-        booster.add_round()
-        shown = {}
-        if measure is not None:
-            train, validation = measure.scores()
-            history.record(train, validation)
-            shown[measure.name] = measure.sign * train
-            if validation is not None:
-                shown[f"validation_{measure.name}"] = measure.sign * validation
-        if progress.end_round(**shown):
-            return True
-    return False
+        return float(self.estimator._apply_scorer({"_raw_scores": raw_scores}, rows))

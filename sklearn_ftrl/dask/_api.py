@@ -12,7 +12,8 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_ftrl._base.learner import has_validation_data
-from sklearn_ftrl._batches.batches import BatchLearner, validation_stream
+from sklearn_ftrl._batches.batches import validation_stream
+from sklearn_ftrl._batches.learner import BatchLearner
 from sklearn_ftrl._batches.sources import Source
 from sklearn_ftrl.dask._blocks import Blocks, row_blocks
 

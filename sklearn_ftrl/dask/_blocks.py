@@ -14,7 +14,8 @@ from distributed import get_worker, wait
 
 from sklearn_ftrl._base.threads import count_threads
 from sklearn_ftrl._batches.cache import join_rows
-from sklearn_ftrl._batches.sources import Build, Site, Source, first_rows, run_steps
+from sklearn_ftrl._batches.shards import Site
+from sklearn_ftrl._batches.sources import Build, Source, first_rows, run_steps
 from sklearn_ftrl.dask._workers import Home, WorkerGroup, preferring
 
 # This bounds the results that wait on the workers to be read.

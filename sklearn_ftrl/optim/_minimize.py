@@ -8,7 +8,8 @@ import numpy as np
 from scipy.optimize import Bounds, OptimizeResult
 
 from sklearn_ftrl._base.parameters import check_integer, check_real
-from sklearn_ftrl.optim._rprop import NonFiniteError, check_evaluation, rule_from_settings
+from sklearn_ftrl._network.rprop import NonFiniteError, check_evaluation
+from sklearn_ftrl.optim._rprop import rule_from_settings
 
 # A result's status and message.
 SMALL_GRADIENT = 0, "The projected gradient is within gtol."

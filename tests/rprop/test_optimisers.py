@@ -5,8 +5,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import Bounds, minimize
 
+from sklearn_ftrl._network.rprop import VARIANTS
 from sklearn_ftrl.optim._minimize import minimize_rprop
-from sklearn_ftrl.optim._rprop import VARIANTS, rprop
+from sklearn_ftrl.optim._rprop import rprop
 from tests.support import assert_matches, known_cases
 
 

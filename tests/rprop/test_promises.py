@@ -19,7 +19,7 @@ from sklearn_ftrl import RpropClassifier, RpropRegressor
 from sklearn_ftrl._base import memory
 from sklearn_ftrl._network import model as network_model
 from sklearn_ftrl._network import scaling
-from sklearn_ftrl.optim._rprop import VARIANTS
+from sklearn_ftrl._network.rprop import VARIANTS
 from tests.rprop.problems import FUNCTIONS, outputs, problem
 from tests.support import MATRIX_FORMS
 

@@ -5,7 +5,8 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from sklearn_ftrl._batches.sources import LocalGroup, Site
+from sklearn_ftrl._batches.shards import Site
+from sklearn_ftrl._batches.sources import LocalGroup
 from sklearn_ftrl._batches.stream import Stream
 from tests.trees.helpers import mixed_data
 

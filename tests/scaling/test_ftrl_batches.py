@@ -8,7 +8,7 @@ from sklearn.metrics import log_loss, mean_squared_error
 
 from benchmarks.workloads import clicks
 from sklearn_ftrl import FTRLClassifier, FTRLClassifierCV, FTRLRegressor
-from sklearn_ftrl._estimators import ftrl_batches
+from sklearn_ftrl._linear import passes
 from tests.scaling.support import SLOPES, cut, fit_side_by_side, linear_data
 
 (X, Y, TARGET), (X_TEST, Y_TEST, TARGET_TEST) = linear_data(), linear_data(seed=1)
@@ -22,7 +22,7 @@ def loss_of(model, X_test=X_TEST, y_test=Y_TEST):
 
 @pytest.fixture
 def small_windows(monkeypatch):
-    monkeypatch.setattr(ftrl_batches, "WINDOW_VALUES", 5000)
+    monkeypatch.setattr(passes, "WINDOW_VALUES", 5000)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_matrix])

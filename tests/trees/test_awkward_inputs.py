@@ -158,7 +158,7 @@ def test_float32_input_is_not_copied():
 
 
 def test_what_the_machine_cannot_hold_is_refused_before_it_is_tried(monkeypatch):
-    monkeypatch.setattr("sklearn_ftrl._utils.memory.machine_bytes", lambda: 2**26)
+    monkeypatch.setattr("sklearn_ftrl._base.memory.machine_bytes", lambda: 2**26)
     X, y, _ = mixed_data(9000)
     model = classifier(grow_policy="oblivious", max_depth=6).fit(X, y)
     with pytest.raises(MemoryError, match=r"depth 16 would take.*Lower max_depth"):

@@ -129,7 +129,7 @@ def test_ceilings_never_hide_the_best_split(settings, n_threads, monkeypatch):
         screened = make(**settings).fit(X, y)
         # Dense cells that also count rows have no ceiling.
         with monkeypatch.context() as patch:
-            patch.setattr("sklearn_ftrl.data.bins.MIN_SPARSE_FEATURES", 100)
+            patch.setattr("sklearn_ftrl._trees.binning.bins.MIN_SPARSE_FEATURES", 100)
             scanned = make(**settings, min_samples_leaf=1).fit(X, y)
         assert len(scanned._forest.left) > 100
         assert_same_trees(screened, scanned)

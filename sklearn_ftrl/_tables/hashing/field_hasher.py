@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import BaseEstimator, TransformerMixin
 
 from sklearn_ftrl._base.matrices import MAX_COLUMNS
-from sklearn_ftrl._base.names import Names, check_names
-from sklearn_ftrl._base.parameters import check_choice, check_integer
-from sklearn_ftrl._base.persistence import Persistent
+from sklearn_ftrl._base.names import Names, check_names, fitted_names
+from sklearn_ftrl._base.parameters import check_choice, check_integer, is_list
 from sklearn_ftrl._base.stored_state import check_columns
+from sklearn_ftrl._base.transformer import SparseTransformer
 from sklearn_ftrl._tables.hashing.fields import (
     ColumnFields,
     Fields,
@@ -24,7 +23,7 @@ from sklearn_ftrl._tables.hashing.fields import (
 from sklearn_ftrl._tables.schema import check_width, find_column, mark_columns
 
 
-class FieldHasher(Persistent, TransformerMixin, BaseEstimator):
+class FieldHasher(SparseTransformer):
     """Hash the fields of a table or log into a fixed number of sparse columns.
 
     Takes a pandas, polars or pyarrow frame, a 2-D array or a list of dicts. Each value,
@@ -85,10 +84,8 @@ class FieldHasher(Persistent, TransformerMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.requires_fit = False
-        tags.input_tags.allow_nan = True
         tags.input_tags.string = True
         tags.input_tags.dict = True
-        tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
     def fit(self, X: Any, y: Any = None) -> "FieldHasher":
@@ -121,7 +118,7 @@ class FieldHasher(Persistent, TransformerMixin, BaseEstimator):
             float32, with rising indices and no duplicates or stored zeros.
         """
         fields = self._open_as_fitted(X)
-        return hash_rows(fields, self._scheme(fields, self._fitted_names()))
+        return hash_rows(fields, self._scheme(fields, fitted_names(self)))
 
     def fit_transform(self, X: Any, y: Any = None) -> sp.csr_matrix:
         """Do `fit` and `transform`; if either fails, the hasher stays as it was."""
@@ -145,7 +142,7 @@ class FieldHasher(Persistent, TransformerMixin, BaseEstimator):
             several fields in one dict; values that share a column are several dicts.
         """
         fields = self._open_as_fitted(X)
-        return trace_columns(fields, self._scheme(fields, self._fitted_names()))
+        return trace_columns(fields, self._scheme(fields, fitted_names(self)))
 
     def _check_state(self) -> None:
         if vars(self).keys() & {"n_features_in_", "feature_names_in_"}:
@@ -163,19 +160,15 @@ class FieldHasher(Persistent, TransformerMixin, BaseEstimator):
         fields = open_fields(X)
         if isinstance(fields, RecordFields) or not hasattr(self, "n_features_in_"):
             return fields
-        fitted_names = self._fitted_names()
-        check_names(fitted_names, fields.names)
+        check_names(fitted_names(self), fields.names)
         check_width(self.n_features_in_, fields.n_columns, type(self).__name__)
         # Names are part of the hash, so every table is hashed under the fitted ones.
-        fields.names = fitted_names
+        fields.names = fitted_names(self)
         return fields
 
-    def _fitted_names(self) -> Names:
-        return tuple(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
-
-    def _scheme(self, fields: Fields, fitted_names: Names) -> Scheme:
+    def _scheme(self, fields: Fields, known: Names) -> Scheme:
         """Check the parameters, and turn the fields that they list into names."""
-        names = fields.field_names if isinstance(fields, ColumnFields) else fitted_names
+        names = fields.field_names if isinstance(fields, ColumnFields) else known
         return Scheme(
             check_integer("n_features", self.n_features, at_least=1, at_most=MAX_COLUMNS),
             _name_crosses(self.crosses, names),
@@ -188,7 +181,7 @@ class FieldHasher(Persistent, TransformerMixin, BaseEstimator):
 def _name_crosses(crosses: Any, names: Names) -> tuple[tuple[str, ...], ...]:
     if crosses is None:
         return ()
-    if not _is_list(crosses) or not all(_is_list(c) and len(c) >= 2 for c in crosses):
+    if not is_list(crosses) or not all(is_list(c) and len(c) >= 2 for c in crosses):
         raise ValueError(
             "crosses must be a list of tuples of two or more fields, such as "
             f"[('site', 'device')], got {crosses!r}."
@@ -201,7 +194,7 @@ def _name_crosses(crosses: Any, names: Names) -> tuple[tuple[str, ...], ...]:
 def _name_marked(marks: Any, names: Names) -> frozenset[str]:
     if marks is None:
         return frozenset()
-    if not _is_list(marks):
+    if not is_list(marks):
         raise ValueError(f"categorical_features must be None or a list, got {marks!r}.")
     if names is not None:
         marks = np.flatnonzero(mark_columns(marks, names, len(names)))
@@ -214,7 +207,3 @@ def _name_fields(fields: Any, names: Names, parameter: str) -> list[str]:
     if not all(isinstance(field, str) for field in fields):
         raise ValueError(f"Dicts have no positions: {parameter} must give fields by name.")
     return list(fields)
-
-
-def _is_list(value: Any) -> bool:
-    return np.iterable(value) and hasattr(value, "__len__") and not isinstance(value, str)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from sklearn_ftrl._base.matrices import as_sparse_output, count_rows
 from sklearn_ftrl._base.names import Names, column_names, open_frame
 from sklearn_ftrl._kernels import hashing
 from sklearn_ftrl._tables.columns import to_level
@@ -50,6 +51,7 @@ class ColumnFields:
     """A frame or a 2-D array. ``names`` is None if it has no names of its own."""
 
     def __init__(self, X: Any) -> None:
+        count_rows(X)
         frame = open_frame(X)
         data = as_array(X) if frame is None else frame
         self.n_rows, self.n_columns = check_shape(data.shape)
@@ -164,7 +166,7 @@ def open_fields(X: Any) -> Fields:
 
 def hash_rows(fields: Fields, scheme: Scheme) -> sp.csr_matrix:
     """Return canonical float32 CSR."""
-    return to_csr(fields.hash(scheme), fields.n_rows, scheme.n_features)
+    return as_sparse_output(to_csr(fields.hash(scheme), fields.n_rows, scheme.n_features))
 
 
 def trace_columns(fields: Fields, scheme: Scheme) -> dict[int, list[dict[str, Any]]]:

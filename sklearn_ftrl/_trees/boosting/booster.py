@@ -1,23 +1,26 @@
 """The boosting loop, the same for rows in memory, on disk and on other machines."""
 
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Concatenate
 
 import numpy as np
 
 from sklearn_ftrl._base.memory import require_memory
+from sklearn_ftrl._batches.shards import Arguments, Shards
 from sklearn_ftrl._kernels.cells import CellFormat
 from sklearn_ftrl._kernels.grower import Grower
 from sklearn_ftrl._kernels.sampling import choose_features, derive_key
 from sklearn_ftrl._kernels.split import SplitFinder
+from sklearn_ftrl._trees.boosting.histograms import histogram_source
+from sklearn_ftrl._trees.boosting.partition_shard import OpenTree
 from sklearn_ftrl._trees.boosting.rules import TreeRules
 from sklearn_ftrl._trees.boosting.training_set import TrainingSet
-from sklearn_ftrl._trees.boosting.tree_shard import OpenTree
+from sklearn_ftrl._trees.boosting.tree_shard import TreeShard
 from sklearn_ftrl._trees.forest.forest import Forest
 from sklearn_ftrl._trees.forest.reshaping import prune, replace_leaves
 from sklearn_ftrl._trees.forest.tree import Tree
 from sklearn_ftrl._trees.losses import Loss
-from sklearn_ftrl.boosting.shards import Shards
 
 # The uses of a round's random key.
 _ROWS, _TREE_FEATURES, _SPLIT_FEATURES = range(3)
@@ -42,7 +45,7 @@ class Booster:
         *,
         seed: int,
         n_threads: int,
-        validation: Shards | None = None,
+        validation: Shards[TreeShard] | None = None,
         start: Forest | None = None,
     ) -> None:
         self.training, self.validation, self.loss, self.rules = (
@@ -58,7 +61,7 @@ class Booster:
         self._finder: SplitFinder | None = None
 
         if validation is not None:
-            validation.tell("set_weighting", training.weighting)
+            validation.tell(TreeShard.set_weighting, training.weighting)
         self._set_bins(None)
         self.trees = [] if start is None else start.trees()
         if start is not None:
@@ -67,7 +70,7 @@ class Booster:
             self.bias = loss.best_constant(training)
         else:
             self.bias = np.zeros(loss.n_outputs)
-        self._tell_all("set_scores", self.bias if start is None else start)
+        self._tell_all(TreeShard.set_scores, self.bias if start is None else start)
 
     @property
     def n_rounds(self) -> int:
@@ -77,21 +80,21 @@ class Booster:
         """Return the model after the first ``n_rounds`` rounds, by default all."""
         trees = self.trees[: None if n_rounds is None else n_rounds * self.trees_per_round]
         return Forest.from_trees(
-            trees, self.bias, self._bins.n_features, self.rules.zero_as_missing
+            trees, self.bias, self.bins.n_features, self.rules.zero_as_missing
         )
 
-    def mean_loss(self, shards: Shards) -> float:
+    def mean_loss(self, shards: Shards[TreeShard]) -> float:
         """Return the weighted mean loss of the training or the validation rows."""
-        total, weight = shards.add_up("total_loss", self.loss)
+        total, weight = shards.add_up(TreeShard.total_loss, self.loss)
         return float(total / weight) if weight else math.nan
 
     def add_round(self) -> None:
         """Grow one tree, or one per class from the same gradients."""
         self._key = derive_key(self._seed, self.n_rounds)
-        self.training.shards.begin_layer(self.forest, {})
+        self.training.next_rows(self, {})
         self._encode_gradients(is_mid_tree=False)
         positions = list(range(self.trees_per_round))
-        # Where a new layer changes gradients or bins, all trees take it together.
+        # If each layer changes the gradients or bins, a round's trees grow in step.
         groups = (
             [positions] if self.rules.changes_by_layer else [[one] for one in positions]
         )
@@ -100,14 +103,19 @@ class Booster:
             self._grow(growers)
             self.trees += [self._end_tree(*item) for item in growers.items()]
 
-    def _tell_all(self, method: str, *args: Any) -> None:
-        self.training.shards.tell(method, *args)
+    def _tell_all(
+        self,
+        method: Callable[Concatenate[TreeShard, Arguments], None],
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> None:
+        self.training.shards.tell(method, *args, **kwargs)
         if self.validation is not None:
-            self.validation.tell(method, *args)
+            self.validation.tell(method, *args, **kwargs)
 
     def _set_bins(self, trees: dict[int, OpenTree] | None) -> None:
-        self._bins = self.training.shards.find_bins(self.rules, trees)
-        self._tell_all("set_bins", self._bins, trees)
+        self.bins = self.training.find_bins(self.rules, trees)
+        self._tell_all(TreeShard.set_bins, self.bins, trees)
 
     def _encode_gradients(self, *, is_mid_tree: bool) -> None:
         self._formats = self.training.encode_gradients(
@@ -119,11 +127,16 @@ class Booster:
             is_mid_tree=is_mid_tree,
         )
 
+    @property
+    def row_key(self) -> int:
+        """The random key by which this round draws its rows."""
+        return self._key_for(_ROWS)
+
     def _key_for(self, use: int, position: int = 0) -> int:
         return derive_key(derive_key(self._key, use), position)
 
     def _begin_tree(self, position: int) -> Grower:
-        self._tell_all("begin_tree", position, self.rules.subsample, self._key_for(_ROWS))
+        self._tell_all(TreeShard.begin_tree, position, self.rules.subsample, self.row_key)
         key = self._key_for(_SPLIT_FEATURES, position)
         return Grower(self.rules, self._leaf_width, key, self._spare_histograms)
 
@@ -133,11 +146,11 @@ class Booster:
             at: grower for at, grower in growers.items() if not grower.is_done
         }:
             if self.rules.boost_by == "layer" and not is_first_layer:
-                self.training.shards.begin_layer(self.forest, growers)
+                self.training.next_rows(self, growers)
                 for position, grower in growers.items():
                     values = grower.to_arrays()[2]
                     self.training.shards.tell(
-                        "preview_tree", position, grower.splits, values
+                        TreeShard.preview_tree, position, grower.splits, values
                     )
                 self._encode_gradients(is_mid_tree=True)
             if self.rules.refresh_bins == "layer" or (
@@ -153,8 +166,11 @@ class Booster:
                 ranks, n_drawn = self._draw_features(position)
                 is_active = None if ranks is None else ranks >= 0
                 grower.grow(
-                    self.training.shards.histogram_source(
-                        position, is_active, self.rules.least_side_hessian
+                    histogram_source(
+                        self.training.shards,
+                        position,
+                        is_active,
+                        self.rules.least_side_hessian,
                     ),
                     self._finder_for(self._formats[position]),
                     ranks,
@@ -168,7 +184,7 @@ class Booster:
         if self.rules.max_features == self.rules.max_features_per_tree == 1:
             return None, 0
         # Drawn in the order of features, so that how they are stored does not matter.
-        slots = self._bins.slots[self._bins.slots >= 0]
+        slots = self.bins.slots[self.bins.slots >= 0]
         n_chosen = math.ceil(self.rules.max_features_per_tree * len(slots))
         is_chosen = choose_features(
             len(slots), n_chosen, self._key_for(_TREE_FEATURES, position)
@@ -178,17 +194,17 @@ class Booster:
         return ranks, math.ceil(self.rules.max_features * n_chosen)
 
     def _finder_for(self, cell_format: CellFormat) -> SplitFinder:
-        if self._finder is None or not self._finder.switch_to(self._bins, cell_format):
+        if self._finder is None or not self._finder.switch_to(self.bins, cell_format):
             if self.rules.grow_policy == "oblivious":
                 self._require_room_for_a_layer(cell_format)
-            self._finder = SplitFinder(self._bins, cell_format, self.rules, self._n_threads)
+            self._finder = SplitFinder(self.bins, cell_format, self.rules, self._n_threads)
         return self._finder
 
     def _require_room_for_a_layer(self, cell_format: CellFormat) -> None:
-        """Other trees give up histograms when they are many; an oblivious layer cannot."""
+        """An oblivious layer needs all its histograms at once, where other trees can drop some."""
         depth = self.rules.max_depth
-        n_cells = int(self._bins.first_cells[self._bins.n_dense])
-        n_nodes = min(2 ** (depth - 1), self.training.weighting.census.n_rows)
+        n_cells = int(self.bins.first_cells[self.bins.n_dense])
+        n_nodes = min(2 ** (depth - 1), self.training.weighting.totals.n_rows)
         require_memory(
             8 * cell_format.n_words * n_cells * n_nodes,
             f"The last layer of an oblivious tree of depth {depth}",
@@ -199,22 +215,15 @@ class Booster:
         tree, survivors = Tree.from_splits(grower.splits, *grower.to_arrays()), None
         if self.rules.pruning == "post":
             tree, survivors = prune(tree)
-        self._tell_all("end_tree", position, grower.splits, survivors)
-        masses = self.training.shards.add_up("leaf_masses")
+        self._tell_all(TreeShard.end_tree, position, grower.splits, survivors)
+        masses = self.training.shards.add_up(TreeShard.leaf_masses)
         tree = tree._replace(
             weight=tree.sum_leaves(masses) * self.training.weighting.mass_unit
         )
-        if self.loss.leaf_quantile is not None:
-            tree = self._take_quantiles(tree, self.loss.leaf_quantile)
-        self._tell_all("add_leaf_values", position, tree.value)
+        if (steps := self.loss.leaf_steps(self.training, len(tree.left))) is not None:
+            steps = np.clip(steps, -self.rules.max_delta_step, self.rules.max_delta_step)
+            tree = replace_leaves(
+                tree, self.rules.learning_rate * steps, self.rules.directions
+            )
+        self._tell_all(TreeShard.add_leaf_values, position, tree.value)
         return tree
-
-    def _take_quantiles(self, tree: Tree, share: float) -> Tree:
-        steps = np.column_stack(
-            [
-                self.training.leaf_quantiles(output, len(tree.left), share)
-                for output in range(self.loss.n_outputs)
-            ]
-        )
-        steps = np.clip(steps, -self.rules.max_delta_step, self.rules.max_delta_step)
-        return replace_leaves(tree, self.rules.learning_rate * steps, self.rules.directions)

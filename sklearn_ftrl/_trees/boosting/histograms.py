@@ -1,67 +1,46 @@
-"""Rows in several shards, on disk or on other machines, whose histograms are added up."""
+"""Where a grower gets its histograms: from one shard, or added up over several."""
 
-from collections.abc import Iterable
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklearn_ftrl._batches.sources import Group
+from sklearn_ftrl._batches.shards import Shards
 from sklearn_ftrl._kernels.histogram import Histogram
-from sklearn_ftrl._trees.boosting.tree_shard import LayerSums, Listed
-from sklearn_ftrl.boosting.shards import Shards
-
-# The questions that a rebuilt shard must hear again, since they leave something behind.
-LASTING_QUESTIONS = ("encode",)
+from sklearn_ftrl._trees.boosting.tree_shard import LayerSums, TreeShard
 
 
-class Scattered(Shards):
-    """A group of `Shard` objects."""
+def histogram_source(
+    shards: Shards[TreeShard],
+    position: int,
+    is_active: np.ndarray | None,
+    least_hessian: float,
+) -> Any:
+    """Return the source of one tree's histograms, for the slots under a mask.
 
-    def __init__(self, group: Group) -> None:
-        self._group = group
-
-    def ask(self, method: str, *args: Any) -> Iterable[Any]:
-        return self._group.ask(method, *args, changes_state=method in LASTING_QUESTIONS)
-
-    def tell(self, method: str, *args: Any) -> None:
-        self._group.tell(method, *args)
-
-    def histogram_source(
-        self, position: int, is_active: np.ndarray | None, least_hessian: float
-    ) -> Any:
-        return _SummedSource(self, position, is_active)
+    It may leave out sparse slots whose entries have less than ``least_hessian`` in all.
+    """
+    if (shard := shards.only_shard()) is not None:
+        return shard.histogram_source(position, is_active, least_hessian)
+    return _SummedSource(shards, position, is_active)
 
 
-class _SummedSource:
+class _SummedSource(NamedTuple):
     """Fills all the histograms that a grower wants with one question to each shard."""
 
-    def __init__(self, shards: Shards, position: int, is_active: np.ndarray | None) -> None:
-        self._shards, self._tree = shards, (position, is_active)
+    shards: Shards[TreeShard]
+    position: int
+    is_active: np.ndarray | None
 
     def smaller_child(self, splits: np.ndarray, left: int) -> None:
-        """Leave the choice to the Hessians, which saves a question."""
+        """Let the grower judge by the Hessians, since counting rows would take a question."""
 
     def fill(
         self, splits: np.ndarray, nodes: list[int], histograms: list[Histogram]
     ) -> None:
-        answers = self._shards.ask("sum_nodes", *self._tree, splits, nodes)
-        sums = reduce(add_layer_sums, answers)
+        answers = self.shards.ask(
+            TreeShard.sum_nodes, self.position, self.is_active, splits, nodes
+        )
+        sums = reduce(LayerSums.merge, answers)
         for histogram, dense, listed in zip(histograms, *sums, strict=True):
             histogram.set_arrays(dense, *(listed or (np.empty(0, np.int32), dense[:0])))
-
-
-def add_layer_sums(first: LayerSums, second: LayerSums) -> LayerSums:
-    """Return the sums of both sets of rows."""
-    listed = list(map(_add_listed, first.listed, second.listed))
-    return LayerSums(first.dense + second.dense, listed)
-
-
-def _add_listed(first: Listed, second: Listed) -> Listed:
-    if first is None or second is None:
-        return first or second
-    cells, words = (np.concatenate(pair) for pair in zip(first, second, strict=True))
-    # A stable sort merges two rising runs in linear time.
-    order = np.argsort(cells, kind="stable")
-    starts = np.flatnonzero(np.diff(cells[order], prepend=-1))
-    return cells[order[starts]], np.add.reduceat(words[order], starts)

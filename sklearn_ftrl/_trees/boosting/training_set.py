@@ -1,15 +1,26 @@
 """Exact statistics of all the training rows, from integer sums over their shards."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from sklearn_ftrl._base.quantiles.cuts import find_cuts
+from sklearn_ftrl._base.quantiles.summary import Sketch
 from sklearn_ftrl._base.targets import weigh_classes
+from sklearn_ftrl._batches.shards import Shards
+from sklearn_ftrl._kernels.binning import Bins
 from sklearn_ftrl._kernels.cells import CellFormat
-from sklearn_ftrl._trees.boosting.units import Census, Units, Weighting, choose_units
+from sklearn_ftrl._kernels.grower import Grower
+from sklearn_ftrl._trees.binning.bins import assemble_bins
+from sklearn_ftrl._trees.boosting.partition_shard import OpenTree
+from sklearn_ftrl._trees.boosting.rules import TreeRules
+from sklearn_ftrl._trees.boosting.tree_shard import TreeShard
+from sklearn_ftrl._trees.boosting.units import Units, Weighting, WeightTotals, choose_units
 from sklearn_ftrl._trees.losses import Loss
-from sklearn_ftrl.boosting.shards import Shards
 
+# Without a `sketch_eps`, a sketched cut is off by at most this share of a bucket.
+SKETCH_ERROR_IN_BUCKETS = 1 / 4
 MAX_BIAS_STEPS = 100
 BIAS_TOLERANCE = 1e-10
 # Totals of weight beyond these would overflow or underflow in their units.
@@ -25,29 +36,57 @@ class TrainingSet:
         The number of columns of y.
     classes, class_weight
         A classifier's.
+    is_in_memory
+        Whether one shard holds all the rows in memory, which allows exact quantiles.
     """
 
     def __init__(
         self,
-        shards: Shards,
+        shards: Shards[TreeShard],
         n_targets: int,
         classes: np.ndarray | None = None,
         class_weight: Any = None,
+        is_in_memory: bool = False,
     ) -> None:
         self.shards, self._n_targets = shards, n_targets
-        census = Census.combine(shards.ask("census"))
-        _check_total(census.total_weight)
-        self.weighting = Weighting(census, None, census.total_weight)
+        self._is_in_memory, everywhere = is_in_memory, self._all_rows()
+        totals = WeightTotals.combine(everywhere.ask(TreeShard.weight_totals))
+        _check_total(totals.total_weight)
+        self.weighting = Weighting(totals, None, totals.total_weight)
         if classes is not None:
             unit = self.weighting.count_unit
-            self._class_totals = shards.add_up("class_counts", len(classes), unit) * unit
+            self._class_totals = (
+                everywhere.add_up(TreeShard.class_counts, len(classes), unit) * unit
+            )
             factors = weigh_classes(class_weight, classes, self._class_totals)
             if factors is not None:
                 self._class_totals = self._class_totals * factors
-                self.weighting = Weighting(census, factors, self._class_totals.sum())
+                self.weighting = Weighting(totals, factors, self._class_totals.sum())
                 _check_total(self.weighting.total)
-        shards.tell("set_weighting", self.weighting)
+        shards.tell(TreeShard.set_weighting, self.weighting)
         self._last_units: Units | None = None
+
+    def _all_rows(self) -> Shards[TreeShard]:
+        return self.shards
+
+    def next_rows(self, booster: Any, growers: dict[int, Grower]) -> None:
+        """Called before each layer's gradients. A stream loads its next rows here."""
+
+    def find_bins(self, rules: TreeRules, trees: dict[int, OpenTree] | None) -> Bins:
+        """Choose bins by weight, or by the Hessians in the open nodes of ``trees``."""
+        cut = partial(
+            find_cuts, max_bins=rules.max_bins, zero_as_missing=rules.zero_as_missing
+        )
+        shard = self.shards.only_shard()
+        if shard is not None and self._is_in_memory and rules.sketch_eps is None:
+            return assemble_bins(shard.exact_cuts(cut, trees), rules.zero_as_missing)
+        eps = rules.sketch_eps or SKETCH_ERROR_IN_BUCKETS / rules.max_bins
+        sketch = Sketch(eps, rules.max_bins)
+        # Bins that are never refreshed must suit all the rows.
+        shards = self.shards if rules.refresh_bins else self._all_rows()
+        for other in shards.ask(TreeShard.sketch, eps, rules.max_bins, trees):
+            sketch.absorb(other)
+        return assemble_bins([cut(sketch.summary().to_tally())], rules.zero_as_missing)
 
     def class_totals(self) -> np.ndarray:
         """Return the weight of each class."""
@@ -69,11 +108,12 @@ class TrainingSet:
         ones = (1.0,) * loss.n_outputs
         units = self._last_units or Units(ones, ones, may_pack)
         units = units._replace(is_packed=units.is_packed and may_pack)
-        # The first guess is usually right. If not, one pass finds the units, and perhaps
-        # another that gradients are blurred in them.
+        # The last round's units usually hold. If not, the pass is repeated in new units, and
+        # once more in wide cells if those round too many gradients away.
         for _ in range(4):
             formats = units.formats(leaf_width, count_unit, is_full)
-            totals = self.shards.add_up("encode", loss, formats, is_mid_tree)
+            self.shards.tell(TreeShard.encode, loss, formats, is_mid_tree)
+            totals = self.shards.add_up(TreeShard.gradient_totals)
             self._last_units = choose_units(
                 totals,
                 self.weighting,
@@ -92,9 +132,9 @@ class TrainingSet:
         """Return the constant scores at which Newton's method on ``loss`` comes to rest."""
         bias = start
         for _ in range(MAX_BIAS_STEPS):
-            self.shards.tell("set_scores", bias)
+            self.shards.tell(TreeShard.set_scores, bias)
             formats = self.encode_gradients(loss, may_pack=False)
-            gradients, hessians = self.shards.add_up("sum_words").T
+            gradients, hessians = self.shards.add_up(TreeShard.sum_words).T
             ratios = [form.gradient_units[0] / form.hessian_unit for form in formats]
             # Diagonal steps for several classes can diverge unless they are damped.
             damping = 0.5 if loss.n_outputs > self._n_targets else 1.0
@@ -107,8 +147,8 @@ class TrainingSet:
 
     def quantiles(self, share: float) -> np.ndarray:
         """Return a weighted quantile of each column of y."""
-        self.shards.tell("set_scores", np.zeros(self._n_targets))
-        self.shards.tell("gather_in_root")
+        self.shards.tell(TreeShard.set_scores, np.zeros(self._n_targets))
+        self.shards.tell(TreeShard.gather_in_root)
         return np.concatenate(
             [self.leaf_quantiles(output, 1, share) for output in range(self._n_targets)]
         )
@@ -120,7 +160,7 @@ class TrainingSet:
         """
         prefixes, nodes = np.zeros(n_nodes, dtype=np.uint64), np.arange(n_nodes)
         for shift in range(56, -8, -8):
-            masses = self.shards.add_up("tally_digits", output, prefixes, shift)
+            masses = self.shards.add_up(TreeShard.tally_digits, output, prefixes, shift)
             running = masses.cumsum(axis=1)
             if shift == 56:
                 has_rows = running[:, -1] > 0

@@ -1,7 +1,7 @@
 """Choosing the fixed-point units in which weights, gradients and Hessians are summed.
 
-Every unit is a power of two that depends on totals over all the rows, and on nothing
-before, so that any sharding and any warm start choose alike.
+Every unit is a power of two that depends only on the present totals over all the rows,
+so that any sharding and any warm start choose alike.
 """
 
 import math
@@ -31,7 +31,7 @@ def unit_for(total: float, bits: int) -> float:
     return math.ldexp(1.0, max(math.frexp(total * 0.5371)[1], -800) - bits)
 
 
-class Census(NamedTuple):
+class WeightTotals(NamedTuple):
     """The weights of all the training rows."""
 
     n_rows: int
@@ -41,7 +41,7 @@ class Census(NamedTuple):
     least_weight: float
 
     @classmethod
-    def combine(cls, parts: Iterable["Census"]) -> "Census":
+    def combine(cls, parts: Iterable["WeightTotals"]) -> "WeightTotals":
         n_rows, totals, n_repeats, least = zip(*parts, strict=True)
         return cls(sum(n_rows), sum(totals), sum(n_repeats), min(least))
 
@@ -50,7 +50,7 @@ class Census(NamedTuple):
 class Weighting:
     """How every shard turns its weights into integers."""
 
-    census: Census
+    totals: WeightTotals
     class_weights: np.ndarray | None = None
     # The total of sample weight times class weight.
     total: float = 0.0
@@ -58,7 +58,7 @@ class Weighting:
     @property
     def count_unit(self) -> float:
         """The unit of sample weight."""
-        return unit_for(self.census.total_weight, MASS_BITS)
+        return unit_for(self.totals.total_weight, MASS_BITS)
 
     @property
     def mass_unit(self) -> float:
@@ -67,22 +67,21 @@ class Weighting:
 
     @property
     def weight_unit(self) -> float:
-        """What weights are divided by, lest an unweighted gradient round to nothing."""
-        return max(1.0, unit_for(self.census.total_weight, 32))
+        """What weights are divided by, so that an unweighted gradient does not round to 0."""
+        return max(1.0, unit_for(self.totals.total_weight, 32))
 
     @property
     def is_uniform(self) -> bool:
         """Whether every row weighs 1."""
-        census = self.census
         return (
             self.class_weights is None
-            and census.least_weight == census.n_repeats / census.n_rows == 1
+            and self.totals.least_weight == self.totals.n_repeats / self.totals.n_rows == 1
         )
 
     @property
     def is_even(self) -> bool:
         """Whether the lightest row still gets enough steps of a packed cell."""
-        least = min(self.census.least_weight, 1.0)
+        least = min(self.totals.least_weight, 1.0)
         if self.class_weights is not None:
             least *= self.class_weights[self.class_weights > 0].min()
         return least / self.total >= MIN_STEPS_PER_ROW / 2**PACKED_BITS
@@ -128,7 +127,7 @@ def choose_units(
         )
     # The outputs of a vector leaf share the unit of the largest Hessian.
     shared = hessians if leaf_width == 1 else [max(hessians)] * leaf_width
-    n_repeats = weighting.census.n_repeats
+    n_repeats = weighting.totals.n_repeats
     is_packed = bool(
         may_pack
         and weighting.is_even

@@ -1,86 +1,59 @@
 """Boosting on a stream: each layer is grown from the next rows, which are then forgotten."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain, repeat
 from typing import Any
 
-import numpy as np
-
-from sklearn_ftrl._batches.cache import Arrays
+from sklearn_ftrl._batches.shards import LocalShards, Shards, Site
 from sklearn_ftrl._batches.sources import Source
 from sklearn_ftrl._batches.stream import windows
-from sklearn_ftrl._kernels.binning import Bins
 from sklearn_ftrl._kernels.grower import Grower
-from sklearn_ftrl._trees.boosting.rules import TreeRules
-from sklearn_ftrl._trees.boosting.tree_shard import OpenTree, Shard
+from sklearn_ftrl._trees.boosting.booster import Booster
+from sklearn_ftrl._trees.boosting.training_set import TrainingSet
+from sklearn_ftrl._trees.boosting.tree_shard import TreeShard
 from sklearn_ftrl._trees.forest.forest import Forest
 from sklearn_ftrl._trees.forest.tree import Tree
-from sklearn_ftrl.boosting.shards import Shards
-
-# These take a pass over the whole stream, whose start may lack a class. So does the first
-# sketch, unless the bins will be refreshed. All else is asked of the present window.
-WHOLE_STREAM_QUESTIONS = ("census", "class_counts")
 
 
-class Windows(Shards):
+class Windows(TrainingSet):
     """One window of ``n_rows`` rows at a time, going round and round a source."""
 
-    def __init__(self, source: Source, n_rows: int, n_threads: int) -> None:
+    def __init__(self, source: Source, n_rows: int, n_threads: int, *targets: Any) -> None:
         self._source, self._n_rows, self._n_threads = source, n_rows, n_threads
         endless = chain.from_iterable(map(Source.results, repeat(source)))
         self._upcoming = windows(endless, n_rows=n_rows)
-        self._n_rows_read = 0
-        self._shard = self._open(next(self._upcoming))
-        self._is_unused, self._sketches_all = True, False
-        # What a new window must be told.
-        self._settings: dict[str, tuple[Any, ...]] = {}
-        self._beginnings: dict[int, tuple[Any, ...]] = {}
+        self._n_rows_read, self._is_unused = 0, True
+        super().__init__(LocalShards([self._read_window()]), *targets)
 
-    def _open(self, rows: Arrays) -> Shard:
-        runs = [(self._n_rows_read, len(rows[1]))]
-        self._n_rows_read += len(rows[1])
-        return Shard(*rows, self._n_threads, runs=runs)
+    def _read_window(self) -> TreeShard:
+        rows = next(self._upcoming)
+        site = Site(self._n_threads, runs=[(self._n_rows_read, rows.n_rows)])
+        self._n_rows_read += rows.n_rows
+        return TreeShard(rows, site)
 
-    def ask(self, method: str, *args: Any) -> Iterable[Any]:
-        is_wide = method in WHOLE_STREAM_QUESTIONS or self._sketches_all
-        shards = self._whole_stream() if is_wide else [self._shard]
-        return (getattr(shard, method)(*args) for shard in shards)
+    def _all_rows(self) -> Shards[TreeShard]:
+        """Weights and classes are counted over the whole stream, whose start may lack a class."""
 
-    def _whole_stream(self) -> Iterator[Shard]:
-        for rows in windows(self._source.results(), n_rows=self._n_rows):
-            shard = Shard(*rows, self._n_threads)
-            if "set_weighting" in self._settings:
-                shard.set_weighting(*self._settings["set_weighting"])
-            yield shard
+        def read() -> Iterator[TreeShard]:
+            for rows in windows(self._source.results(), n_rows=self._n_rows):
+                shard = TreeShard(rows, Site(self._n_threads))
+                if has_weighting:
+                    shard.set_weighting(self.weighting)
+                yield shard
 
-    def tell(self, method: str, *args: Any) -> None:
-        if method == "begin_tree":
-            self._beginnings[args[0]] = args
-        elif method in ("set_weighting", "set_bins"):
-            self._settings[method] = args
-        getattr(self._shard, method)(*args)
+        has_weighting = hasattr(self, "weighting")
+        return LocalShards(read)
 
-    def find_bins(self, rules: TreeRules, trees: dict[int, OpenTree] | None) -> Bins:
-        self._sketches_all = rules.refresh_bins is None
-        bins = super().find_bins(rules, trees)
-        self._sketches_all = False
-        return bins
-
-    def histogram_source(
-        self, position: int, is_active: np.ndarray | None, least_hessian: float
-    ) -> Any:
-        return self._shard.histogram_source(position, is_active, least_hessian)
-
-    def begin_layer(self, forest: Callable[[], Forest], growers: dict[int, Grower]) -> None:
+    def next_rows(self, booster: Booster, growers: dict[int, Grower]) -> None:
         """Take the next window, score it, and lead its rows to the open trees' leaves."""
         if self._is_unused:
             self._is_unused = False
             return
-        del self._shard
-        shard = self._shard = self._open(next(self._upcoming))
-        finished = forest()
-        shard.set_weighting(*self._settings["set_weighting"])
-        shard.set_bins(self._settings["set_bins"][0], None)
+        del self.shards  # Two windows need not be in memory at once.
+        shard, finished = self._read_window(), booster.forest()
+        self.shards = LocalShards([shard])
+        shard.set_weighting(self.weighting)
+        shard.set_bins(booster.bins, None)
         shard.set_scores(finished if finished.n_trees else finished.bias)
         for position, grower in growers.items():
             # By raw values, since earlier splits may have been made in other bins.
@@ -88,6 +61,6 @@ class Windows(Shards):
             alone = Forest.from_trees(
                 [tree], tree.value[0], finished.n_features, finished.zero_as_missing
             )
-            shard.begin_tree(*self._beginnings[position])
+            shard.begin_tree(position, booster.rules.subsample, booster.row_key)
             leaves = alone.leaves(shard.X, self._n_threads)[:, 0]
-            shard.seat_rows(position, leaves, len(tree.left))
+            shard.move_to_leaves(position, leaves, len(tree.left))

@@ -4,6 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
+from sklearn_ftrl._base.rows import Rows
 from sklearn_ftrl._kernels.loss import LossKind, total_loss
 
 
@@ -16,41 +17,59 @@ class Statistics(Protocol):
     def quantiles(self, share: float) -> np.ndarray:
         """Return a quantile of each output."""
 
+    def leaf_quantiles(self, output: int, n_nodes: int, share: float) -> np.ndarray:
+        """Return a quantile of the residuals in each node of the last tree."""
+
     def minimise(self, loss: "Loss", start: np.ndarray) -> np.ndarray:
         """Return the constant scores at which Newton's method on ``loss`` comes to rest."""
 
 
 class Loss:
-    """A loss of (n_outputs, n_rows) scores, which the kernels compute."""
+    """A loss of (n_outputs, n_rows) scores, which the kernels compute.
+
+    It has all that differs between objectives, so the boosting loop never asks which it is.
+    """
 
     kind: LossKind
     parameter = 0.0
+    # Whether a prediction is the exponential of its score.
+    has_log_link = False
+    # Whether Newton steps mean anything. If not, `leaf_steps` must replace them.
+    has_curvature = True
     # Whether gradients lie in [-1, 1], so that rounding the small ones costs nothing.
     is_bounded = False
     # The default `max_delta_step`, for losses whose curvature can vanish.
     safe_step = np.inf
-    # Without curvature, a leaf takes this quantile of its residuals, not a Newton step.
-    leaf_quantile: float | None = None
 
     def __init__(self, n_outputs: int) -> None:
         self.n_outputs = n_outputs
+
+    def check_targets(self, y: np.ndarray) -> None:
+        """Refuse targets for which the loss is not defined."""
+
+    def calibrate(self, statistics: Statistics) -> None:
+        """Choose any parameter that depends on the training targets."""
+
+    def log2_hessian(self, statistics: Statistics) -> float:
+        """Return the power of two by which a row's Hessian follows the targets' scale."""
+        return 0.0
 
     def best_constant(self, statistics: Statistics) -> np.ndarray:
         """Return the scores that the first tree starts from."""
         return statistics.minimise(self, np.zeros(self.n_outputs))
 
+    def leaf_steps(self, statistics: Statistics, n_nodes: int) -> np.ndarray | None:
+        """Return (n_nodes, n_outputs) steps for a grown tree, or None to keep Newton's."""
+        return None
+
     def kernel_targets(
-        self, scores: np.ndarray, targets: np.ndarray, *, with_pairs: bool
+        self, scores: np.ndarray, rows: Rows, *, with_pairs: bool
     ) -> np.ndarray:
-        """Return what the gradient kernel reads beside the scores."""
-        return targets
+        """Return what the gradient kernel reads beside the scores, by output."""
+        return rows.y.T
 
     def total(
-        self,
-        scores: np.ndarray,
-        targets: np.ndarray,
-        weights: np.ndarray | None,
-        n_threads: int,
+        self, scores: np.ndarray, rows: Rows, weights: np.ndarray | None, n_threads: int
     ) -> float:
-        """Return the weighted sum of the rows' losses."""
-        return total_loss(self.kind, self.parameter, scores, targets, weights, n_threads)
+        """Return the sum of the rows' losses, by weights that include the classes'."""
+        return total_loss(self.kind, self.parameter, scores, rows.y.T, weights, n_threads)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_ftrl._base.rows import Rows
 from sklearn_ftrl._kernels.loss import LossKind
 from sklearn_ftrl._trees.losses.base import Loss
 
@@ -25,10 +26,10 @@ class CustomLoss(Loss):
         self.safe_step = stand_in.safe_step
 
     def kernel_targets(
-        self, scores: np.ndarray, targets: np.ndarray, *, with_pairs: bool
+        self, scores: np.ndarray, rows: Rows, *, with_pairs: bool
     ) -> np.ndarray:
         n_outputs, n_rows = scores.shape
-        gradients, hessians = self._call(_by_row(targets), _by_row(scores))
+        gradients, hessians = self._call(_by_row(rows.y.T), _by_row(scores))
         below = np.tril_indices(n_outputs, -1)
         pairs = np.zeros((n_rows, len(below[0]) if with_pairs else 0))
         if hessians.ndim == 3:
@@ -60,13 +61,9 @@ class CustomLoss(Loss):
         return gradients, hessians
 
     def total(
-        self,
-        scores: np.ndarray,
-        targets: np.ndarray,
-        weights: np.ndarray | None,
-        n_threads: int,
+        self, scores: np.ndarray, rows: Rows, weights: np.ndarray | None, n_threads: int
     ) -> float:
-        return self.stand_in.total(scores, targets, weights, n_threads)
+        return self.stand_in.total(scores, rows, weights, n_threads)
 
 
 def _by_row(array: np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Losses for real targets. Several outputs add their losses."""
 
+import math
+
 import numpy as np
 
 from sklearn_ftrl._kernels.loss import LossKind, logarithms
@@ -16,14 +18,20 @@ class QuantileLoss(Loss):
     """The pinball loss; at the median, half the absolute error."""
 
     kind = LossKind.QUANTILE
-    is_bounded = True
+    is_bounded, has_curvature = True, False
 
     def __init__(self, n_outputs: int, quantile: float) -> None:
         super().__init__(n_outputs)
-        self.parameter = self.leaf_quantile = quantile
+        self.parameter = quantile
 
     def best_constant(self, statistics: Statistics) -> np.ndarray:
         return statistics.quantiles(self.parameter)
+
+    def leaf_steps(self, statistics: Statistics, n_nodes: int) -> np.ndarray:
+        outputs = range(self.n_outputs)
+        return np.column_stack(
+            [statistics.leaf_quantiles(k, n_nodes, self.parameter) for k in outputs]
+        )
 
 
 class HuberLoss(Loss):
@@ -31,33 +39,45 @@ class HuberLoss(Loss):
 
     kind = LossKind.HUBER
 
-    def __init__(self, n_outputs: int, delta: float) -> None:
+    def __init__(self, n_outputs: int, delta: float | None) -> None:
         super().__init__(n_outputs)
-        self.parameter = delta
+        self.parameter = delta or 0.0
+
+    def calibrate(self, statistics: Statistics) -> None:
+        """Without a delta, take half the interquartile range, or a wider range if that is 0."""
+        for tail in (0.25, 0.05, 0.0):
+            if not self.parameter:
+                spread = statistics.quantiles(1 - tail) - statistics.quantiles(tail)
+                self.parameter = float(spread.mean() / 2)
+        self.parameter = self.parameter or 1.0
 
     def best_constant(self, statistics: Statistics) -> np.ndarray:
         return statistics.minimise(self, statistics.quantiles(0.5))
-
-    @staticmethod
-    def natural_delta(statistics: Statistics) -> float:
-        """Return half the targets' interquartile range, or a wider range if that is 0."""
-        for tail in (0.25, 0.05, 0.0):
-            spread = statistics.quantiles(1 - tail) - statistics.quantiles(tail)
-            if spread.any():
-                return float(spread.mean() / 2)
-        return 1.0
 
 
 class TweedieLoss(Loss):
     """Tweedie deviance of the score's exponential; power 1 is Poisson and 2 is gamma."""
 
     kind = LossKind.TWEEDIE
+    has_log_link = True
     # The curvature falls exponentially with the score, so long steps overshoot.
     safe_step = 1.5
 
     def __init__(self, n_outputs: int, power: float) -> None:
         super().__init__(n_outputs)
         self.parameter = power
+
+    def check_targets(self, y: np.ndarray) -> None:
+        is_gamma = self.parameter == 2
+        if y.min() < 0 or (is_gamma and y.min() == 0):
+            name = {1.0: "poisson", 2.0: "gamma"}.get(self.parameter, "tweedie")
+            raise ValueError(
+                f"loss={name!r} needs y {'>' if is_gamma else '>='} 0, but y holds "
+                f"{y.min()}. Drop those rows, or use another loss."
+            )
+
+    def log2_hessian(self, statistics: Statistics) -> float:
+        return (2 - self.parameter) * self.best_constant(statistics).mean() / math.log(2)
 
     def best_constant(self, statistics: Statistics) -> np.ndarray:
         means = SquaredError(self.n_outputs).best_constant(statistics)

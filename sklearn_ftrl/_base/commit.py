@@ -1,0 +1,96 @@
+"""Changing a model all at once, as seen by failures and by other threads.
+
+A fit works on a *draft*, a shallow copy, whose attributes are committed at the end. Whatever
+changes the model itself holds its lock. A prediction takes no lock: if an update overlapped
+it, it is made again under the lock.
+"""
+
+import os
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+Model = TypeVar("Model")
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+# By the id of a model. They are kept out of its attributes, which are stored and compared.
+_locks: dict[int, Any] = {}
+# A new object after each update, and None during one.
+_versions: dict[int, object] = {}
+
+if hasattr(os, "register_at_fork"):
+    # The threads that hold these do not exist in a forked child.
+    os.register_at_fork(after_in_child=_locks.clear)
+
+
+def shallow_copy(model: Model) -> Model:
+    """Return an object of the same class that shares all the attributes' values."""
+    twin = object.__new__(type(model))
+    twin.__dict__.update(model.__dict__)
+    return twin
+
+
+def lock_of(model: Any) -> Any:
+    """Return the re-entrant lock under which no other thread changes a model."""
+    key = id(model)
+    if key not in _locks:
+        _locks.setdefault(key, threading.RLock())
+        weakref.finalize(model, _forget, key).atexit = False
+    return _locks[key]
+
+
+def _forget(key: int) -> None:
+    _locks.pop(key, None)
+    _versions.pop(key, None)
+
+
+@contextmanager
+def updating(model: Any) -> Iterator[None]:
+    """Keep other threads from seeing, or making, a change until this one is whole."""
+    with lock_of(model):
+        is_nested = _versions.get(id(model), 0) is None
+        try:
+            _versions[id(model)] = None
+            yield
+        finally:
+            _versions[id(model)] = None if is_nested else object()
+
+
+@contextmanager
+def draft_of(model: Model) -> Iterator[Model]:
+    """Yield a copy to fit, and commit its changes unless there is an error or Ctrl-C.
+
+    The fit must rebind the draft's attributes, never change their contents.
+    """
+    with lock_of(model):
+        draft = shallow_copy(model)
+    before = dict(vars(draft))
+    yield draft
+    after = vars(draft)
+    changed = {k: v for k, v in after.items() if k not in before or before[k] is not v}
+    with updating(model):
+        # Parameters that were set in the meantime stay.
+        kept = {k: v for k, v in vars(model).items() if k in after or k not in before}
+        model.__dict__ = kept | changed
+
+
+def between_updates(method: Method) -> Method:
+    """Make a method that only reads a model see it between two whole updates."""
+
+    @wraps(method)
+    def read(self: Any, *args: Any, **kwargs: Any) -> Any:
+        version = _versions.get(id(self), 0)
+        try:
+            result = method(self, *args, **kwargs)
+            if version is not None and _versions.get(id(self), 0) is version:
+                return result
+        except Exception:
+            if version is not None and _versions.get(id(self), 0) is version:
+                raise
+        with lock_of(self):
+            return method(self, *args, **kwargs)
+
+    return cast(Method, read)

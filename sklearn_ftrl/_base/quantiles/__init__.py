@@ -1,0 +1,1 @@
+"""Weighted quantiles of columns: exact tallies, mergeable summaries, and cuts."""

@@ -1,0 +1,98 @@
+"""Checked rows, in the form in which they pass from one step of a fit to the next."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial, reduce
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from sklearn_ftrl._base.hold_out import HoldOut
+
+SomeDataset = TypeVar("SomeDataset", bound="Dataset")
+
+
+class Dataset(Protocol):
+    """What a fit needs of its rows, be they `Rows` in memory or batches elsewhere."""
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows of positive weight."""
+
+    def map(self: SomeDataset, function: Callable[["Rows"], "Rows"]) -> SomeDataset:
+        """Apply a function that keeps every row."""
+
+    def collect(self, function: Callable[["Rows"], Any]) -> Iterator[Any]:
+        """Yield what a function returns for each batch that has rows."""
+
+    def split(self: SomeDataset, hold_out: HoldOut) -> tuple[SomeDataset, SomeDataset]:
+        """Return training and validation rows."""
+
+    def for_scorer(self, *, is_training: bool) -> "Rows":
+        """Return rows in memory, of positive weight, for a scikit-learn scorer."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """X, and arrays with a value for each of its rows.
+
+    A classifier's ``y`` holds positions in ``classes_``. Rows are selected, joined and
+    cached field by field, so another per-row array needs only another field.
+    """
+
+    X: Any
+    y: np.ndarray
+    weights: np.ndarray | None = None
+
+    @cached_property
+    def n_rows(self) -> int:
+        return len(self.y) if self.weights is None else int(np.count_nonzero(self.weights))
+
+    def row_arrays(self) -> dict[str, np.ndarray]:
+        """Return the fields other than X, by name, without those that are None."""
+        arrays = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
+        return {name: array for name, array in arrays.items() if array is not None}
+
+    def take(self, is_chosen: np.ndarray) -> "Rows":
+        """Return a copy of the rows under a mask."""
+        return self._apply(lambda array: array[is_chosen])
+
+    def copy(self) -> "Rows":
+        return self._apply(lambda array: array.copy())
+
+    def _apply(self, function: Callable[[Any], Any]) -> "Rows":
+        arrays = {name: function(array) for name, array in self.row_arrays().items()}
+        return replace(self, X=function(self.X), **arrays)
+
+    def without_zero_weights(self) -> "Rows":
+        return (
+            self
+            if self.weights is None or self.weights.all()
+            else self.take(self.weights > 0)
+        )
+
+    def with_weights(self) -> "Rows":
+        """Return the same rows with their weights written out, even if all are 1."""
+        return replace(self, weights=np.ones(len(self.y))) if self.weights is None else self
+
+    def map(self, function: Callable[["Rows"], "Rows"]) -> "Rows":
+        return function(self)
+
+    def collect(self, function: Callable[["Rows"], Any]) -> Iterator[Any]:
+        yield function(self)
+
+    def split(self, hold_out: HoldOut) -> tuple["Rows", "Rows"]:
+        is_held_out = hold_out.mask(self.y, self.weights)
+        return self.take(~is_held_out), self.take(is_held_out)
+
+    def for_scorer(self, *, is_training: bool) -> "Rows":
+        return self.without_zero_weights()
+
+
+def class_totals(data: Dataset, n_classes: int) -> np.ndarray:
+    """Return the sample weight that each class holds."""
+    return reduce(np.add, data.collect(partial(_count_classes, n_classes)))
+
+
+def _count_classes(n_classes: int, rows: Rows) -> np.ndarray:
+    return np.bincount(rows.y, rows.weights, n_classes).astype(np.float64)

@@ -1,0 +1,97 @@
+"""The loop over rounds: trees, passes of FTRL or iterations of Rprop."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sklearn_ftrl._base.early_stopping import EarlyStopper
+from sklearn_ftrl._base.progress import Progress
+
+# A scorer is slow, and needs its rows in one place, so it may get samples of these sizes.
+MAX_SCORED_TRAINING_ROWS, MAX_SCORED_VALIDATION_ROWS = 10_000, 200_000
+
+
+class Scores(NamedTuple):
+    """One round's scores, higher being better; None if the rows are not scored."""
+
+    train: float | None
+    validation: float | None
+
+
+class Trainer(ABC):
+    """Runs rounds, records their scores, reports them and stops early.
+
+    Parameters
+    ----------
+    estimator
+        Supplies the parameters and, in a warm start, the earlier rounds and scores.
+    """
+
+    def __init__(self, estimator: Any, *, resumes: bool, stops_early: bool) -> None:
+        self.estimator, self.stops_early = estimator, stops_early
+        self.stopper = EarlyStopper(estimator.n_iter_no_change, estimator.tol)
+        self.n_earlier_rounds: int = estimator.n_iter_ if resumes else 0
+        self.n_rounds, self.is_running = 0, True
+        self._scores: list[Scores] = []
+        self._earlier_curves = [
+            getattr(estimator, f"{name}_score_") if resumes else ()
+            for name in Scores._fields
+        ]
+
+    @abstractmethod
+    def step(self) -> None:
+        """Train for one round."""
+
+    @abstractmethod
+    def score(self) -> Scores:
+        """Score the model as it stands."""
+
+    @abstractmethod
+    def kept_model(self) -> dict[str, Any]:
+        """Return ``n_iter_`` and the family's own attributes, if the fit ended now."""
+
+    def watch(self, scores: Scores) -> None:
+        """Pass a round's score to the stopper. A family may also keep the model here."""
+        if self.stops_early and scores.validation is not None:
+            self.stopper.record(scores.validation)
+
+    def has_stalled(self) -> bool:
+        return self.stopper.has_stalled
+
+    def run(self, max_rounds: int, progress: Progress) -> bool:
+        """Add up to ``max_rounds`` rounds; return whether the scores or a callback ended them."""
+        self._record()
+        progress.expect(max_rounds, self.fitted_attributes)
+        has_stopped = False
+        while self.n_rounds < max_rounds and not has_stopped:
+            progress.begin_round()
+            self.step()
+            self.n_rounds += 1
+            progress.end_round(**self._record())
+            has_stopped = progress.was_stopped or self.has_stalled()
+        self.is_running = False
+        progress.release_model()
+        return has_stopped
+
+    def _record(self) -> dict[str, float]:
+        """Score a round, and return the scores as a progress bar shows them."""
+        scores = self.score()
+        self._scores.append(scores)
+        self.watch(scores)
+        name, sign = ("loss", -1) if self.estimator._scores_by_loss() else ("score", 1)
+        shown = zip((name, f"validation_{name}"), scores, strict=True)
+        return {label: sign * score for label, score in shown if score is not None}
+
+    def fitted_attributes(self) -> dict[str, Any]:
+        """Return the estimator's attributes, if the fit ended now."""
+        curves = zip(self._earlier_curves, zip(*self._scores, strict=True), strict=True)
+        train, validation = (self._continue_curve(*pair) for pair in curves)
+        return {"train_score_": train, "validation_score_": validation, **self.kept_model()}
+
+    def _continue_curve(self, earlier: Any, scores: tuple[float | None, ...]) -> np.ndarray:
+        """Keep entry i the score after round i: earlier rounds that went unscored get NaN."""
+        if scores[0] is None:
+            return np.empty(0)
+        earlier = earlier[: self.n_earlier_rounds]
+        return np.r_[earlier, np.full(self.n_earlier_rounds - len(earlier), np.nan), scores]

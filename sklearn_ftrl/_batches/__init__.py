@@ -1,0 +1,1 @@
+"""Rows that come in batches: their sources, the cache on disk, and shards."""

@@ -1,0 +1,1 @@
+"""Linear models learned by FTRL-Proximal."""

@@ -1,0 +1,57 @@
+"""Holding BLAS to one thread while passes run, since they have threads of their own."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+
+class SerialBlas:
+    """Shares the process's one limit among threads.
+
+    threadpoolctl lets only the thread that set a limit lift it. So that thread lifts it when
+    its own work is done, after waiting for the passes that other threads have begun.
+    """
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._is_set = self._is_lifting = False
+        self._n_passes = 0
+
+    @contextmanager
+    def __call__(self, *, is_pass: bool = True) -> Iterator[None]:
+        """Hold the limit for a pass, or around many to save setting it for each."""
+        limit = ExitStack()
+        with self._changed:
+            self._changed.wait_for(lambda: not self._is_lifting)
+            if is_setter := not self._is_set:
+                limit.enter_context(_blas_libraries().limit(limits=1))
+            self._is_set = True
+            self._n_passes += is_pass
+        try:
+            yield
+        finally:
+            with self._changed, limit:
+                self._n_passes -= is_pass
+                self._changed.notify_all()
+                if is_setter:
+                    self._wait_for_other_passes()
+
+    def _wait_for_other_passes(self) -> None:
+        try:
+            self._is_lifting = True
+            self._changed.wait_for(lambda: not self._n_passes)
+        finally:
+            self._is_set = self._is_lifting = False
+            self._changed.notify_all()
+
+
+@cache
+def _blas_libraries() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+serial_blas = SerialBlas()

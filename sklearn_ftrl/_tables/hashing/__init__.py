@@ -1,0 +1,1 @@
+"""Hashing named fields into a sparse matrix."""

@@ -1,0 +1,1 @@
+"""From feature values to the bins that histograms count."""

@@ -1,0 +1,68 @@
+"""One part of the rows, and their weights as whole numbers.
+
+A tree's shard is built up by job: weights, then scores, then partitions, then histograms.
+What its methods return is small, and adds up over shards.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sklearn_ftrl._base.memory import copy_with
+from sklearn_ftrl._base.rows import Rows
+from sklearn_ftrl._batches.shards import Site
+from sklearn_ftrl._trees.boosting.units import Weighting, WeightTotals
+
+
+class WeightShard:
+    """Rows of positive weight. Validation rows (``is_held_out``) are never summed."""
+
+    def __init__(self, rows: Rows, site: Site, *, is_held_out: bool = False) -> None:
+        self.X, self.weights, self.n_rows = rows.X, rows.weights, len(rows.y)
+        self._n_threads, self._allocate = site.n_threads, site.allocate
+        self._runs, self._is_held_out = site.runs or [(0, self.n_rows)], is_held_out
+        # The kernels read one output after another.
+        self.targets = copy_with(
+            site.allocate, rows.y.reshape(self.n_rows, -1).T, np.float64
+        )
+        self._rows = replace(rows, X=None, y=self.targets.T)
+
+    def weight_totals(self) -> WeightTotals:
+        """Count and weigh the rows."""
+        if self.weights is None:
+            return WeightTotals(self.n_rows, float(self.n_rows), float(self.n_rows), 1.0)
+        n_repeats = np.maximum(self.weights, 1).sum()
+        return WeightTotals(self.n_rows, self.weights.sum(), n_repeats, self.weights.min())
+
+    def class_counts(self, n_classes: int, unit: float) -> np.ndarray:
+        """Return each class's sample weight, in whole units."""
+        labels = self.targets[0].astype(np.intp)
+        if self.weights is None:
+            return np.bincount(labels, minlength=n_classes) / unit
+        return np.bincount(labels, np.maximum(np.rint(self.weights / unit), 1), n_classes)
+
+    def set_weighting(self, weighting: Weighting) -> None:
+        """Fix each row's class weight, and its mass: its whole weight, in whole units."""
+        self._weighting = weighting
+        self._class_weights = self._loss_weights = self.masses = None
+        factors, weights = weighting.class_weights, self.weights
+        if weighting.is_uniform and not self._is_held_out:
+            return
+        by_class, by_row = np.ones(1), np.ones(self.n_rows) if weights is None else weights
+        if factors is not None:
+            by_class = self._class_weights = copy_with(
+                self._allocate, factors[self.targets[0].astype(np.intp)]
+            )
+        self._loss_weights = (
+            weights if factors is None else copy_with(self._allocate, by_class * by_row)
+        )
+        # As for gradients, rounding comes before the sample weight.
+        steps = np.rint(by_class * weighting.weight_unit / weighting.mass_unit)
+        masses = np.rint(steps * (by_row / weighting.weight_unit))
+        self.masses = copy_with(self._allocate, np.maximum(masses, by_class > 0))
+
+    def row_masses(self) -> np.ndarray:
+        """Return the masses, also if they are all alike."""
+        if self.masses is not None:
+            return self.masses
+        return np.broadcast_to(1 / self._weighting.mass_unit, self.n_rows)
