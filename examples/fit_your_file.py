@@ -9,6 +9,7 @@ refused, with the option that settles it.
 """
 
 import argparse
+import csv
 import re
 import sys
 import time
@@ -31,8 +32,6 @@ try:
 except ImportError:
     pd = None
 
-SVMLIGHT_SUFFIXES = {".svm", ".svmlight", ".libsvm"}
-SEPARATORS = ",;\t|"
 # A numeric target with more values than this is a quantity, unless --task says otherwise.
 MOST_CLASSES = 20
 # Enough for every fold of the search to hold every class.
@@ -44,7 +43,9 @@ NUMBER_OR_DATE = (
     r"(?:(?:\W+|\W[A-Za-z]{3,9}\W+|[eET]\W?)\d+)*"
     r"\W*(?:Z| [A-Za-z]{1,3})?"
 )
-THOUSANDS_OR_DECIMALS = r"-?(?:0|[1-9]\d{0,2}(?:\.\d{3})*)"
+# These mean "no value" only among numbers or dates. Elsewhere NA may be North America.
+NO_NUMBER = r"(?i)#?n/?a|<na>|-?nan|nat|null|none"
+LAYOUT = "Check --target, --separator, --skip-rows (for a title) and --no-quotes."
 
 
 def parse_options(arguments=None):
@@ -59,6 +60,8 @@ def parse_options(arguments=None):
     parser.add_argument("--categorical", help="columns of codes, not of numbers", **names)
     add = parser.add_argument_group("CSV files").add_argument
     add("--skip-rows", type=int, default=0, metavar="N", help="lines above the header")
+    add("--separator", metavar="MARK", help="such as ; or tab (default: found by pandas)")
+    add("--quotes", action=argparse.BooleanOptionalAction, help='whether " encloses cells')
     add("--decimal", metavar="MARK", help="the decimal mark (default: .)")
     add("--thousands", metavar="MARK", help="the mark between thousands (default: none)")
     add("--missing", nargs="+", default=[], metavar="TEXT", help="more signs of no value")
@@ -70,109 +73,99 @@ def parse_options(arguments=None):
 def read_file(options):
     """Return the features and the target."""
     suffixes = {suffix.lower() for suffix in options.file.suffixes}
-    if suffixes & SVMLIGHT_SUFFIXES:
+    if suffixes & {".svm", ".svmlight", ".libsvm"}:
         return load_svmlight_file(str(options.file))
     if pd is None:
         raise ValueError("tables are read with pandas. Run: pip install pandas pyarrow")
     if options.target is None:
         raise ValueError("name the column to predict with --target.")
-    table = pd.read_parquet(options.file) if ".parquet" in suffixes else read_csv(options)
+    is_parquet = ".parquet" in suffixes
+    try:
+        table = pd.read_parquet(options.file) if is_parquet else read_cells(options)
+    except (csv.Error, pd.errors.ParserError) as error:
+        raise ValueError(f"the lines make no table ({error}). {LAYOUT}") from error
     for name in [options.target, *options.drop, *options.categorical]:
         if name not in table:
             raise ValueError(f"there is no column {name!r} among {list(table)}.")
     table = table.drop(columns=options.drop)
+    for name in table.columns.difference(options.categorical, sort=False):
+        table[name] = unbox(table[name]) if is_parquet else parse(table[name], options)
     y = table.pop(options.target)
-    if y.isna().any():
-        raise ValueError(
-            f"row {y.index[y.isna()][0]} has no {options.target!r}. Remove such rows, and "
-            "any notes or totals below the table."
-        )
-    return table.astype(dict.fromkeys(options.categorical, "category")), y.to_numpy()
+    if (is_absent := y.isna() | y.isin([np.inf, -np.inf])).any():
+        row = is_absent.idxmax()
+        raise ValueError(f"row {row} has no {y.name!r}, or an infinite one. Remove it.")
+    codes = {name: "category" for name in table if name in options.categorical}
+    return table.astype(codes), y.to_numpy()
 
 
-def read_csv(options):
-    """Read the file as text to check its shape, then with types, and check those."""
-    layout = {"skiprows": options.skip_rows, "encoding": options.encoding}
-    layout["skipinitialspace"] = True
-    layout["sep"] = find_separator(options, layout)
-    cells = read_cells(options.file, **layout)
-    text = options.categorical + misgrouped_columns(cells, options.thousands)
-    table = pd.read_csv(
-        options.file,
-        header=0,
-        names=list(cells),
-        dtype=dict.fromkeys(text, str),
-        decimal=options.decimal or ".",
-        thousands=options.thousands,
-        na_values=options.missing,
-        low_memory=False,
-        **layout,
-    )
-    table.index += 1
-    table = table.dropna(how="all")
-    for name, written in cells.items():
-        if name in options.drop + options.categorical:
-            continue
-        if name.startswith("Unnamed: "):
-            if table.pop(name).notna().any():
-                raise ValueError(f"a column has no name. Name it, or pass --drop {name!r}.")
-        elif not pd.api.types.is_numeric_dtype(table[name]):
-            table[name] = as_dates_or_text(table[name], options.date_format)
-        elif layout["sep"] != "," and options.decimal is None:
-            check_points_are_decimal(name, written)
-    return table
-
-
-def read_cells(path, **layout):
-    """Return the table as text. Refuse short rows and twin names, which pandas hides."""
-    # Only this engine tells absent cells from empty ones.
+def read_cells(options):
+    """Return a CSV file's cells as text, with the rows numbered from 1."""
+    separator = options.separator or ("tab" if ".tsv" in options.file.suffixes else None)
     cells = pd.read_csv(
-        path, header=None, dtype=str, keep_default_na=False, engine="python", **layout
-    ).apply(lambda column: column.str.strip())
-    is_short = cells.isna().any(axis=1) & (cells.fillna("") != "").any(axis=1)
-    if is_short.any():
-        raise ValueError(f"row {is_short.idxmax()} has fewer cells than the header.")
+        options.file,
+        sep="\t" if separator == "tab" else separator,
+        quoting=csv.QUOTE_NONE if options.quotes is False else csv.QUOTE_MINIMAL,
+        encoding=options.encoding,
+        skiprows=options.skip_rows,
+        skipinitialspace=True,
+        header=None,  # Or pandas would hide twin names.
+        dtype="string[python]",
+        keep_default_na=False,
+        engine="python",  # Only this engine tells absent cells from empty ones.
+    )
+    refuse_two_readings(cells.stack().dropna(), cells.shape[1], options)
+    cells = cells.apply(lambda column: column.str.strip())
     names = pd.Index([name or f"Unnamed: {i}" for i, name in enumerate(cells.iloc[0])])
+    cells = cells[cells.fillna("").ne("").any(axis=1)].loc[1:].set_axis(names, axis=1)
+    if options.target not in names:
+        raise ValueError(f"the header {list(names)} lacks {options.target!r}. {LAYOUT}")
     if names.has_duplicates:
         raise ValueError(f"two columns are named {names[names.duplicated()][0]!r}.")
-    return cells.iloc[1:].set_axis(names, axis=1).fillna("")
+    if (is_short := cells.isna().any(axis=1)).any():
+        raise ValueError(f"row {is_short.idxmax()} has fewer cells than the header.")
+    cells = cells.mask(cells.isin(["", *options.missing]))
+    for name in names.difference(options.drop + options.categorical):
+        if name.startswith("Unnamed: ") and cells.pop(name).count():
+            raise ValueError(f"a column has no name. Name it, or pass --drop {name!r}.")
+    return cells
 
 
-def misgrouped_columns(cells, thousands):
-    """Name columns like 31.12.2024, from which pandas would drop "thousands" marks."""
-    if thousands is None:
-        return []
-    stray_mark = re.compile(re.escape(thousands) + r"(?!\d{3}(?!\d))")
-    return [name for name, written in cells.items() if any(map(stray_mark.search, written))]
+def refuse_two_readings(texts, n_columns, options):
+    """Refuse quotes that may have swallowed rows, and points that may mark thousands."""
+    tall = texts[texts.str.contains("\n")]
+    marks_per_line = tall.str.count("[,;\t|]") / tall.str.count("[\r\n]+")
+    if options.quotes is None and len(tall) and marks_per_line.min() >= n_columns - 1:
+        row = tall.index[0][0]
+        raise ValueError(f'a " in row {row} joins rows. Pass --no-quotes, or --quotes.')
+    dotted = texts[texts.str.fullmatch(r"-?\d*\.\d+ *")]
+    may_group = len(dotted) and dotted.str.fullmatch(r"-?[1-9]\d{0,2}\.\d{3} *").all()
+    if may_group and not (options.decimal or options.thousands):
+        value = dotted.iloc[0]
+        raise ValueError(f"{value} is ambiguous. Pass --decimal . or --thousands .")
 
 
-def find_separator(options, layout):
-    """Return the separator that makes the target one of the header's names."""
-    for separator in SEPARATORS:
-        first_row = pd.read_csv(options.file, sep=separator, nrows=0, **layout).columns
-        if options.target in first_row.str.strip() and len(first_row) > 1:
-            return separator
-    raise ValueError(
-        f"the first line, {SEPARATORS[-1].join(first_row)[:200]!r}, has no column "
-        f"{options.target!r}. Check --target; if there are lines above the header, such as "
-        "a title, count them in --skip-rows."
-    )
-
-
-def as_dates_or_text(column, date_format):
-    """Return a text column as dates or words. Misspelt numbers must not pass as words."""
-    column = column.astype("string").str.strip()
+def parse(column, options):
+    """Return text as numbers, dates or words. Misspelt numbers must not pass as words."""
     values = column.dropna()
-    is_figure = values.str.fullmatch(NUMBER_OR_DATE)
-    if 2 * is_figure.sum() <= len(values):
+    if len(values) and values.str.fullmatch("(?i)true|false").all():
+        return column.str.lower() == "true"
+    values = figures = values[~values.str.fullmatch(NO_NUMBER)]
+    if mark := options.thousands:  # Only before three digits: 31.12.2024 is no number.
+        mark = r"\s" if mark == " " else re.escape(mark)
+        figures = values.str.replace(mark + r"(?=\d{3}(?!\d))", "", regex=True)
+    mark = options.decimal or "."
+    figures = figures.str.translate(str.maketrans(mark + ".", "." + mark))
+    numbers = pd.to_numeric(figures.astype(object), errors="coerce")
+    dates = pd.to_datetime(values, format=options.date_format, errors="coerce", utc=True)
+    # A number is a date only if it is written in full: 20240101, but not 202411.
+    dates = dates.where(numbers.isna() | (dates.dt.strftime(options.date_format) == values))
+    parsed = dates.dt.tz_localize(None) if 2 * dates.count() > len(values) else numbers
+    if parsed.notna().all():
+        signs = pd.to_numeric(options.missing, errors="coerce")  # -99 stands for -99.0 too.
+        return parsed.mask(numbers.notna() & numbers.isin(signs)).reindex(column.index)
+    if (parsed.notna() | values.str.fullmatch(NUMBER_OR_DATE)).mean() <= 0.5:
         return column
-    not_number = pd.to_numeric(values, errors="coerce").isna()
-    dates = pd.to_datetime(column, format=date_format, errors="coerce", utc=True)
-    not_date = dates[values.index].isna()
-    if not not_date.any() and not_number.any():
-        return dates.dt.tz_localize(None)
-    # Show a word among the figures if there is one, or else the first odd figure.
-    row = (2 * ~is_figure + (not_number & not_date)).astype(int).idxmax()
+    row = parsed.isna().idxmax()
     raise ValueError(
         f"column {column.name!r} looks like numbers or dates, but {values[row]!r} in row "
         f"{row} is neither. Say how the file is written with --decimal, --thousands, "
@@ -180,15 +173,12 @@ def as_dates_or_text(column, date_format):
     )
 
 
-def check_points_are_decimal(name, written):
-    """Where commas do not separate cells, 1.234 often means a thousand and more."""
-    written = written[written.str.contains(r"\d")]
-    with_point = written[written.str.contains(".", regex=False)]
-    if len(with_point) and written.str.fullmatch(THOUSANDS_OR_DECIMALS).all():
-        raise ValueError(
-            f"the point in {with_point.iloc[0]!r} in column {name!r} may mark decimals or "
-            "thousands. Pass either --decimal . or --decimal , --thousands ."
-        )
+def unbox(column):
+    """Give a dtype to Parquet's decimals, dates and times, which pandas leaves as objects."""
+    kind = pd.api.types.infer_dtype(column)
+    if kind == "time":
+        return pd.to_timedelta(column.map(str, na_action="ignore"))
+    return column.astype({"decimal": float, "date": "M8[s]"}.get(kind, column.dtype))
 
 
 def is_classification(y, task):
@@ -225,9 +215,9 @@ def as_numbers(X):
         return X, MaxAbsScaler()
     numbers, dates, categories = columns_by_kind(X).values()
     days = {name: (X[name] - X[name].min()) / pd.Timedelta(days=1) for name in dates}
-    X = X.assign(**days).astype(
-        dict.fromkeys(numbers, float) | dict.fromkeys(categories, str)
-    )
+    dtypes = dict.fromkeys(numbers, float) | dict.fromkeys(categories, str)
+    # No scale suits an infinity, so it is imputed.
+    X = X.assign(**days).astype(dtypes).replace([np.inf, -np.inf], np.nan)
     scaled = make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler())
     one_hot = OneHotEncoder(handle_unknown="ignore")
     return X, make_column_transformer((scaled, numbers + dates), (one_hot, categories))
@@ -236,8 +226,7 @@ def as_numbers(X):
 def print_scores(X, y, has_classes):
     """Tune each estimator on three quarters of the rows, and score it on the rest."""
     if has_classes:
-        kind, scoring, baseline = "Classifier", "neg_log_loss", DummyClassifier()
-        unit = 1
+        kind, scoring, baseline, unit = "Classifier", "neg_log_loss", DummyClassifier(), 1
     else:
         kind, scoring = "Regressor", "neg_root_mean_squared_error"
         # FTRL's steps are about as long as its learning rate, whatever the target's unit.
@@ -264,9 +253,7 @@ def print_scores(X, y, has_classes):
         start = time.perf_counter()
         search.fit(X_train, y_train)
         seconds = time.perf_counter() - start
-        chosen = [
-            f"{k.removeprefix('model__')}={v}" for k, v in search.best_params_.items()
-        ]
+        chosen = [f"{k.split('__')[1]}={v}" for k, v in search.best_params_.items()]
         test_loss = -unit * search.score(X_test, y_test)
         print(f"{type(model).__name__:<17}{test_loss:>14.5g}{seconds:>9.1f} ", *chosen)
 
@@ -276,17 +263,15 @@ def main(arguments=None):
     try:
         X, y = read_file(options)
         has_classes = is_classification(y, options.task)
+        target = f"one of {np.unique(y)}" if has_classes else "a quantity"
+        print(f"{X.shape[0]:,} rows and {X.shape[1]:,} features; the target is {target}.")
+        for kind, names in ({} if sp.issparse(X) else columns_by_kind(X)).items():
+            print(f"Read as {kind}: {', '.join(names) or 'none'}")
+        print_scores(X, y, has_classes)
     except UnicodeError:
-        sys.exit(
-            f"{options.file}: the text is not {options.encoding}. Pass its --encoding."
-        )
+        sys.exit(f"{options.file}: unreadable text. Pass its --encoding, or save as CSV.")
     except (ImportError, LookupError, OSError, ValueError) as error:
         sys.exit(f"{options.file}: {error}")
-    target = f"{len(np.unique(y))} classes" if has_classes else "a quantity"
-    print(f"{X.shape[0]:,} rows and {X.shape[1]:,} features; the target is {target}.")
-    for kind, names in ({} if sp.issparse(X) else columns_by_kind(X)).items():
-        print(f"Read as {kind}: {', '.join(names) or 'none'}")
-    print_scores(X, y, has_classes)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -53,6 +54,10 @@ def write(folder, content):
     return [str(path), "--target", "price"]
 
 
+def read(arguments, options=""):
+    return fit_your_file.read_file(fit_your_file.parse_options(arguments + options.split()))
+
+
 def losses(output):
     """Return the test loss of each estimator in fit_your_file's table."""
     rows = output.partition("Chosen\n")[2].splitlines()
@@ -71,6 +76,16 @@ SAME_TABLE = {
     "german": (as_german_csv, "--decimal , --thousands . --date-format %d.%m.%Y"),
     "question marks": (lambda t: as_csv(t, na_rep="?"), "--missing ?"),
     "windows": (lambda t: as_csv(t).encode("cp1252"), "--encoding cp1252"),
+    "unicode text": (lambda t: as_csv(t, sep="\t").encode("utf-16"), "--encoding utf-16"),
+    "all in quotes": (lambda t: as_csv(t, sep="\t", quoting=1), ""),
+    "bars": (lambda t: as_csv(t, sep="|"), "--separator |"),
+    "NA for no number": (lambda t: as_csv(t, na_rep="NA"), ""),
+    "-99 for no number": (lambda t: as_csv(t.fillna(-99)), "--missing -99"),
+    "dates in digits": (lambda t: as_csv(t, date_format="%Y%m%d"), "--date-format %Y%m%d"),
+    "dates in words": (
+        lambda t: as_csv(t, date_format="%a%d%b%y"),
+        "--date-format %a%d%b%y",
+    ),
 }
 
 REFUSED = {
@@ -85,6 +100,8 @@ REFUSED = {
     "total": (lambda t: as_csv(t) + f"Total,,,,{t['price'].sum()}\n", "total"),
     "twin names": (lambda t: as_csv(t).replace("tax", "area"), "two columns.*'area'"),
     "row numbers": (lambda t: t.to_csv(), "--drop 'Unnamed: 0'"),
+    "infinite target": (lambda t: with_cell(t, "price", "inf"), "row 7 .* infinite"),
+    "empty": (lambda t: "", "no table"),
     "header only": (lambda t: as_csv(t[:0]), "0 rows"),
     "windows": (lambda t: as_csv(t).encode("cp1252"), "--encoding"),
 }
@@ -93,8 +110,7 @@ REFUSED = {
 @pytest.mark.parametrize("form", SAME_TABLE)
 def test_each_way_to_write_a_csv_file_gives_the_same_table(form, houses, tmp_path):
     content, options = SAME_TABLE[form]
-    arguments = write(tmp_path, content(houses)) + options.split()
-    X, y = fit_your_file.read_file(fit_your_file.parse_options(arguments))
+    X, y = read(write(tmp_path, content(houses)), options)
     table = X.assign(price=y).reset_index(drop=True).astype({"sold": houses["sold"].dtype})
     pd.testing.assert_frame_equal(table, houses, check_dtype=False, check_exact=True)
 
@@ -112,8 +128,64 @@ def test_dotted_dates_do_not_become_numbers_when_points_mark_thousands(houses, t
         fit_your_file.main([*arguments, "--decimal", ",", "--thousands", "."])
 
 
-def test_every_regressor_learns_from_a_csv_file(houses, tmp_path, capsys):
-    fit_your_file.main(write(tmp_path, as_csv(houses)))
+@pytest.mark.parametrize("separator", "\t,;")
+@pytest.mark.parametrize("quoted_rows", [[20], [20, 21], [20, 70]])
+def test_lone_quotes_lose_no_rows(separator, quoted_rows, tmp_path):
+    notes = ['"' if row in quoted_rows else "fine" for row in range(120)]
+    lines = ["note,price", *(f"{note},{row}" for row, note in enumerate(notes))]
+    arguments = write(tmp_path, "\n".join(lines).replace(",", separator))
+    with pytest.raises(SystemExit, match="--no-quotes"):
+        fit_your_file.main(arguments)
+    X, y = read(arguments, "--no-quotes")
+    assert (list(X["note"]), list(y)) == (notes, list(range(120)))
+
+
+@pytest.mark.parametrize(
+    ("notes", "options"), [(["a,\nb", 'c\n"d"'], ""), (["a,\nb", "c"], "--quotes")]
+)
+def test_a_quoted_cell_may_span_lines(notes, options, tmp_path):
+    content = as_csv(pd.DataFrame({"note": notes, "price": [1, 2]}))
+    assert list(read(write(tmp_path, content), options)[0]["note"]) == notes
+
+
+def test_none_and_na_are_words_among_words(tmp_path):
+    X, y = read(write(tmp_path, "region,price\nNA,None\nEU,High\n,Low\n"))
+    assert list(X["region"].fillna("absent")) == ["NA", "EU", "absent"]
+    assert list(y) == ["None", "High", "Low"]
+
+
+def test_a_date_format_leaves_shorter_numbers_alone(tmp_path):
+    arguments = write(tmp_path, "day,zip,price\n20240131,202411,1\n")
+    X, _ = read(arguments, "--date-format %Y%m%d")
+    assert list(X.iloc[0]) == [pd.Timestamp("2024-01-31"), 202411]
+
+
+@pytest.mark.parametrize(("mark", "written"), [(".", "."), (" ", "\N{NO-BREAK SPACE}")])
+def test_marks_between_thousands_are_read_once_named(mark, written, tmp_path):
+    arguments = write(tmp_path, f"tax;price\n1{written}234;1\n567;2\n")
+    with pytest.raises(SystemExit, match="--thousands"):
+        fit_your_file.main(arguments)
+    assert list(read([*arguments, "--thousands", mark])[0]["tax"]) == [1234, 567]
+
+
+def test_parquet_decimals_are_numbers_and_its_dates_are_dates(houses, tmp_path):
+    pytest.importorskip("pyarrow")
+    path = tmp_path / "houses.parquet"
+    decimals = houses[["area", "price"]].map(lambda x: Decimal(str(x)), na_action="ignore")
+    times = {"sold": houses["sold"].dt.date, "hour": houses["sold"].dt.time}
+    houses.assign(**times, **decimals).to_parquet(path)
+    X, y = read([str(path), "--target", "price"])
+    kinds = {"numbers": ["area", "tax"], "dates": ["sold", "hour"], "categories": ["city"]}
+    assert fit_your_file.columns_by_kind(X) == kinds
+    assert list(X["sold"]) == list(houses["sold"])
+    np.testing.assert_array_equal(X["area"], houses["area"])
+    np.testing.assert_array_equal(y, houses["price"], strict=True)
+
+
+def test_every_regressor_learns_from_a_csv_file_with_an_infinity(houses, tmp_path, capsys):
+    arguments = write(tmp_path, with_cell(houses, "tax", "inf"))
+    assert read(arguments)[0]["tax"].iloc[6] == np.inf
+    fit_your_file.main(arguments)
     rmse = losses(capsys.readouterr().out)
     baseline = rmse.pop("DummyRegressor")
     assert list(rmse) == ["GBDTRegressor", "FTRLRegressor", "RpropRegressor"]
