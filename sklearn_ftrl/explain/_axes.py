@@ -1,6 +1,8 @@
-"""The one place that imports matplotlib, and the look that the displays share."""
+"""The one place that imports matplotlib, and the style that the displays share."""
 
 from typing import Any
+
+from sklearn_ftrl.explain._formats import escape_controls
 
 RAISES, LOWERS, NEUTRAL = "#d1603d", "#3274a1", "#666666"
 MAX_LABEL_LENGTH = 44
@@ -23,8 +25,9 @@ def open_axes(display: Any, ax: Any, size: tuple[float, float]) -> Any:
 
 
 def label_rows(ax: Any, labels: list[str]) -> None:
-    """Name horizontal bars from the top down."""
-    ax.set_yticks(range(len(labels)), [plain(_shorten(label)) for label in labels])
+    """Label horizontal bars from the top down."""
+    texts = [escape_dollars(_shorten(escape_controls(label))) for label in labels]
+    ax.set_yticks(range(len(labels)), texts)
     ax.set_ylim(max(len(labels), 1) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
 
@@ -35,6 +38,6 @@ def _shorten(text: str) -> str:
     return text if len(text) <= MAX_LABEL_LENGTH else f"{text[:half]}…{text[1 - half :]}"
 
 
-def plain(text: str) -> str:
+def escape_dollars(text: str) -> str:
     """Keep matplotlib from reading dollar signs as mathematics."""
     return text.replace("$", r"\$")

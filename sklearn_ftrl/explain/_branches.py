@@ -1,25 +1,26 @@
-"""One tree's nodes in words, which its text and its picture share."""
+"""Descriptions of one tree's nodes, shared by `tree_text` and `TreeDisplay`."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sklearn_ftrl._utils.parameters import check_integer
+from sklearn_ftrl.explain._formats import escape_controls
 from sklearn_ftrl.explain._models import tree_of
 from sklearn_ftrl.explain._names import Side, TreeNamer
 
 
 class Branch(NamedTuple):
-    """A node in words. A list of them is in depth-first order, left before right."""
+    """One node's description. A list of them is in depth-first order, left before right."""
 
     node: int
     depth: int
-    # What holds of the rows that come here from the parent, and whether missing ones do.
+    # The condition that sends rows here from the parent, and whether missing values come too.
     condition: str
     takes_missing: bool
     value: np.ndarray
     weight: float
-    # Leaves below a node at which the view ends; 1 in a leaf, and 0 if the view goes on.
+    # 1 in a leaf, 0 if the children are listed, or the leaves below a node cut off by max_depth.
     n_leaves: int
 
 
@@ -40,7 +41,10 @@ def describe_tree(
         is_end = depth == max_depth or not child
         n_below = int(n_leaves[node]) if is_end else 0
         value, weight = tree.value[node], tree.weight[node]
-        branches.append(Branch(node, depth, *side, value, weight, n_below))
+        text = escape_controls(side.condition)
+        branches.append(
+            Branch(node, depth, text, side.takes_missing, value, weight, n_below)
+        )
         if not is_end:
             left, right = namer.sides(tree, node, digits)
             pending += [(child + 1, depth + 1, right), (child, depth + 1, left)]

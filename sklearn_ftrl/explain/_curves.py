@@ -43,7 +43,7 @@ class TrainingCurveDisplay:
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> "TrainingCurveDisplay":
-        """Draw ``train_score_`` and ``validation_score_``, a loss with its own sign.
+        """Draw ``train_score_`` and ``validation_score_``, negated if they hold a loss.
 
         Parameters
         ----------

@@ -1,6 +1,7 @@
 """Numbers, dates and a row's values as short text."""
 
 import numbers
+import re
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,17 @@ from sklearn_ftrl.data.columns import Kind
 # Whole seconds beyond this do not fit NumPy's dates.
 MAX_SECONDS = 2**62
 MAX_VALUES_SHOWN = 6
+# Control characters, line separators, overrides of the writing direction, undecodable bytes.
+UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def escape_controls(text: str) -> str:
+    """Write control characters as Python does, so that a user's text stays on one line."""
+    return UNPRINTABLE.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def format_value(value: Any, kind: Kind = Kind.NUMBERS, digits: int = 4) -> str:
-    """Round to significant digits, but keep a whole part whole: it may be a year or an id."""
+    """Round to significant digits, but never the integer part: it may be a year or an id."""
     if isinstance(value, str):
         return value
     if kind == Kind.DATETIMES and abs(value) < MAX_SECONDS:
@@ -37,14 +45,13 @@ def format_values(values: np.ndarray, digits: int) -> str:
 
 
 def format_cell(X: Any, column: int) -> str:
-    """Return the words for one value of a single row."""
+    """Return one value of a one-row table as text."""
     frame = open_frame(X)
     if frame is not None and frame[:, column].is_null().item():
         return "missing"
     value = X[0, column] if frame is None else frame[:, column].item()
     if value is None or value is np.ma.masked or value != value:
         return "missing"
-    is_fraction = isinstance(value, numbers.Real) and not isinstance(
-        value, numbers.Integral
-    )
-    return format_value(value) if is_fraction else str(value).removesuffix(" 00:00:00")
+    if isinstance(value, str | numbers.Real) and not isinstance(value, numbers.Integral):
+        return format_value(value)
+    return str(value).removesuffix(" 00:00:00")

@@ -49,14 +49,14 @@ def shap_by_output(estimator: Any, X: Any) -> list[Any]:
 
 
 def has_log_link(regressor: Any) -> bool:
-    """Ask the fitted state, since ``loss`` may have been set again after the fit."""
+    """Read the link from the fitted state, since ``loss`` may have been set again after the fit."""
     if hasattr(regressor, "_forest"):
         return bool(regressor._has_log_link)
     return bool(regressor._state.loss == "poisson")
 
 
 def check_position(name: str, value: Any, count: int) -> int:
-    """Return an integer that counts from 0 and is below ``count``."""
+    """Return ``value``, which must be an integer in ``range(count)``."""
     position = check_integer(name, value, at_least=0)
     if position >= count:
         raise ValueError(f"{name} must be from 0 to {count - 1}, got {position}.")

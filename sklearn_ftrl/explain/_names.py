@@ -1,4 +1,4 @@
-"""Words for a model's columns, the features derived from them, and their splits."""
+"""Names for a model's columns, the features derived from them, and their splits."""
 
 from typing import Any, NamedTuple
 
@@ -15,14 +15,14 @@ MAX_LEVELS_LISTED = MAX_ONE_HOT_LEVELS
 
 
 class Side(NamedTuple):
-    """What holds of the rows on one side of a split, and whether missing values join them."""
+    """The condition for one side of a split, and whether missing values take that side."""
 
     condition: str
     takes_missing: bool = False
 
 
 class Namer:
-    """Names on demand, since a sparse model may have millions of columns."""
+    """Names columns one at a time, since a sparse model may have millions of columns."""
 
     def __init__(self, estimator: Any, feature_names: Any = None) -> None:
         if feature_names is None:
@@ -89,7 +89,7 @@ class TreeNamer(Namer):
     def _sides_by_level(
         self, feature: int, threshold: float, missing_left: bool
     ) -> tuple[Side, Side] | None:
-        """List the levels that part from the unseen ones, if there are few."""
+        """Describe a split by the levels that go the other way from unseen ones, if few."""
         lookup, k = self._derived[feature]
         values = lookup.values[:, k].astype(np.float64)
         is_missing = np.isnan(values) | (self._zero_as_missing & (values == 0))

@@ -9,8 +9,15 @@ import scipy.sparse as sp
 from sklearn_ftrl._utils.names import open_frame
 from sklearn_ftrl._utils.parameters import check_integer
 from sklearn_ftrl.data.schema import as_array, check_shape
-from sklearn_ftrl.explain._axes import LOWERS, NEUTRAL, RAISES, label_rows, open_axes, plain
-from sklearn_ftrl.explain._formats import format_cell, format_value
+from sklearn_ftrl.explain._axes import (
+    LOWERS,
+    NEUTRAL,
+    RAISES,
+    escape_dollars,
+    label_rows,
+    open_axes,
+)
+from sklearn_ftrl.explain._formats import escape_controls, format_cell, format_value
 from sklearn_ftrl.explain._models import check_position, has_log_link, shap_by_output
 from sklearn_ftrl.explain._names import Namer
 
@@ -133,7 +140,7 @@ class PredictionDisplay:
             )  # fmt: skip
         label_rows(ax, ["expected value", *self.labels, "this row"])
         ax.margins(x=0.2)
-        ax.set_xlabel(plain(self.measure))
+        ax.set_xlabel(escape_dollars(escape_controls(self.measure)))
         return self
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_ftrl.explain._axes import LOWERS, NEUTRAL, RAISES, open_axes, plain
+from sklearn_ftrl.explain._axes import LOWERS, NEUTRAL, RAISES, escape_dollars, open_axes
 from sklearn_ftrl.explain._branches import Branch, describe_tree
 from sklearn_ftrl.explain._formats import format_value, format_values
 
@@ -112,7 +112,7 @@ class TreeDisplay:
         return self
 
     def _starts(self, conditions: list[str]) -> np.ndarray:
-        """Return where each depth begins, and last where the leaves stand."""
+        """Return the x at which each depth begins, followed by the x of the leaves."""
         depths = [branch.depth for branch in self.branches]
         widths = np.zeros(max(depths) + 1)
         lengths = [max(map(len, text.splitlines())) + GAP for text in conditions]
@@ -120,7 +120,7 @@ class TreeDisplay:
         return np.r_[0, np.cumsum(widths)]
 
     def _heights_and_parents(self) -> tuple[np.ndarray, list[int]]:
-        """Put the ends on successive lines, and each split midway between its children."""
+        """Put the leaves on successive lines, and each split midway between its children."""
         parents, latest_at_depth = [], {-1: 0}
         for i, branch in enumerate(self.branches):
             parents.append(latest_at_depth[branch.depth - 1])
@@ -154,6 +154,5 @@ def _wrap(text: str) -> str:
 
 
 def _write(ax: Any, text: str, place: Any, offset: Any, **style: Any) -> None:
-    ax.annotate(
-        plain(text), place, offset, textcoords="offset points", fontsize=FONT_SIZE, **style
-    )
+    style |= {"textcoords": "offset points", "fontsize": FONT_SIZE}
+    ax.annotate(escape_dollars(text), place, offset, **style)

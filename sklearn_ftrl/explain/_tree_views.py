@@ -48,14 +48,14 @@ def tree_text(
     └─ rooms > 2: leaf 2, value 5, weight 20
     """
     missing = " or 0 or missing" if forest_of(estimator).zero_as_missing else " or missing"
-    lines, rails = [], [""]
+    lines, indents = [], [""]
     for branch in describe_tree(estimator, tree, max_depth, feature_names, digits):
         line = branch.condition + missing * branch.takes_missing
         if branch.depth:
             is_left = branch.node % 2 == 1
-            del rails[branch.depth :]
-            line = "".join(rails) + ("├─ " if is_left else "└─ ") + line
-            rails.append("│  " if is_left else "   ")
+            del indents[branch.depth :]
+            line = "".join(indents) + ("├─ " if is_left else "└─ ") + line
+            indents.append("│  " if is_left else "   ")
         weight = format_value(branch.weight, digits=digits)
         if branch.n_leaves == 1:
             value = format_values(branch.value, digits)

@@ -192,6 +192,33 @@ def test_a_trees_labels_fit_the_figure_and_do_not_overlap(model):
     assert all(display.figure_.bbox.contains(*box.max) for box in boxes)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("a\nb", r"a\nb"),
+        ("\r\t\x00\x1b", r"\r\t\x00\x1b"),
+        ("\x85\u2028\u202e", r"\x85\u2028\u202e"),
+        ("é\xa0_ 00:00:00", "é\xa0_ 00:00:00"),
+    ],
+)
+def test_control_characters_are_written_out(text, shown):
+    frame, y = pd.DataFrame({text: [text, "z", "z", None] * 30}), [text, "", "", ""] * 30
+    stump = GBDTClassifier(**STUMP).fit(frame, y)
+    lines = tree_text(stump).splitlines()
+    assert len(lines) == 3
+    assert any(f"{shown} = {shown}:" in line for line in lines)
+    assert tree_table(stump)["feature"][0].startswith(f"{text} = ")
+
+    tree = TreeDisplay.from_estimator(stump).ax_
+    assert f"{shown} = {shown}" in [label.get_text() for label in tree.texts]
+    bars = ImportanceDisplay.from_estimator(stump)
+    assert (bars.names, bars.ax_.get_yticklabels()[0].get_text()) == ([text], shown)
+    waterfall = PredictionDisplay.from_estimator(stump, frame).ax_
+    assert waterfall.get_yticklabels()[1].get_text() == f"{shown} = {shown}"
+    assert waterfall.get_xlabel() == f"log-odds of class {shown}"
+
+
 def test_a_model_without_splits_is_drawn():
     flat = GBDTRegressor(n_estimators=1).fit(np.ones((9, 1)), np.arange(9))
     assert len(TreeDisplay.from_estimator(flat).branches) == 1
