@@ -1,4 +1,4 @@
-"""A list of ONNX nodes, which becomes a model of its own or a part of skl2onnx's."""
+"""A list of ONNX nodes, for a standalone model or for a step that skl2onnx converts."""
 
 import importlib
 from collections.abc import Callable
@@ -24,7 +24,7 @@ def import_extra(name: str) -> Any:
 
 
 class Tensor(NamedTuple):
-    """A named value of one row per sample. Text has the dtype ``object``."""
+    """An input or output with one row per sample. Text has the dtype ``object``."""
 
     name: str
     dtype: Any

@@ -2,8 +2,13 @@
 
 from typing import Any
 
+from sklearn_ftrl.export._float32 import (
+    check_inputs,
+    columns_on_thresholds,
+    warn_of_rounding,
+)
 from sklearn_ftrl.export._graph import OPSETS, Graph, Tensor, import_extra
-from sklearn_ftrl.export._onnx_inputs import choose_inputs, make_notes
+from sklearn_ftrl.export._onnx_inputs import choose_inputs, make_metadata
 from sklearn_ftrl.export._onnx_models import (
     add_model,
     check_exportable,
@@ -12,7 +17,7 @@ from sklearn_ftrl.export._onnx_models import (
 )
 from sklearn_ftrl.export._onnx_table import MISSING_TEXT
 
-# The oldest that has these operator sets, so that older runtimes open the model.
+# The oldest file format that has these operator sets, so that older runtimes open the model.
 IR_VERSION = 8
 
 
@@ -44,6 +49,9 @@ def to_onnx(model: Any, X_sample: Any, *, missing_text: str = MISSING_TEXT) -> A
     if not isinstance(missing_text, str):
         raise TypeError(f"missing_text must be a string, got {missing_text!r}.")
     inputs = choose_inputs(model, encoder_of(model), X_sample)
+    at_risk, thresholds = check_inputs(model, inputs)
+    at_risk |= columns_on_thresholds(X_sample, thresholds)
+    warn_of_rounding(at_risk, getattr(model, "feature_names_in_", None))
     taken = {tensor.name for tensor in inputs}
 
     def make_name(hint: str) -> str:
@@ -53,7 +61,7 @@ def to_onnx(model: Any, X_sample: Any, *, missing_text: str = MISSING_TEXT) -> A
     graph = Graph(make_name)
     add_model(graph, model, inputs, outputs, missing_text)
     onnx_model = _assemble(graph, type(model).__name__, inputs, outputs)
-    for key, value in make_notes(model, missing_text).items():
+    for key, value in make_metadata(model, missing_text, thresholds).items():
         onnx_model.metadata_props.add(key=key, value=value)
     return onnx_model
 

@@ -1,17 +1,31 @@
 """The inputs of an exported model: choosing their types, and filling them from a table."""
 
 import json
+import warnings
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from sklearn_ftrl._utils.names import check_names, column_names, open_frame
+from sklearn_ftrl._utils.names import Names, check_names, column_names, open_frame
 from sklearn_ftrl._utils.validation import fill_masked, to_canonical_csr
 from sklearn_ftrl.data.columns import Categories, Column, Kind, Level, Numbers
-from sklearn_ftrl.data.schema import Table, as_array, check_shape, check_width, read_table
+from sklearn_ftrl.data.schema import (
+    Schema,
+    Table,
+    as_array,
+    check_shape,
+    check_width,
+    read_table,
+)
 from sklearn_ftrl.data.table import TableEncoder
+from sklearn_ftrl.export._float32 import (
+    MAX_ROWS_ON_THRESHOLDS,
+    columns_on_thresholds,
+    warn_of_rounding,
+)
 from sklearn_ftrl.export._graph import Tensor, import_extra
+from sklearn_ftrl.export._onnx_models import encoder_of
 from sklearn_ftrl.export._onnx_table import (
     MISSING_INTEGER,
     MISSING_TEXT,
@@ -64,12 +78,19 @@ def _category_types(encoder: TableEncoder, sample: Table) -> dict[int, Any]:
     return types
 
 
-def make_notes(model: Any, missing_text: str) -> dict[str, str]:
-    """Return the metadata from which `onnx_inputs` learns what the graph does not say."""
-    notes = {"missing_text": missing_text}
+def make_metadata(
+    model: Any, missing_text: str, thresholds: dict[int, np.ndarray]
+) -> dict[str, str]:
+    """Return what `onnx_inputs` needs besides the inputs' names and types."""
+    encoder = encoder_of(model)
+    kinds = [] if encoder is None else encoder.schema.kinds.tolist()
+    metadata = {"missing_text": missing_text, "column_kinds": json.dumps(kinds)}
     if hasattr(model, "feature_names_in_"):
-        notes["feature_names"] = json.dumps(model.feature_names_in_.tolist())
-    return notes
+        metadata["feature_names"] = json.dumps(model.feature_names_in_.tolist())
+    if thresholds:
+        packed = {c: t.astype("<f4").tobytes().hex() for c, t in thresholds.items()}
+        metadata["float32_thresholds"] = json.dumps(packed)
+    return metadata
 
 
 def onnx_inputs(onnx_model: Any, X: Any) -> dict[str, np.ndarray]:
@@ -93,7 +114,7 @@ def onnx_inputs(onnx_model: Any, X: Any) -> dict[str, np.ndarray]:
             "onnx_model must be what to_onnx or onnx.load returns, got "
             f"{type(onnx_model).__name__}."
         )
-    notes = {note.key: note.value for note in onnx_model.metadata_props}
+    metadata = {entry.key: entry.value for entry in onnx_model.metadata_props}
     to_dtype = onnx.helper.tensor_dtype_to_np_dtype
     types = {put.name: put.type.tensor_type for put in onnx_model.graph.input}
     dtypes = [to_dtype(tensor_type.elem_type) for tensor_type in types.values()]
@@ -102,44 +123,72 @@ def onnx_inputs(onnx_model: Any, X: Any) -> dict[str, np.ndarray]:
     if frame is None:
         X = to_canonical_csr(X).toarray() if sp.issparse(X) else as_array(X)
     check_width(sum(widths), check_shape(X.shape)[1], "the ONNX model")
-    check_names(_expected_names(list(types), notes), column_names(frame))
-    if widths[0] > 1:
-        is_plain = frame is None and X.dtype.kind in "biuf"
-        matrix = fill_masked(X) if is_plain else read_table(X, None).new_matrix(0)
-        return {name: _to_floats(matrix, dtypes[0], name) for name in types}
-    table = read_table(X, np.array([dtype.kind != "f" for dtype in dtypes]))
-    missing_text = notes.get("missing_text", MISSING_TEXT)
-    return {
-        name: _fill(name, table.columns[position], dtypes[position], missing_text)[:, None]
-        for position, name in enumerate(types)
-    }
+    names = _expected_names(list(types), metadata)
+    check_names(names, column_names(frame))
+    if widths[0] > 1 and frame is None and X.dtype.kind in "biuf":
+        inputs = {name: _to_floats(fill_masked(X), dtypes[0], name) for name in types}
+    elif widths[0] > 1:
+        matrix = _read_checked(X, None, names, metadata).new_matrix(0)
+        inputs = {name: _to_floats(matrix, dtypes[0], name) for name in types}
+    else:
+        is_marked = np.array([dtype.kind != "f" for dtype in dtypes])
+        columns = _read_checked(X, is_marked, names, metadata).columns
+        missing_text = metadata.get("missing_text", MISSING_TEXT)
+        inputs = {
+            name: _fill(name, columns[position], dtypes[position], missing_text)[:, None]
+            for position, name in enumerate(types)
+        }
+    if X.shape[0] > MAX_ROWS_ON_THRESHOLDS:
+        packed = json.loads(metadata.get("float32_thresholds", "{}"))
+        limits = {int(c): np.frombuffer(bytes.fromhex(t), "<f4") for c, t in packed.items()}
+        warn_of_rounding(columns_on_thresholds(X, limits), names)
+    return inputs
 
 
-def _expected_names(input_names: list[str], notes: dict[str, str]) -> list[str] | None:
-    """Return the columns' names, which one input for a whole matrix does not show."""
-    if "feature_names" in notes:
-        return list(json.loads(notes["feature_names"]))
+def _expected_names(input_names: list[str], metadata: dict[str, str]) -> Names:
+    """Return the fitted names of the columns, or else the inputs' if a frame gave them."""
+    if "feature_names" in metadata:
+        return tuple(json.loads(metadata["feature_names"]))
     is_default = input_names in (["X"], _default_names(len(input_names)))
-    return None if is_default else input_names
+    return None if is_default else tuple(input_names)
+
+
+def _read_checked(X: Any, is_marked: Any, names: Names, metadata: dict[str, str]) -> Table:
+    """Read the columns, and refuse those that changed kind since the fit, as `predict` does."""
+    table = read_table(X, is_marked)
+    if "column_kinds" not in metadata:
+        return table
+    listed = json.loads(metadata["column_kinds"]) or [Kind.NUMBERS] * len(table.columns)
+    kinds = np.array(listed, np.uint8)
+    is_time = np.isin(kinds, [Kind.DATETIMES, Kind.DURATIONS])
+    # The graph takes times as seconds, so numbers may be right there.
+    for position in np.flatnonzero(is_time & (table.schema.kinds == Kind.NUMBERS)).tolist():
+        kinds[position], column = Kind.NUMBERS, table.columns[position]
+        if not (isinstance(column, Numbers) and np.isnan(column.values).all()):
+            warnings.warn(
+                f"Column {position if names is None else names[position]!r} held times in "
+                "fit but now holds numbers, which are taken as seconds. Convert it back.",
+                stacklevel=3,
+            )
+    Schema(names, kinds, table.schema.is_categorical)._check_kinds(table)
+    return table
 
 
 def _fill(name: str, column: Column, dtype: np.dtype, missing_text: str) -> np.ndarray:
     if isinstance(column, Numbers):
         return _to_floats(column.values, dtype, name)
     if dtype.kind == "O":
-        return _spread(column, [*map(str, column.levels), missing_text], dtype)
+        return _by_row(column, [*map(str, column.levels), missing_text], dtype)
     fits = is_float64 if dtype.kind == "f" else is_int64
-    if misfits := [level for level in column.levels if not fits(level)]:
-        raise ValueError(
-            f"The input {name!r} is {dtype}, which cannot hold {misfits[0]!r}."
-        )
+    if unfit := [level for level in column.levels if not fits(level)]:
+        raise ValueError(f"The input {name!r} is {dtype}, which cannot hold {unfit[0]!r}.")
     if dtype.kind == "i":
-        return _spread(column, [*column.levels, MISSING_INTEGER], dtype)
-    return _to_floats(_spread(column, [*column.levels, np.nan], np.float64), dtype, name)
+        return _by_row(column, [*column.levels, MISSING_INTEGER], dtype)
+    return _to_floats(_by_row(column, [*column.levels, np.nan], np.float64), dtype, name)
 
 
-def _spread(column: Categories, values: list[Level], dtype: Any) -> np.ndarray:
-    """Give each row its level's value; a missing row's code picks the last."""
+def _by_row(column: Categories, values: list[Level], dtype: Any) -> np.ndarray:
+    """Return each row's value, given one for each level and a last one for missing rows."""
     return np.array(values, dtype)[column.codes]
 
 

@@ -19,6 +19,7 @@ from sklearn_ftrl.export._onnx_table import encode_table, is_int64, read_numbers
 from sklearn_ftrl.export._onnx_trees import indicate_leaves, score_forest
 from sklearn_ftrl.network.model import Network
 
+EXPORTABLE = (BaseGBDT, FTRLModel, RpropLearner, LeafEncoder)
 ACTIVATIONS = {
     "identity": "Identity",
     "relu": "Relu",
@@ -28,13 +29,13 @@ ACTIVATIONS = {
 
 
 def check_exportable(model: Any) -> None:
-    """Refuse, by name, what has no ONNX form."""
+    """Raise unless the model is fitted and has an ONNX form."""
     if isinstance(model, FieldHasher):
         raise TypeError(
             "FieldHasher cannot be exported, since ONNX lacks its hash function. Serve it "
             "with save and load, or export only the model that follows it."
         )
-    if not isinstance(model, BaseGBDT | FTRLModel | RpropLearner | LeafEncoder):
+    if not isinstance(model, EXPORTABLE):
         raise TypeError(
             "to_onnx takes trees, FTRL, Rprop or a LeafEncoder, got "
             f"{type(model).__name__}. For a search, pass its best_estimator_. For a "
@@ -43,10 +44,15 @@ def check_exportable(model: Any) -> None:
     check_is_fitted(model)
 
 
-def encoder_of(model: Any) -> TableEncoder | None:
-    """Return what encodes the model's categories, if anything does."""
+def trees_of(model: Any) -> BaseGBDT | None:
+    """Return the boosted trees that the model is or holds, if any."""
     trees = model.estimator_ if isinstance(model, LeafEncoder) else model
-    return trees._encoder if isinstance(trees, BaseGBDT) else None
+    return trees if isinstance(trees, BaseGBDT) else None
+
+
+def encoder_of(model: Any) -> TableEncoder | None:
+    """Return the encoder of the model's category columns, if it has one."""
+    return getattr(trees_of(model), "_encoder", None)
 
 
 def describe_outputs(model: Any) -> list[Tensor]:
@@ -66,9 +72,15 @@ def describe_outputs(model: Any) -> list[Tensor]:
 
 
 def add_model(
-    graph: Graph, model: Any, inputs: list[Tensor], outputs: list[Tensor], missing_text: str
+    graph: Graph,
+    model: Any,
+    inputs: list[Tensor],
+    outputs: list[Tensor],
+    missing_text: str,
+    *,
+    raw_scores: bool = False,
 ) -> None:
-    """Connect inputs, which hold the columns in order, to the `describe_outputs`."""
+    """Add the nodes from the inputs, which hold the columns in order, to the outputs."""
     encoder = encoder_of(model)
     if encoder is None:
         features = read_numbers(graph, inputs)
@@ -77,7 +89,10 @@ def add_model(
     if isinstance(model, LeafEncoder):
         results = [indicate_leaves(graph, model.estimator_._forest, features)]
     elif is_classifier(model):
-        results = _classify(graph, model.classes_, _score(graph, model, features))
+        scores = _score(graph, model, features)
+        results = _classify(graph, model.classes_, scores, raw_scores)
+        if outputs[1].width == 1:
+            results[1] = graph.add("Gather", results[1], [1], axis=1)
     else:
         results = [_invert_link(graph, model, _score(graph, model, features))]
     for result, output in zip(results, outputs, strict=True):
@@ -100,7 +115,7 @@ def _score(graph: Graph, model: Any, features: str) -> str:
 
 
 def _run_network(graph: Graph, network: Network, features: str) -> str:
-    # Folding the centres into the biases would cancel badly on columns such as dates.
+    # Centre first: merging the centres into the biases loses digits on columns such as dates.
     scaling, targets = network.input_scaling, network.target_scaling
     values = _take_columns(graph, features, scaling.columns)
     if len(scaling.columns):
@@ -115,7 +130,7 @@ def _run_network(graph: Graph, network: Network, features: str) -> str:
 
 
 def _take_columns(graph: Graph, matrix: str, columns: np.ndarray) -> str:
-    """With no columns, return the matrix, from which `_affine` takes the number of rows."""
+    """Select columns. With none, keep the matrix: `_affine` needs its number of rows."""
     return graph.add("Gather", matrix, columns, axis=1) if len(columns) else matrix
 
 
@@ -131,14 +146,18 @@ def _invert_link(graph: Graph, model: Any, scores: str) -> str:
     return graph.add("Exp", scores) if getattr(model, "_has_log_link", False) else scores
 
 
-def _classify(graph: Graph, classes: np.ndarray, scores: str) -> list[str]:
+def _classify(
+    graph: Graph, classes: np.ndarray, scores: str, raw_scores: bool
+) -> list[str]:
     if len(classes) == 2:
-        scores = graph.join([graph.repeat(np.zeros(1), scores), scores])
+        # skl2onnx expects the raw scores of two classes as (-score, score).
+        first = (
+            graph.add("Neg", scores) if raw_scores else graph.repeat(np.zeros(1), scores)
+        )
+        scores = graph.join([first, scores])
     best = graph.add("ArgMax", scores, axis=1, keepdims=0)
-    return [
-        graph.add("Gather", _labels(classes), best),
-        graph.add("Softmax", scores, axis=1),
-    ]
+    labels = graph.add("Gather", _labels(classes), best)
+    return [labels, scores if raw_scores else graph.add("Softmax", scores, axis=1)]
 
 
 def _labels(classes: np.ndarray) -> np.ndarray:

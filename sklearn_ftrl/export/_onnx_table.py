@@ -28,8 +28,8 @@ def is_float64(level: Level) -> bool:
     return isinstance(level, float)
 
 
-def spell(level: Level) -> bytes:
-    """Return a level as a string input must give it."""
+def to_bytes(level: Level) -> bytes:
+    """Return the bytes that stand for a level in a string input."""
     return str(level).encode(errors="surrogateescape")
 
 
@@ -80,7 +80,7 @@ def _find_codes(
     """Match levels by value. As in `Vocabulary`, the last codes are missing and unseen."""
     levels, missing = vocabulary.levels, len(vocabulary.levels)
     if column.dtype is object:
-        keys = [*map(spell, levels), spell(missing_text)]
+        keys = [*map(to_bytes, levels), to_bytes(missing_text)]
         _require_distinct(keys, column.name)
         return _translate(graph, column.name, keys, range(missing + 1), missing + 1)
     if any(isinstance(level, str) for level in levels):
@@ -116,11 +116,11 @@ def _translate(graph: Graph, name: str, keys: list[Any], values: Any, default: i
 
 
 def _search_floats(graph: Graph, levels: tuple[Any, ...], values: str) -> str:
-    """Bisect the rising levels, since LabelEncoder would round them to float32."""
+    """Find codes by binary search, since LabelEncoder would round levels to float32."""
     missing = len(levels)
     codes = [code for code, level in enumerate(levels) if is_float64(level)]
     n_steps = math.ceil(math.log2(max(len(codes), 2)))
-    # Nothing compares as true with the padding.
+    # Every comparison with NaN is false, so the search never enters the padding.
     padded = np.full(2**n_steps, np.nan)
     padded[: len(codes)] = [float(levels[code]) for code in codes]
     table, place = graph.constant(padded), graph.constant(0)
@@ -146,6 +146,6 @@ def _look_up(
     keys, n_keys = codes[first], len(lookup.keys)
     if len(lookup.columns) == 2:
         keys = graph.add("Add", graph.add("Mul", keys, sizes[last]), codes[last])
-    # No key is -1; it is there because the list may not be empty.
+    # LabelEncoder needs at least one key, so add -1, which no row has.
     rows = _translate(graph, keys, [*lookup.keys.tolist(), -1], range(n_keys + 1), n_keys)
     return graph.cast(graph.add("Gather", lookup.values, rows), np.float64)

@@ -8,11 +8,17 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_ftrl._estimators.gbdt_base import BaseGBDT
+from sklearn_ftrl.export._float32 import (
+    FLOAT32_BITS,
+    are_too_close,
+    inexact_thresholds,
+    warn_of_rounding,
+)
 from sklearn_ftrl.forest.forest import Forest
 from sklearn_ftrl.forest.tree import Tree
 
 # shap divides by a node's weight, so a node that no row reached gets this share of its
-# parent's, which is lost in rounding.
+# parent's weight: too small to change any sum.
 EMPTY_SHARE = 2.0**-60
 
 
@@ -51,6 +57,12 @@ def to_shap(model: Any) -> dict[str, Any]:
             "data that you give it, or use the model's shap_values.",
             stacklevel=2,
         )
+    warn_of_rounding(
+        [c for c, t in inexact_thresholds(model, FLOAT32_BITS).items() if are_too_close(t)],
+        getattr(model, "feature_names_in_", None),
+        "Against background rows shap compares in float32, and its values may not add up: "
+        "give it no background rows.",
+    )
     description = {
         "trees": [_describe_tree(forest, index) for index in range(forest.n_trees)],
         "base_offset": forest.bias.copy() if len(forest.bias) > 1 else forest.bias.item(),
@@ -60,6 +72,10 @@ def to_shap(model: Any) -> dict[str, Any]:
     }
     if is_classifier(model) and len(forest.bias) == 1:
         description |= {"tree_output": "log_odds", "objective": "binary_crossentropy"}
+    elif len(forest.bias) == 1 and not model._link_changed():
+        # Not for several outputs: shap would compare them all with one target.
+        loss = model.get_params()["loss"]
+        description["objective"] = loss if isinstance(loss, str) else None
     return description
 
 

@@ -14,18 +14,21 @@ from sklearn_ftrl._estimators.leaf_encoder import LeafEncoder
 from sklearn_ftrl._estimators.rprop_classifier import RpropClassifier
 from sklearn_ftrl._estimators.rprop_regressor import RpropRegressor
 from sklearn_ftrl.data.schema import check_width
+from sklearn_ftrl.export._float32 import check_inputs, warn_of_rounding
 from sklearn_ftrl.export._graph import ML_DOMAIN, OPSETS, Graph, Tensor, import_extra
 from sklearn_ftrl.export._onnx_models import add_model, check_exportable, describe_outputs
 from sklearn_ftrl.export._onnx_table import MISSING_TEXT
+from sklearn_ftrl.export._skl2onnx_ensembles import role_of
 
 CLASSIFIERS = (GBDTClassifier, FTRLClassifier, FTRLClassifierCV, RpropClassifier)
 # FieldHasher is here only to be refused with a reason.
 OTHERS = (GBDTRegressor, FTRLRegressor, RpropRegressor, LeafEncoder, FieldHasher)
 
-# The values that each may take. skl2onnx itself applies these, and always asks for "nocl".
+# Each option's allowed values. skl2onnx reads "nocl" of every classifier, so it is listed.
 _CLASSIFIER_OPTIONS = {
     "nocl": [False],
     "output_class_labels": [False, True],
+    "raw_scores": [False, True],
     "zipmap": [True, False, "columns"],
 }
 _TENSOR_TYPES = {
@@ -40,7 +43,7 @@ def register_converters() -> None:
     """Teach skl2onnx this package's estimators, so that it converts pipelines of them.
 
     They take skl2onnx's option ``missing_text``, as in `to_onnx`, and the classifiers take
-    ``zipmap`` and ``output_class_labels`` too.
+    ``zipmap``, ``raw_scores`` and ``output_class_labels`` too.
     """
     skl2onnx = import_extra("skl2onnx")
     for cls in CLASSIFIERS + OTHERS:
@@ -77,8 +80,11 @@ def _inputs_of(operator: Any) -> list[Tensor]:
 def _outputs_of(operator: Any) -> list[Tensor]:
     """As in skl2onnx's own converters, results are float32 unless the input is float64."""
     model = operator.raw_operator
+    outputs, role = describe_outputs(model), role_of(operator)
+    if role.one_column:
+        outputs[1] = outputs[1]._replace(width=1)
     is_double = _inputs_of(operator)[0].dtype == np.float64
-    if is_double and isinstance(model, CLASSIFIERS):
+    if is_double and isinstance(model, CLASSIFIERS) and not role.in_ensemble:
         # ZipMap takes float32 only.
         is_double = (
             operator.scope_inst.get_options(model, {"zipmap": True})["zipmap"] is not True
@@ -86,7 +92,7 @@ def _outputs_of(operator: Any) -> list[Tensor]:
     real = np.float64 if is_double else np.float32
     return [
         Tensor(variable.onnx_name, real if out.width else out.dtype, out.width)
-        for variable, out in zip(operator.outputs, describe_outputs(model), strict=True)
+        for variable, out in zip(operator.outputs, outputs, strict=True)
     ]
 
 
@@ -103,10 +109,12 @@ def _declare_outputs(operator: Any) -> None:
 
 def _convert(scope: Any, operator: Any, container: Any) -> None:
     model, graph = operator.raw_operator, Graph(scope.get_unique_variable_name)
-    missing_text = container.get_options(model, {"missing_text": MISSING_TEXT})[
-        "missing_text"
-    ]
-    add_model(graph, model, _inputs_of(operator), _outputs_of(operator), missing_text)
+    options = container.get_options(model, {"missing_text": MISSING_TEXT})
+    raw_scores = bool(options.get("raw_scores")) or role_of(operator).raw_scores
+    inputs, outputs = _inputs_of(operator), _outputs_of(operator)
+    at_risk, _ = check_inputs(model, inputs)
+    warn_of_rounding(at_risk, getattr(model, "feature_names_in_", None))
+    add_model(graph, model, inputs, outputs, options["missing_text"], raw_scores=raw_scores)
     for node in graph.nodes:
         if container.target_opset_any_domain(node.domain) < OPSETS[node.domain]:
             raise ValueError(

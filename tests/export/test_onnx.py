@@ -23,7 +23,9 @@ from sklearn_ftrl import (
 from sklearn_ftrl.export import onnx_inputs, to_onnx
 from tests.export.support import assert_serves_alike, numbers, run
 
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "error:.*float32", "ignore::sklearn.exceptions.ConvergenceWarning"
+)
 
 X, Y = numbers()
 THIRDS = np.digitize(Y, [-0.5, 0.5])

@@ -8,6 +8,7 @@ from sklearn_ftrl.export import onnx_inputs, to_onnx
 from tests.export.support import assert_outputs_match, assert_serves_alike, run
 
 pd = pytest.importorskip("pandas")
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
 def shop(seed, n_levels, n_rows=900):
@@ -134,6 +135,50 @@ def test_columns_in_another_order_are_refused():
         to_onnx(model, SEEN.iloc[:, ::-1])
     with pytest.raises(ValueError, match="same order"):
         onnx_inputs(to_onnx(model, SEEN), SEEN.iloc[:, ::-1])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"city": 7},
+        {"store": "7"},
+        {"price": pd.Timestamp("2024-01-01")},
+        {"day": pd.Timedelta(days=1)},
+        {"day": "2024-01-01"},
+    ],
+    ids=str,
+)
+def test_a_column_of_another_kind_is_refused_as_in_predict(change):
+    model = GBDTRegressor(n_estimators=2).fit(SEEN, Y)
+    onnx_model, (name,) = to_onnx(model, SEEN), change
+    for serve in (model.predict, lambda rows: onnx_inputs(onnx_model, rows)):
+        with pytest.raises(ValueError, match=f"Column '{name}'"):
+            serve(SEEN.assign(**change))
+
+
+@pytest.mark.parametrize("kind", [GBDTRegressor, FTRLRegressor])
+@pytest.mark.parametrize("form", [pd.DataFrame, np.array])
+def test_dates_are_refused_where_a_model_of_numbers_had_none(kind, form):
+    X = pd.DataFrame({"a": Y, "b": -Y})
+    onnx_model = to_onnx(kind().fit(X, Y), form(X))
+    with pytest.raises(ValueError, match="'b' held numbers in fit but now holds datetimes"):
+        onnx_inputs(onnx_model, X.assign(b=SEEN["day"]))
+
+
+def test_seconds_for_dates_warn_and_columns_of_nulls_do_not():
+    model = GBDTRegressor(n_estimators=5).fit(SEEN, Y)
+    onnx_model = assert_serves_alike(
+        model, SEEN.assign(day=np.nan, city=np.nan, price=None)
+    )
+    seconds = SEEN.assign(day=(SEEN["day"] - pd.Timestamp(0)).dt.total_seconds())
+    with pytest.warns(UserWarning, match=r"'day' held times.*taken as seconds"):
+        assert_outputs_match(
+            model, SEEN, run(onnx_model, onnx_inputs(onnx_model, seconds)), 1e-6
+        )
+    del onnx_model.metadata_props[:]
+    assert_outputs_match(
+        model, SEEN, run(onnx_model, onnx_inputs(onnx_model, seconds)), 1e-6
+    )
 
 
 def test_one_input_for_a_matrix_still_knows_the_fitted_names():

@@ -8,6 +8,7 @@ from sklearn_ftrl import FTRLRegressor, GBDTClassifier, GBDTRegressor
 from sklearn_ftrl.export import to_shap
 
 shap = pytest.importorskip("shap")
+pytestmark = pytest.mark.filterwarnings("error:.*float32")
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(200, 4))
@@ -16,9 +17,9 @@ X[RNG.random(X.shape) < 0.1] = np.nan
 THIRDS = np.digitize(Y, [-0.5, 0.5])
 
 
-def assert_explains(explainer, rows, scores):
+def assert_explains(explainer, rows, scores, atol=1e-10):
     values = explainer.shap_values(rows)
-    assert_allclose(values.sum(axis=1) + explainer.expected_value, scores, atol=1e-10)
+    assert_allclose(values.sum(axis=1) + explainer.expected_value, scores, atol=atol)
     return values
 
 
@@ -53,9 +54,48 @@ def test_probabilities_can_be_explained_against_a_background():
 def test_adjacent_dates_written_as_integers_stay_separated():
     days = np.repeat([[20240104], [20240105]], 50, axis=0)
     model = GBDTRegressor(n_estimators=5).fit(days, days[:, 0] % 2)
-    assert np.ptp(
-        assert_explains(shap.TreeExplainer(to_shap(model)), days, model.predict(days))
+    with pytest.warns(UserWarning, match="no background rows"):
+        explainer = shap.TreeExplainer(to_shap(model))
+    assert np.ptp(assert_explains(explainer, days, model.predict(days)))
+
+
+@pytest.mark.parametrize("span", [1000, 3e7])
+@pytest.mark.parametrize("n_steps", [2, 20])
+def test_epoch_seconds_warn_and_add_up_without_their_offset(span, n_steps):
+    seconds = np.random.default_rng(0).integers(span, size=(200, 1))
+    y = (seconds[:, 0] * n_steps // span) % 2
+    with pytest.warns(UserWarning, match=r"columns \[0\].*background.*offset"):
+        to_shap(GBDTRegressor(n_estimators=8).fit(seconds + 1.7e9, y))
+    model = GBDTRegressor(n_estimators=8).fit(seconds, y)
+    assert_explains(
+        shap.TreeExplainer(to_shap(model), seconds[:20]),
+        seconds,
+        model.predict(seconds),
+        1e-6,
     )
+
+
+def test_whole_hours_add_up_against_a_background_without_a_warning():
+    hours = 3600.0 * (470_000 + np.arange(200)[:, None])
+    model = GBDTRegressor(n_estimators=8).fit(hours, Y)
+    assert_explains(
+        shap.TreeExplainer(to_shap(model), hours[:20]), hours, model.predict(hours), 1e-6
+    )
+
+
+def test_a_regressors_squared_error_can_be_explained():
+    model = GBDTRegressor(n_estimators=8).fit(X, Y)
+    explainer = shap.TreeExplainer(to_shap(model), X[:20], model_output="log_loss")
+    baseline = ((model.predict(X[:20]) - Y[:, None]) ** 2).mean(axis=1)
+    losses = explainer.shap_values(X, Y).sum(axis=1) + baseline
+    assert_allclose(losses, (model.predict(X) - Y) ** 2, atol=1e-5)
+
+
+def test_no_other_loss_is_taken_for_the_squared_error():
+    model = GBDTRegressor(n_estimators=2, loss="poisson").fit(X, np.exp(Y))
+    assert to_shap(model)["objective"] == "poisson"
+    assert "objective" not in to_shap(model.set_params(loss="squared_error"))
+    assert "objective" not in to_shap(model.fit(X, np.c_[Y, Y]))
 
 
 def test_zero_as_missing_warns_that_zeros_must_become_nan():

@@ -4,19 +4,30 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone, is_classifier
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import RandomForestRegressor, VotingRegressor
+from sklearn.ensemble import (
+    BaggingClassifier,
+    RandomForestRegressor,
+    StackingClassifier,
+    VotingRegressor,
+)
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsOneClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import sklearn_ftrl as sf
 from sklearn_ftrl.export import register_converters
-from tests.export.support import assert_outputs_match, numbers, run
+from tests.export.support import assert_outputs_match, numbers, onnxruntime, run
 
 # Its releases can lag behind scikit-learn's, and then fail at import.
 skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)
 pd = pytest.importorskip("pandas")
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "error:.*(float32|column too many)", "ignore::sklearn.exceptions.ConvergenceWarning"
+)
 register_converters()
 
 X, Y = numbers()
@@ -94,6 +105,83 @@ def test_our_trees_and_scikit_learns_share_a_graph():
     vote = VotingRegressor([("ours", sf.GBDTRegressor(n_estimators=5)), ("theirs", forest)])
     outputs = run(skl2onnx.to_onnx(vote.fit(rows, Y), rows[:1]), {"X": rows})
     assert_outputs_match(vote, rows, outputs, 1e-6)
+
+
+CLASSIFIERS = [model for model in MODELS if is_classifier(model)]
+TREES, LINEAR = CLASSIFIERS[:2]
+SCALED = make_pipeline(StandardScaler(), LINEAR)
+
+
+def stack(*members, method="decision_function", **settings):
+    named = [(f"member{i}", member) for i, member in enumerate(members)]
+    return StackingClassifier(named, stack_method=method, cv=2, **settings)
+
+
+def convert_and_run(model, rows, **options):
+    options = {id(model): {"zipmap": False, **options}}
+    return run(skl2onnx.to_onnx(model, rows[:1], options=options), {"X": rows})
+
+
+@pytest.mark.parametrize("y", [Y > 0, LABELS], ids=["binary", "multiclass"])
+@pytest.mark.parametrize("model", CLASSIFIERS[:-1], ids=lambda model: type(model).__name__)
+def test_raw_scores_are_the_decision_function(model, y):
+    model = clone(model).fit(X, y)
+    labels, scores = convert_and_run(model, X, raw_scores=True)
+    expected = model.decision_function(X)
+    expected = np.c_[-expected, expected] if expected.ndim == 1 else expected
+    assert_allclose(scores, expected, atol=1e-6)
+    assert (labels == model.predict(X)).all()
+
+
+@pytest.mark.parametrize(
+    ("y", "dtype"),
+    [(Y > 0, np.float32), (LABELS, np.float64)],
+    ids=["binary", "multiclass"],
+)
+@pytest.mark.parametrize(
+    "ensemble",
+    [
+        *(CalibratedClassifierCV(model, cv=2) for model in CLASSIFIERS),
+        CalibratedClassifierCV(GridSearchCV(LINEAR, {"tol": [0.1]}, cv=2), cv=2),
+        CalibratedClassifierCV(stack(LINEAR, final_estimator=SCALED), cv=2),
+        CalibratedClassifierCV(BaggingClassifier(SCALED, 2, random_state=0), cv=2),
+        stack(*CLASSIFIERS),
+        stack(*CLASSIFIERS, method="predict_proba"),
+        stack(
+            SCALED,
+            stack(TREES, final_estimator=LINEAR),
+            passthrough=True,
+            final_estimator=LINEAR,
+        ),
+    ],
+)
+def test_calibration_and_stacking_predict_alike(ensemble, y, dtype):
+    rows = X.astype(dtype)
+    model = clone(ensemble).fit(rows, y)
+    assert_outputs_match(model, rows, convert_and_run(model, rows), 1e-4)
+
+
+def test_one_against_one_breaks_ties_by_the_scores():
+    model = OneVsOneClassifier(make_pipeline(StandardScaler(), TREES))
+    model.fit(X, np.digitize(Y, [-0.5, 0.5]))
+    # Not through `run`, whose check refuses the shape that skl2onnx declares for the labels.
+    onnx_model = skl2onnx.to_onnx(model, X[:1], options={"zipmap": False})
+    labels, _ = onnxruntime.InferenceSession(onnx_model.SerializeToString()).run(
+        None, {"X": X}
+    )
+    assert (labels.ravel() == model.predict(X)).all()
+
+
+def test_a_stack_that_skl2onnx_gives_too_many_columns_warns():
+    model = stack(LINEAR, LogisticRegression()).fit(X, Y > 0)
+    with pytest.warns(UserWarning, match="stack_method='predict_proba'"):
+        skl2onnx.to_onnx(model, X[:1])
+
+
+def test_float32_inputs_that_merge_values_warn():
+    model = sf.GBDTRegressor(n_estimators=5).fit(X + 1e6, Y)
+    with pytest.warns(UserWarning, match="float32 rounds together"):
+        skl2onnx.to_onnx(model, np.float32(X[:1]))
 
 
 def test_the_hasher_and_old_operator_sets_are_refused():
