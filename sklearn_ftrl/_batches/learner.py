@@ -15,7 +15,7 @@ from sklearn_ftrl._batches.batches import Batches
 from sklearn_ftrl._batches.sources import Source, first_rows
 from sklearn_ftrl._tables.encoder import TableEncoder, TableSums
 from sklearn_ftrl._tables.learner import TableLearner
-from sklearn_ftrl._tables.recipe import Recipe, Survey, choose_recipe
+from sklearn_ftrl._tables.plan import EncodingPlan, LevelSummary, plan_encoding
 
 Self = TypeVar("Self", bound="BatchLearner")
 
@@ -112,10 +112,12 @@ class BatchLearner(TableLearner):
         if not isinstance(train, Batches):
             return super()._fit_encoder(train, seed)
         targets, offsets = self._reader()._encoding_targets, first_rows(train.sizes)
-        survey = reduce(Survey.merge, train.collect(partial(_survey, targets)))
-        recipe = choose_recipe(survey, seed=seed, may_pair=self._may_pair())
+        summary = reduce(
+            LevelSummary.merge, train.collect(partial(_summarise_levels, targets))
+        )
+        plan = plan_encoding(summary, seed=seed, may_pair=self._may_pair())
         sums = reduce(
-            TableSums.merge, train.collect(partial(_add_up, targets, recipe), offsets)
+            TableSums.merge, train.collect(partial(_add_up, targets, plan), offsets)
         )
         return sums.to_encoder(), train.map(partial(_cross_fit, sums), offsets)
 
@@ -129,14 +131,14 @@ def _unite(labels: np.ndarray, others: np.ndarray) -> np.ndarray:
     return np.union1d(labels, others)
 
 
-def _survey(targets: Callable[..., Any], rows: Rows) -> Survey:
-    return Survey.of(rows.X, targets(rows.y), rows.weights)
+def _summarise_levels(targets: Callable[..., Any], rows: Rows) -> LevelSummary:
+    return LevelSummary.of(rows.X, targets(rows.y), rows.weights)
 
 
 def _add_up(
-    targets: Callable[..., Any], recipe: Recipe, rows: Rows, first_row: int
+    targets: Callable[..., Any], plan: EncodingPlan, rows: Rows, first_row: int
 ) -> TableSums:
-    return TableSums.of(recipe, rows.X, targets(rows.y), rows.weights, first_row)
+    return TableSums.of(plan, rows.X, targets(rows.y), rows.weights, first_row)
 
 
 def _cross_fit(sums: TableSums, rows: Rows, first_row: int) -> Rows:

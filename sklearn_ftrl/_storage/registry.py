@@ -17,7 +17,7 @@ from sklearn_ftrl._network.scaling import InputScaling, TargetScaling
 from sklearn_ftrl._tables.categories import Lookup
 from sklearn_ftrl._tables.encoder import TableEncoder
 from sklearn_ftrl._tables.hashing.field_hasher import FieldHasher
-from sklearn_ftrl._tables.recipe import Vocabulary
+from sklearn_ftrl._tables.plan import Vocabulary
 from sklearn_ftrl._tables.schema import Schema
 from sklearn_ftrl._trees.classifier import GBDTClassifier
 from sklearn_ftrl._trees.forest.forest import Forest

@@ -15,6 +15,7 @@ from functools import cached_property
 
 import numpy as np
 
+from sklearn_ftrl._tables.blocks import Block, ColumnNames, OnnxColumns
 from sklearn_ftrl._tables.columns import compact
 
 N_FOLDS = 5
@@ -58,7 +59,7 @@ class Keys:
 
 
 @dataclass(frozen=True, eq=False)
-class Lookup:
+class Lookup(Block):
     """The features of one column or pair, as a table with a row per key.
 
     Attributes
@@ -80,6 +81,28 @@ class Lookup:
             raise ValueError("A lookup's keys must rise.")
         if self.values.ndim != 2 or len(self.values) != len(self.keys) + 1:
             raise ValueError("A lookup needs a row of values per key, and one more.")
+
+    @property
+    def width(self) -> int:
+        return self.values.shape[1]
+
+    def feature_name(self, index: int, names: ColumnNames) -> str:
+        name = " × ".join(map(names.column, self.columns))
+        if np.isnan(
+            self.values[-1, index]
+        ):  # Only indicators are missing for an unseen level.
+            codes = self.keys[self.values[:-1, index] == 1]
+            return f"{name} = {names.levels(self.columns[0], codes)}"
+        if index == 0:
+            return f"count({name})"
+        return f"effect({name})" if self.width == 2 else f"effect_{index - 1}({name})"
+
+    def to_onnx(self, inputs: OnnxColumns) -> str:
+        graph, n_keys = inputs.graph, len(self.keys)
+        # LabelEncoder needs at least one key, so add -1, which no row has.
+        known = [*self.keys.tolist(), -1]
+        rows = graph.translate(inputs.keys(self.columns), known, range(n_keys + 1), n_keys)
+        return str(graph.cast(graph.add("Gather", self.values, rows), np.float64))
 
     def encode(self, keys: Keys) -> np.ndarray:
         """Return the features of a batch, (n_rows, n_features)."""

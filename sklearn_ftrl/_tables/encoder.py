@@ -3,7 +3,7 @@
 In memory, that is ``fit_encoder(read_table(X, categorical_features), ...)``. Data in
 batches takes the same steps in three passes, and gives the same result up to rounding:
 
-1. `Survey.of` each batch and merge, then `choose_recipe`. Levels may appear at any time.
+1. `LevelSummary.of` each batch and merge, then `plan_encoding`. Levels may appear at any time.
    Pairs depend on the numbers of levels, which is why this pass comes first.
 2. `TableSums.of` each batch and merge, then `TableSums.to_encoder`.
 3. `TableSums.cross_fit` each batch.
@@ -21,14 +21,15 @@ import numpy as np
 
 from sklearn_ftrl._base.matrices import Matrix
 from sklearn_ftrl._base.threads import map_in_threads
+from sklearn_ftrl._tables.blocks import Block, NumberBlock
 from sklearn_ftrl._tables.categories import Lookup, Sums, assign_folds, one_hot
-from sklearn_ftrl._tables.recipe import (
+from sklearn_ftrl._tables.plan import (
     CodedBatch,
+    EncodingPlan,
+    LevelSummary,
     MayPair,
-    Recipe,
-    Survey,
     Vocabulary,
-    choose_recipe,
+    plan_encoding,
 )
 from sklearn_ftrl._tables.schema import (
     Schema,
@@ -59,14 +60,23 @@ class TableEncoder:
         return self.schema.is_categorical
 
     @cached_property
+    def blocks(self) -> tuple[Block, ...]:
+        """The parts of the matrix, in order."""
+        numeric = tuple(np.flatnonzero(~self.is_categorical).tolist())
+        return (NumberBlock(numeric), *self.lookups) if numeric else self.lookups
+
+    @cached_property
     def sources(self) -> np.ndarray:
         """The user's columns behind each feature, (n_features, 2); equal unless a pair."""
-        numeric = np.flatnonzero(~self.is_categorical)
-        derived = [
-            np.tile((lookup.columns[0], lookup.columns[-1]), (lookup.values.shape[1], 1))
-            for lookup in self.lookups
-        ]
-        return np.vstack([np.column_stack([numeric, numeric]), *derived]).astype(np.int32)
+        return np.vstack([block.sources for block in self.blocks]).astype(np.int32)
+
+    def locate(self, feature: int) -> tuple[Block, int]:
+        """Return the block that has a feature, and the feature's place in it."""
+        for block in self.blocks:
+            if feature < block.width:
+                break
+            feature -= block.width
+        return block, feature
 
     def encodes_like(self, other: "TableEncoder") -> bool:
         """Return whether both have the same levels, and give them the same features."""
@@ -88,9 +98,7 @@ class TableEncoder:
     def transform(self, table: Table) -> Matrix:
         """Return the features of rows that took no part in the fit."""
         batch = CodedBatch(table, self.vocabularies)
-        matrix, blocks = _lay_out(
-            table, [lookup.values.shape[1] for lookup in self.lookups]
-        )
+        matrix, blocks = _lay_out(table, [lookup.width for lookup in self.lookups])
         for lookup, block in zip(self.lookups, blocks, strict=True):
             block[:] = lookup.encode(batch.keys(lookup.columns))
         return table.finish_matrix(matrix)
@@ -122,84 +130,84 @@ def fit_encoder(
     n_threads
         Does not change the result.
     """
-    recipe = choose_recipe(Survey.of(table, targets, weights), seed=seed, may_pair=may_pair)
-    batch = CodedBatch(table, recipe.vocabularies)
+    plan = plan_encoding(
+        LevelSummary.of(table, targets, weights), seed=seed, may_pair=may_pair
+    )
+    batch = CodedBatch(table, plan.vocabularies)
     folds = assign_folds(seed, 0, table.n_rows)
-    terms = recipe.terms(targets, weights)
-    matrix, blocks = _start_training_matrix(recipe, table, batch)
+    terms = plan.terms(targets, weights)
+    matrix, blocks = _start_training_matrix(plan, table, batch)
 
     # Unlike a `TableSums`, this holds the sums of only one group at a time.
     def fit_group(index: int) -> Lookup:
-        keys = batch.keys(recipe.groups[index])
+        keys = batch.keys(plan.groups[index])
         sums = Sums.of(keys, folds, terms)
         blocks[index][:] = sums.cross_fit(keys, folds)
-        return sums.to_lookup(recipe.groups[index])
+        return sums.to_lookup(plan.groups[index])
 
     n_threads = n_threads if table.n_rows >= MIN_ROWS_FOR_THREADS else 1
-    lookups = map_in_threads(fit_group, range(len(recipe.groups)), n_threads)
-    return _build_encoder(recipe, lookups), table.finish_matrix(matrix)
+    lookups = map_in_threads(fit_group, range(len(plan.groups)), n_threads)
+    return _build_encoder(plan, lookups), table.finish_matrix(matrix)
 
 
 @dataclass(frozen=True, eq=False)
 class TableSums:
-    """The `Sums` of each of a recipe's groups, which add up over batches."""
+    """The `Sums` of each of a plan's groups, which add up over batches."""
 
-    recipe: Recipe
+    plan: EncodingPlan
     sums: tuple[Sums, ...]
 
     @classmethod
     def of(
         cls,
-        recipe: Recipe,
+        plan: EncodingPlan,
         table: Table,
         targets: Any,
         weights: np.ndarray | None,
         row_offset: int,
     ) -> "TableSums":
         """Add up the batch that starts at row ``row_offset`` of the whole data."""
-        batch = CodedBatch(table, recipe.vocabularies)
-        folds = assign_folds(recipe.seed, row_offset, table.n_rows)
-        terms = recipe.terms(targets, weights)
-        return cls(
-            recipe, tuple(Sums.of(batch.keys(g), folds, terms) for g in recipe.groups)
-        )
+        batch = CodedBatch(table, plan.vocabularies)
+        folds = assign_folds(plan.seed, row_offset, table.n_rows)
+        terms = plan.terms(targets, weights)
+        return cls(plan, tuple(Sums.of(batch.keys(g), folds, terms) for g in plan.groups))
 
     def merge(self, other: "TableSums") -> "TableSums":
         """Return the sums of both sets of rows."""
-        return TableSums(self.recipe, tuple(map(Sums.merge, self.sums, other.sums)))
+        return TableSums(self.plan, tuple(map(Sums.merge, self.sums, other.sums)))
 
     def to_encoder(self) -> TableEncoder:
         """Return the encoder for new rows."""
-        lookups = list(map(Sums.to_lookup, self.sums, self.recipe.groups))
-        return _build_encoder(self.recipe, lookups)
+        lookups = list(map(Sums.to_lookup, self.sums, self.plan.groups))
+        return _build_encoder(self.plan, lookups)
 
     def cross_fit(self, table: Table, row_offset: int) -> Matrix:
         """Return the features of a batch that is in these sums."""
-        batch = CodedBatch(table, self.recipe.vocabularies)
-        folds = assign_folds(self.recipe.seed, row_offset, table.n_rows)
-        matrix, blocks = _start_training_matrix(self.recipe, table, batch)
-        for group, sums, block in zip(self.recipe.groups, self.sums, blocks, strict=True):
+        batch = CodedBatch(table, self.plan.vocabularies)
+        folds = assign_folds(self.plan.seed, row_offset, table.n_rows)
+        matrix, blocks = _start_training_matrix(self.plan, table, batch)
+        for group, sums, block in zip(self.plan.groups, self.sums, blocks, strict=True):
             block[:] = sums.cross_fit(batch.keys(group), folds)
         return table.finish_matrix(matrix)
 
 
-def _indicators(recipe: Recipe) -> list[Lookup]:
-    n_levels = {v.column: len(v.levels) for v in recipe.vocabularies}
-    return [one_hot(column, n_levels[column]) for column in recipe.one_hot]
+def _indicators(plan: EncodingPlan) -> list[Lookup]:
+    n_levels = {v.column: len(v.levels) for v in plan.vocabularies}
+    return [one_hot(column, n_levels[column]) for column in plan.one_hot]
 
 
-def _build_encoder(recipe: Recipe, group_lookups: list[Lookup]) -> TableEncoder:
-    lookups = (*_indicators(recipe), *group_lookups)
-    return TableEncoder(recipe.schema, recipe.vocabularies, lookups)
+def _build_encoder(plan: EncodingPlan, group_lookups: list[Lookup]) -> TableEncoder:
+    lookups = (*_indicators(plan), *group_lookups)
+    return TableEncoder(plan.schema, plan.vocabularies, lookups)
 
 
 def _start_training_matrix(
-    recipe: Recipe, table: Table, batch: CodedBatch
+    plan: EncodingPlan, table: Table, batch: CodedBatch
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     """Fill in the features that need no targets; return a view for each group's."""
-    indicators = _indicators(recipe)
-    widths = [lookup.values.shape[1] for lookup in indicators]
-    widths += [1 + recipe.projection.shape[1]] * len(recipe.groups)
+    indicators = _indicators(plan)
+    widths = [lookup.width for lookup in indicators]
+    widths += [1 + plan.projection.shape[1]] * len(plan.groups)
     matrix, blocks = _lay_out(table, widths)
     for lookup, block in zip(indicators, blocks, strict=False):
         block[:] = lookup.encode(batch.keys(lookup.columns))

@@ -16,7 +16,7 @@ from sklearn_ftrl._base.stored_state import stored_attribute
 from sklearn_ftrl._base.threads import count_threads
 from sklearn_ftrl._tables.columns import Kind
 from sklearn_ftrl._tables.encoder import TableEncoder, fit_encoder
-from sklearn_ftrl._tables.recipe import MayPair
+from sklearn_ftrl._tables.plan import MayPair
 from sklearn_ftrl._tables.schema import Schema, Table
 
 

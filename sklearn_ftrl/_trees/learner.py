@@ -17,7 +17,7 @@ from sklearn_ftrl._batches.batches import Batches, to_shards
 from sklearn_ftrl._batches.cache import Cache
 from sklearn_ftrl._batches.learner import BatchLearner
 from sklearn_ftrl._batches.stream import Stream
-from sklearn_ftrl._tables.recipe import MayPair
+from sklearn_ftrl._tables.plan import MayPair
 from sklearn_ftrl._tables.schema import Table, needs_encoding, numeric_matrix, read_table
 from sklearn_ftrl._trees import defaults
 from sklearn_ftrl._trees.boosting.booster import Booster

@@ -1,12 +1,13 @@
-"""Words for a model's columns, the features derived from them, and their splits."""
+"""Names for a model's columns, the features derived from them, and their splits."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from sklearn_ftrl._tables.blocks import Block, NumberBlock
 from sklearn_ftrl._tables.categories import Lookup
 from sklearn_ftrl._tables.columns import Kind
-from sklearn_ftrl._tables.recipe import MAX_ONE_HOT_LEVELS
+from sklearn_ftrl._tables.plan import MAX_ONE_HOT_LEVELS
 from sklearn_ftrl._trees.forest.tree import Tree
 from sklearn_ftrl.explain._formats import format_value
 
@@ -15,14 +16,14 @@ MAX_LEVELS_LISTED = MAX_ONE_HOT_LEVELS
 
 
 class Side(NamedTuple):
-    """What holds of the rows on one side of a split, and whether missing values join them."""
+    """The condition for one side of a split, and whether missing values take that side."""
 
     condition: str
     takes_missing: bool = False
 
 
 class Namer:
-    """Names on demand, since a sparse model may have millions of columns."""
+    """Names columns one at a time, since a sparse model may have millions of columns."""
 
     def __init__(self, estimator: Any, feature_names: Any = None) -> None:
         if feature_names is None:
@@ -47,37 +48,32 @@ class TreeNamer(Namer):
         self._encoder = estimator._encoder
         self._zero_as_missing = estimator._forest.zero_as_missing
         self.missing = "0 or missing" if self._zero_as_missing else "missing"
-        lookups = () if self._encoder is None else self._encoder.lookups
-        derived = [(lookup, k) for lookup in lookups for k in range(lookup.values.shape[1])]
-        self._derived = dict(
-            enumerate(derived, estimator._forest.n_features - len(derived))
-        )
 
     def feature(self, index: int) -> str:
         """Return the name of a numeric column, or say how a feature was derived."""
-        if index not in self._derived:
-            return self.column(self._source(index))
-        lookup, k = self._derived[index]
-        name, width = " × ".join(map(self.column, lookup.columns)), lookup.values.shape[1]
-        # Only indicators are missing for an unseen level.
-        if np.isnan(lookup.values[-1, k]):
-            return f"{name} = {self._list_levels(lookup, lookup.values[:-1, k] == 1)}"
-        if k == 0:
-            return f"count({name})"
-        return f"effect({name})" if width == 2 else f"effect_{k - 1}({name})"
+        block, place = self._locate(index)
+        return block.feature_name(place, self)
+
+    def _locate(self, feature: int) -> tuple[Block, int]:
+        return (
+            (NumberBlock((feature,)), 0)
+            if self._encoder is None
+            else self._encoder.locate(feature)
+        )
 
     def sides(self, tree: Tree, node: int, digits: int) -> tuple[Side, Side]:
         """Describe the left and the right of a split."""
         feature, threshold = int(tree.feature[node]), tree.threshold[node]
-        missing_left, is_derived = bool(tree.missing_left[node]), feature in self._derived
-        if is_derived and (
-            listed := self._sides_by_level(feature, threshold, missing_left)
+        missing_left, (block, place) = bool(tree.missing_left[node]), self._locate(feature)
+        is_derived = not isinstance(block, NumberBlock)
+        if isinstance(block, Lookup) and (
+            listed := self._sides_by_level(block, place, threshold, missing_left)
         ):
             return listed
         name = self.feature(feature)
         if threshold == np.inf and not missing_left:
             return Side(f"{name} is not {self.missing}"), Side(f"{name} is {self.missing}")
-        kind = Kind.NUMBERS if is_derived else self._kind(self._source(feature))
+        kind = Kind.NUMBERS if is_derived else self._kind(block.columns[place])
         limit = format_value(threshold, kind, digits)
         # A missing category has statistics of its own.
         may_miss = self._zero_as_missing or not is_derived
@@ -87,33 +83,32 @@ class TreeNamer(Namer):
         )
 
     def _sides_by_level(
-        self, feature: int, threshold: float, missing_left: bool
+        self, lookup: Lookup, k: int, threshold: float, missing_left: bool
     ) -> tuple[Side, Side] | None:
-        """List the levels that part from the unseen ones, if there are few."""
-        lookup, k = self._derived[feature]
+        """Describe a split by the levels that go the other way from unseen ones, if few."""
         values = lookup.values[:, k].astype(np.float64)
         is_missing = np.isnan(values) | (self._zero_as_missing & (values == 0))
         goes_left = np.where(is_missing, missing_left, values <= threshold)
         is_listed = goes_left[:-1] != goes_left[-1]
         if len(lookup.columns) > 1 or not 0 < is_listed.sum() <= MAX_LEVELS_LISTED:
             return None
-        name, levels = self.column(lookup.columns[0]), self._list_levels(lookup, is_listed)
+        name, levels = (
+            self.column(lookup.columns[0]),
+            self.levels(lookup.columns[0], lookup.keys[is_listed]),
+        )
         sides = Side(f"{name} = {levels}"), Side(f"{name} ≠ {levels}")
         if is_listed.sum() > 1:
             sides = Side(f"{name} in {{{levels}}}"), Side(f"{name} not in {{{levels}}}")
         return sides[::-1] if goes_left[-1] else sides
 
-    def _list_levels(self, lookup: Lookup, is_chosen: np.ndarray) -> str:
-        (position,) = lookup.columns
+    def levels(self, position: int, codes: np.ndarray) -> str:
+        """List some levels of a column, given their codes."""
         (levels,) = (v.levels for v in self._encoder.vocabularies if v.column == position)
         kind = self._kind(position)
         return ", ".join(
             format_value(levels[code], kind, 17) if code < len(levels) else "missing"
-            for code in lookup.keys[is_chosen]
+            for code in codes
         )
-
-    def _source(self, feature: int) -> int:
-        return feature if self._encoder is None else int(self._encoder.sources[feature, 0])
 
     def _kind(self, position: int) -> Kind:
         if self._encoder is None:

@@ -1,4 +1,4 @@
-"""A list of ONNX nodes, which becomes a model of its own or a part of skl2onnx's."""
+"""A list of ONNX nodes, for a standalone model or for a step that skl2onnx converts."""
 
 import importlib
 from collections.abc import Callable
@@ -24,7 +24,7 @@ def import_extra(name: str) -> Any:
 
 
 class Tensor(NamedTuple):
-    """A named value of one row per sample. Text has the dtype ``object``."""
+    """An input or output with one row per sample. Text has the dtype ``object``."""
 
     name: str
     dtype: Any
@@ -85,6 +85,12 @@ class Graph:
         """Return one constant row for each row of a matrix."""
         n_rows = self.add("Gather", self.add("Shape", like), [0])
         return self.add("Expand", row, self.add("Concat", n_rows, [len(row)], axis=0))
+
+    def translate(self, name: str, keys: list[Any], values: Any, default: int) -> str:
+        """Map bytes or integers to integers."""
+        attribute = "keys_strings" if isinstance(keys[0], bytes) else "keys_int64s"
+        table: dict[str, Any] = {attribute: keys, "values_int64s": list(values)}
+        return self.add("LabelEncoder", name, default_int64=default, **table)
 
     def type_code(self, dtype: Any) -> int:
         """Return ONNX's number for a NumPy dtype."""

@@ -1,14 +1,14 @@
 """A `TableEncoder` as ONNX nodes: from the user's columns to the trees' features."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from sklearn_ftrl._tables.categories import Lookup
 from sklearn_ftrl._tables.columns import Level
 from sklearn_ftrl._tables.encoder import TableEncoder
-from sklearn_ftrl._tables.recipe import Vocabulary
+from sklearn_ftrl._tables.plan import Vocabulary
 from sklearn_ftrl.export._graph import Graph, Tensor
 
 # ONNX has no nulls, so strings and integers need a value that stands for one.
@@ -28,8 +28,8 @@ def is_float64(level: Level) -> bool:
     return isinstance(level, float)
 
 
-def spell(level: Level) -> bytes:
-    """Return a level as a string input must give it."""
+def to_bytes(level: Level) -> bytes:
+    """Return the bytes that stand for a level in a string input."""
     return str(level).encode(errors="surrogateescape")
 
 
@@ -44,34 +44,52 @@ def read_numbers(graph: Graph, inputs: list[Tensor]) -> str:
     return graph.join([graph.cast(tensor.name, np.float64) for tensor in inputs])
 
 
+class TableInputs:
+    """The `OnnxColumns` of a model's inputs, which hold the columns in order."""
+
+    def __init__(
+        self, graph: Graph, encoder: TableEncoder, inputs: list[Tensor], missing_text: str
+    ) -> None:
+        self.graph, self._inputs = graph, inputs
+        self._places = [(tensor, i) for tensor in inputs for i in range(tensor.width or 1)]
+        self._sizes = {v.column: v.n_codes for v in encoder.vocabularies}
+        self._codes = {
+            v.column: graph.add(
+                "Reshape", _find_codes(graph, v, self._column(v.column), missing_text), [-1]
+            )
+            for v in encoder.vocabularies
+        }
+
+    def _column(self, position: int) -> Tensor:
+        tensor, index = self._places[position]
+        if tensor.width == 1:
+            return tensor
+        return Tensor(
+            self.graph.add("Gather", tensor.name, [index], axis=1), tensor.dtype, 1
+        )
+
+    def numbers(self, positions: Sequence[int]) -> str:
+        if len(self._inputs) > 1:
+            return read_numbers(self.graph, list(map(self._column, positions)))
+        return self.graph.add(
+            "Gather", read_numbers(self.graph, self._inputs), positions, axis=1
+        )
+
+    def keys(self, positions: Sequence[int]) -> str:
+        first, last = self._codes[positions[0]], self._codes[positions[-1]]
+        if len(positions) == 1:
+            return first
+        return self.graph.add(
+            "Add", self.graph.add("Mul", first, self._sizes[positions[1]]), last
+        )
+
+
 def encode_table(
     graph: Graph, encoder: TableEncoder, inputs: list[Tensor], missing_text: str
 ) -> str:
     """Return the float64 features that `TableEncoder.transform` would."""
-    places = [(tensor, i) for tensor in inputs for i in range(tensor.width or 1)]
-
-    def column(position: int) -> Tensor:
-        tensor, index = places[position]
-        if tensor.width == 1:
-            return tensor
-        return Tensor(graph.add("Gather", tensor.name, [index], axis=1), tensor.dtype, 1)
-
-    numeric = np.flatnonzero(~encoder.is_categorical).tolist()
-    blocks = []
-    if numeric and len(inputs) == 1:
-        blocks = [graph.add("Gather", read_numbers(graph, inputs), numeric, axis=1)]
-    elif numeric:
-        blocks = [read_numbers(graph, [column(position) for position in numeric])]
-    codes = {
-        v.column: graph.add(
-            "Reshape", _find_codes(graph, v, column(v.column), missing_text), [-1]
-        )
-        for v in encoder.vocabularies
-    }
-    sizes = {v.column: v.n_codes for v in encoder.vocabularies}
-    return graph.join(
-        blocks + [_look_up(graph, one, codes, sizes) for one in encoder.lookups]
-    )
+    columns = TableInputs(graph, encoder, inputs, missing_text)
+    return graph.join([block.to_onnx(columns) for block in encoder.blocks])
 
 
 def _find_codes(
@@ -80,9 +98,9 @@ def _find_codes(
     """Match levels by value. As in `Vocabulary`, the last codes are missing and unseen."""
     levels, missing = vocabulary.levels, len(vocabulary.levels)
     if column.dtype is object:
-        keys = [*map(spell, levels), spell(missing_text)]
+        keys = [*map(to_bytes, levels), to_bytes(missing_text)]
         _require_distinct(keys, column.name)
-        return _translate(graph, column.name, keys, range(missing + 1), missing + 1)
+        return graph.translate(column.name, keys, range(missing + 1), missing + 1)
     if any(isinstance(level, str) for level in levels):
         raise ValueError(
             f"The input {column.name!r} holds numbers, but the model was fitted on text "
@@ -93,7 +111,7 @@ def _find_codes(
     code_of = {level: code for code, level in enumerate(levels) if is_int64(level)}
     code_of[MISSING_INTEGER] = missing
     integers = graph.cast(column.name, np.int64)
-    return _translate(graph, integers, list(code_of), code_of.values(), missing + 1)
+    return graph.translate(integers, list(code_of), code_of.values(), missing + 1)
 
 
 def _require_distinct(keys: list[bytes], name: str) -> None:
@@ -109,18 +127,12 @@ def _require_distinct(keys: list[bytes], name: str) -> None:
         )
 
 
-def _translate(graph: Graph, name: str, keys: list[Any], values: Any, default: int) -> str:
-    attribute = "keys_strings" if isinstance(keys[0], bytes) else "keys_int64s"
-    table: dict[str, Any] = {attribute: keys, "values_int64s": list(values)}
-    return graph.add("LabelEncoder", name, default_int64=default, **table)
-
-
 def _search_floats(graph: Graph, levels: tuple[Any, ...], values: str) -> str:
-    """Bisect the rising levels, since LabelEncoder would round them to float32."""
+    """Find codes by binary search, since LabelEncoder would round levels to float32."""
     missing = len(levels)
     codes = [code for code, level in enumerate(levels) if is_float64(level)]
     n_steps = math.ceil(math.log2(max(len(codes), 2)))
-    # Nothing compares as true with the padding.
+    # Every comparison with NaN is false, so the search never enters the padding.
     padded = np.full(2**n_steps, np.nan)
     padded[: len(codes)] = [float(levels[code]) for code in codes]
     table, place = graph.constant(padded), graph.constant(0)
@@ -137,15 +149,3 @@ def _search_floats(graph: Graph, levels: tuple[Any, ...], values: str) -> str:
     )
     otherwise = graph.add("Where", graph.add("IsNaN", values), missing, missing + 1)
     return graph.add("Where", is_known, graph.add("Gather", [*codes, 0], place), otherwise)
-
-
-def _look_up(
-    graph: Graph, lookup: Lookup, codes: dict[int, str], sizes: dict[int, int]
-) -> str:
-    first, last = lookup.columns[0], lookup.columns[-1]
-    keys, n_keys = codes[first], len(lookup.keys)
-    if len(lookup.columns) == 2:
-        keys = graph.add("Add", graph.add("Mul", keys, sizes[last]), codes[last])
-    # No key is -1; it is there because the list may not be empty.
-    rows = _translate(graph, keys, [*lookup.keys.tolist(), -1], range(n_keys + 1), n_keys)
-    return graph.cast(graph.add("Gather", lookup.values, rows), np.float64)

@@ -9,9 +9,9 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sklearn_ftrl._tables import categories, recipe
+from sklearn_ftrl._tables import categories, plan
 from sklearn_ftrl._tables.encoder import TableSums, fit_encoder
-from sklearn_ftrl._tables.recipe import Survey, choose_recipe
+from sklearn_ftrl._tables.plan import LevelSummary, plan_encoding
 from sklearn_ftrl._tables.schema import read_table
 from tests.support import MATRIX_FORMS
 
@@ -230,10 +230,9 @@ def test_features_stay_few_with_many_classes_and_columns(n_columns):
     X = rng.integers(20, size=(300, n_columns))
     classes = sp.csr_array(np.eye(200)[rng.integers(200, size=300)])
     encoder, matrix = fit(X, classes, marks=range(n_columns))
-    assert matrix.shape[1] <= recipe.MAX_TOTAL_STATISTICS + len(encoder.lookups)
+    assert matrix.shape[1] <= plan.MAX_TOTAL_STATISTICS + len(encoder.lookups)
     assert (
-        max(lookup.values.shape[1] for lookup in encoder.lookups)
-        <= 1 + recipe.MAX_STATISTICS
+        max(lookup.values.shape[1] for lookup in encoder.lookups) <= 1 + plan.MAX_STATISTICS
     )
     assert_array_equal(fit(X, classes.toarray(), marks=range(n_columns))[1], matrix)
 
@@ -261,7 +260,9 @@ def test_batches_with_late_levels_give_the_same_features():
     batches = [(schema.read(X[span]), y[span], weights[span]) for span in spans]
     offsets = [span.start for span in spans]
 
-    chosen = choose_recipe(reduce(Survey.merge, [Survey.of(*b) for b in batches]), seed=0)
+    chosen = plan_encoding(
+        reduce(LevelSummary.merge, [LevelSummary.of(*b) for b in batches]), seed=0
+    )
     tallies = [
         TableSums.of(chosen, *b, offset) for b, offset in zip(batches, offsets, strict=True)
     ]

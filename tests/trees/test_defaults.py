@@ -10,7 +10,7 @@ from sklearn.datasets import load_wine, make_friedman1
 from sklearn.metrics import log_loss, r2_score
 
 from sklearn_ftrl import GBDTClassifier, GBDTRegressor
-from sklearn_ftrl._tables.recipe import Survey
+from sklearn_ftrl._tables.plan import LevelSummary
 from sklearn_ftrl._tables.schema import read_table
 from sklearn_ftrl._trees import defaults as gbdt_defaults
 from sklearn_ftrl._trees.defaults import Shape, choose_defaults
@@ -118,7 +118,7 @@ def test_ids_are_kept_if_their_targets_or_counts_tell_something(shift):
     y = shift + 0.5 * (telling[:, None] % 2) + rng.normal(size=(3000, 1))
     y = np.column_stack([rng.normal(size=3000), y])
     first, second = (
-        Survey.of(read_table(X[rows], [0, 1, 2]), y[rows], None)
+        LevelSummary.of(read_table(X[rows], [0, 1, 2]), y[rows], None)
         for rows in (slice(1000), slice(1000, None))
     )
     # Where rounding hides the variance, no column is dropped.

@@ -1,4 +1,4 @@
-"""Which features each category column gets, chosen from a survey of its levels."""
+"""Which features each category column gets, chosen from a summary of its levels."""
 
 import math
 from collections import Counter
@@ -83,14 +83,14 @@ def _category_columns(table: Table) -> dict[int, Categories]:
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class LevelSummary:
     """How often each level occurs, among rows of positive weight. Surveys merge.
 
     Attributes
     ----------
-    level_totals : by column and level, (n_probes,)
-        Unweighted sums of the probes: the targets, added up in groups if they are many.
-    moments : (2, n_probes)
+    level_totals : by column and level, (n_pooled,)
+        Unweighted sums of the pooled_targets: the targets, added up in groups if they are many.
+    moments : (2, n_pooled)
         Each probe's sum and its sum of squares, over all the rows.
     """
 
@@ -103,8 +103,8 @@ class Survey:
     moments: np.ndarray
 
     @classmethod
-    def of(cls, table: Table, targets: Any, weights: np.ndarray | None) -> "Survey":
-        """Survey one batch."""
+    def of(cls, table: Table, targets: Any, weights: np.ndarray | None) -> "LevelSummary":
+        """LevelSummary one batch."""
         if weights is not None and not weights.all():
             table, targets = table.take(weights > 0), targets[weights > 0]
         level_counts, level_totals = {}, {}
@@ -112,23 +112,27 @@ class Survey:
         groups = np.eye(min(n_targets, MAX_STATISTICS))[
             np.arange(n_targets) % MAX_STATISTICS
         ]
-        probes = np.ascontiguousarray((sp.csr_matrix(targets) @ groups).T)
+        pooled_targets = np.ascontiguousarray((sp.csr_matrix(targets) @ groups).T)
         for position, column in _category_columns(table).items():
             codes, n_codes = column.codes + 1, len(column.levels) + 1
             counts = np.bincount(codes, minlength=n_codes)[1:]
-            totals = np.column_stack([np.bincount(codes, p, n_codes)[1:] for p in probes])
+            totals = np.column_stack(
+                [np.bincount(codes, p, n_codes)[1:] for p in pooled_targets]
+            )
             level_totals[position] = dict(zip(column.levels, totals, strict=True))
             pairs = zip(column.levels, counts.tolist(), strict=True)
             level_counts[position] = Counter({level: n for level, n in pairs if n})
         largest = float(abs(targets).max()) if table.n_rows else 0.0
         with np.errstate(over="ignore", invalid="ignore"):
-            moments = np.array([probes.sum(axis=1), np.square(probes).sum(axis=1)])
+            moments = np.array(
+                [pooled_targets.sum(axis=1), np.square(pooled_targets).sum(axis=1)]
+            )
         shape = table.schema, table.n_rows, level_counts, n_targets
         return cls(*shape, largest, level_totals, moments)
 
-    def merge(self, other: "Survey") -> "Survey":
-        """Return the survey of both sets of rows."""
-        return Survey(
+    def merge(self, other: "LevelSummary") -> "LevelSummary":
+        """Return the summary of both sets of rows."""
+        return LevelSummary(
             self.schema.merge(other.schema),
             self.n_rows + other.n_rows,
             {p: counts + other.level_counts[p] for p, counts in self.level_counts.items()},
@@ -171,7 +175,7 @@ def _add(first: Totals, second: Totals) -> Totals:
 
 
 @dataclass(frozen=True, eq=False)
-class Recipe:
+class EncodingPlan:
     """The features to derive.
 
     Attributes
@@ -200,31 +204,33 @@ class Recipe:
         return terms
 
 
-def choose_recipe(survey: Survey, *, seed: int, may_pair: MayPair | None = None) -> Recipe:
+def plan_encoding(
+    summary: LevelSummary, *, seed: int, may_pair: MayPair | None = None
+) -> EncodingPlan:
     """Decide how to encode each category column."""
-    counts = survey.level_counts
+    counts = summary.level_counts
     one_hot = [p for p in counts if len(counts[p]) <= MAX_ONE_HOT_LEVELS]
     # A column in which nothing repeats, such as a row id, would give only constants.
-    averaged = [p for p in counts if MAX_ONE_HOT_LEVELS < len(counts[p]) < survey.n_rows]
-    averaged = [p for p in averaged if not survey.is_noise(p)]
-    if survey.schema.is_categorical.all() and not one_hot and not averaged:
+    averaged = [p for p in counts if MAX_ONE_HOT_LEVELS < len(counts[p]) < summary.n_rows]
+    averaged = [p for p in averaged if not summary.is_noise(p)]
+    if summary.schema.is_categorical.all() and not one_hot and not averaged:
         averaged = [0]  # The trees need one feature, even if it is constant.
-    groups = [(p,) for p in averaged] + _choose_pairs(survey, averaged, may_pair)
-    return Recipe(
-        survey.schema,
+    groups = [(p,) for p in averaged] + _choose_pairs(summary, averaged, may_pair)
+    return EncodingPlan(
+        summary.schema,
         tuple(Vocabulary(p, sort_levels(counts[p])) for p in sorted(one_hot + averaged)),
         tuple(one_hot),
         tuple(groups),
-        _choose_projection(survey, len(groups), seed),
+        _choose_projection(summary, len(groups), seed),
         seed,
     )
 
 
 def _choose_pairs(
-    survey: Survey, averaged: list[int], may_pair: MayPair | None
+    summary: LevelSummary, averaged: list[int], may_pair: MayPair | None
 ) -> list[tuple[int, ...]]:
-    n_levels = {p: len(survey.level_counts[p]) for p in averaged}
-    most_levels = survey.n_rows / MIN_PAIR_ROWS_PER_LEVEL
+    n_levels = {p: len(summary.level_counts[p]) for p in averaged}
+    most_levels = summary.n_rows / MIN_PAIR_ROWS_PER_LEVEL
     paired = [p for p in averaged if MIN_PAIR_LEVELS <= n_levels[p] <= most_levels]
     if len(paired) > MAX_PAIRED_COLUMNS:
         return []
@@ -233,16 +239,16 @@ def _choose_pairs(
     ]
     # If not all fit, keep those whose keys are fewest and so best estimated.
     pairs.sort(key=lambda pair: n_levels[pair[0]] * n_levels[pair[1]])
-    cells_per_pair = survey.n_rows * (1 + min(survey.n_targets, MAX_STATISTICS))
+    cells_per_pair = summary.n_rows * (1 + min(summary.n_targets, MAX_STATISTICS))
     return sorted(pairs[: MAX_PAIR_CELLS // max(cells_per_pair, 1)])
 
 
-def _choose_projection(survey: Survey, n_groups: int, seed: int) -> np.ndarray:
+def _choose_projection(summary: LevelSummary, n_groups: int, seed: int) -> np.ndarray:
     """Keep the targets apart if there is room, or else take random mixtures of them."""
     room = max(1, min(MAX_STATISTICS, MAX_TOTAL_STATISTICS // max(n_groups, 1)))
-    if survey.n_targets <= room:
-        projection = np.eye(survey.n_targets)
+    if summary.n_targets <= room:
+        projection = np.eye(summary.n_targets)
     else:
-        projection = np.random.RandomState(seed).uniform(-1, 1, (survey.n_targets, room))
+        projection = np.random.RandomState(seed).uniform(-1, 1, (summary.n_targets, room))
     # A power of two brings targets of any size into float32's range and rounds nothing.
-    return np.ldexp(projection, min(1 - math.frexp(survey.largest_target)[1], 1000))
+    return np.ldexp(projection, min(1 - math.frexp(summary.largest_target)[1], 1000))
