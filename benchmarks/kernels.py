@@ -10,19 +10,20 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn_ftrl.boosting.shards import InMemory
 
 from benchmarks import workloads
 from benchmarks.report import DOC
 from benchmarks.tables import markdown
 from sklearn_ftrl import FTRLClassifier, GBDTClassifier
-from sklearn_ftrl._batches.shards import Shard
+from sklearn_ftrl._base.rows import Rows
+from sklearn_ftrl._batches.shards import LocalShards, Site
 from sklearn_ftrl._kernels import binning
 from sklearn_ftrl._kernels.grower import Grower
 from sklearn_ftrl._kernels.histogram import Histogram
 from sklearn_ftrl._kernels.split import SplitFinder
 from sklearn_ftrl._trees.boosting.rules import TreeRules
 from sklearn_ftrl._trees.boosting.training_set import TrainingSet
+from sklearn_ftrl._trees.boosting.tree_shard import TreeShard
 from sklearn_ftrl._trees.losses import LogLoss
 
 # What one core can start in a cycle: an assumption, about right for AVX2 cores since 2020.
@@ -62,9 +63,9 @@ class Repeating:
 
 def training_kernels() -> Iterator[Kernel]:
     X, y = workloads.dense(100_000, 200)
-    shard, loss, rules = Shard(X, y, None, 1), LogLoss(2), TreeRules(max_leaves=2)
-    shards = InMemory(shard, 1)
-    training, bins = TrainingSet(shards, 1, np.arange(2)), shards.find_bins(rules, None)
+    shard, loss, rules = TreeShard(Rows(X, y), Site(1)), LogLoss(2), TreeRules(max_leaves=2)
+    training = TrainingSet(LocalShards([shard]), 1, np.arange(2), is_in_memory=True)
+    bins = training.find_bins(rules, None)
     shard.set_bins(bins, None)
     shard.set_scores(np.zeros(1))
     formats = training.encode_gradients(loss)

@@ -5,6 +5,8 @@ import re
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -14,21 +16,15 @@ ROOT = Path(__file__).resolve().parents[1]
 PACKAGE = ROOT / "sklearn_ftrl"
 KERNEL_SOURCES = ROOT / "_cython" / "sklearn_ftrl" / "_kernels"
 
-# A part may import from itself and from earlier layers. "*" is any top-level module.
+# A part may import from itself and from earlier layers, so the families never meet.
 LAYERS = [
     ["_kernels"],
-    ["_utils"],
-    ["data"],
-    ["losses"],
-    ["optim"],
-    ["network"],
-    ["forest"],
-    ["boosting"],
-    ["explain"],
-    ["_estimators"],
-    ["_storage", "export"],
-    ["*"],
-    ["dask"],
+    ["_base"],
+    ["_tables"],
+    ["_batches"],
+    ["_trees", "_linear", "_network"],
+    ["_storage"],
+    ["optim", "explain", "export", "dask"],
     ["__init__"],
 ]
 RANKS = {part: rank for rank, layer in enumerate(LAYERS) for part in layer}
@@ -54,9 +50,7 @@ def imports_of_the_package():
 
 def part_named(name):
     """Return the part that holds ``sklearn_ftrl.NAME``."""
-    if name in RANKS:
-        return name
-    return "*" if (PACKAGE / f"{name}.py").exists() else "__init__"
+    return name if name in RANKS else "__init__"
 
 
 def breaks_the_order(path, name):
@@ -75,13 +69,13 @@ def is_private_to_scikit_learn(name):
 @pytest.mark.parametrize(
     ("path", "source", "is_refused"),
     [
-        ("forest/a.py", "from sklearn_ftrl.data.bins import cut", False),
-        ("forest/a.py", "from . import b", False),
-        ("dask/a.py", "from sklearn_ftrl._estimators import base", False),
-        ("data/a.py", "def f():\n    import sklearn_ftrl.forest", True),
-        ("data/a.py", "from .. import boosting", True),
-        ("explain/a.py", "from sklearn_ftrl.export import to_onnx", True),
-        ("_estimators/a.py", "from sklearn_ftrl import GBDTClassifier", True),
+        ("_trees/a.py", "from sklearn_ftrl._tables.schema import Table", False),
+        ("_trees/a.py", "from . import b", False),
+        ("dask/a.py", "from sklearn_ftrl._batches import sources", False),
+        ("_tables/a.py", "def f():\n    import sklearn_ftrl._trees", True),
+        ("_base/a.py", "from .. import _batches", True),
+        ("_linear/a.py", "from sklearn_ftrl._network.rprop import RpropRule", True),
+        ("_trees/a.py", "from sklearn_ftrl import GBDTClassifier", True),
     ],
 )
 def test_the_order_check_sees_every_form_of_import(path, source, is_refused):
@@ -96,6 +90,29 @@ def test_every_subpackage_has_a_layer():
 def test_imports_point_to_earlier_layers():
     wrong = [f"{p}: {n}" for p, n in imports_of_the_package() if breaks_the_order(p, n)]
     assert wrong == []
+
+
+def test_no_files_import_in_a_circle():
+    def file_of(name):
+        parts = name.split(".")[1:]
+        paths = (
+            Path(*parts[:n], end)
+            for n in range(len(parts), 0, -1)
+            for end in ("", "__init__")
+        )
+        return next((p for p in paths if (PACKAGE / f"{p}.py").exists()), None)
+
+    imported = defaultdict(set)
+    for path, name in imports_of_the_package():
+        if name.startswith("sklearn_ftrl."):
+            imported[path.with_suffix("")].add(file_of(name))
+    assert Path("_base/rows") in imported[Path("_base/learner")]
+    TopologicalSorter(imported).prepare()  # Raises CycleError, which lists the circle.
+
+
+def test_tests_mirror_the_folders():
+    folders = {path.parent.name for path in ROOT.glob("tests/*/test_*.py")}
+    assert folders == {part.lstrip("_") for part in RANKS} - {"kernels", "init__"}
 
 
 def test_kernels_import_no_other_part():

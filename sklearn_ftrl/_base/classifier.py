@@ -14,7 +14,6 @@ from sklearn_ftrl._base.rows import Dataset, class_totals
 from sklearn_ftrl._base.stored_state import stored_attribute
 from sklearn_ftrl._base.targets import (
     check_labels,
-    drop_single_column,
     encode_labels,
     find_classes,
     weigh_classes,
@@ -42,7 +41,7 @@ class Classifier(ClassifierMixin, Learner):
         -------
         ndarray of shape (n_samples,) or (n_samples, n_classes)
         """
-        return drop_single_column(self._raw_scores(X))
+        return self._raw_predict(X)
 
     @between_updates
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -24,11 +24,12 @@ from sklearn_ftrl._base.persistence import Persistent, require
 from sklearn_ftrl._base.progress import CallbackSupportMixin, Progress, with_callbacks
 from sklearn_ftrl._base.rows import Dataset, Rows
 from sklearn_ftrl._base.stored_state import (
-    MAX_COUNT,
+    MAX_ROUNDS,
     check_columns,
     require_count,
     stored_attribute,
 )
+from sklearn_ftrl._base.targets import drop_single_column
 from sklearn_ftrl._base.threads import count_threads
 
 Self = TypeVar("Self", bound="Learner")
@@ -283,11 +284,14 @@ class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
         """Return (n_rows, n_outputs) scores, before any link function."""
         raise NotImplementedError
 
+    def _raw_predict(self, X: Any) -> np.ndarray:
+        return drop_single_column(self._raw_scores(X))
+
     def _check_state(self) -> None:
         if not self.__sklearn_is_fitted__():
             return
         check_columns(self)
-        require_count(self, "n_iter_", 0, MAX_COUNT)
+        require_count(self, "n_iter_", 0, MAX_ROUNDS)
         for name in vars(self).keys() & {
             "loss_curve_",
             "train_score_",

@@ -9,6 +9,8 @@ from sklearn_ftrl._base.persistence import conforms, require
 
 MAX_SEED = 2**32 - 1
 MAX_COUNT = 2**62
+# A warm start keeps a score for each earlier round.
+MAX_ROUNDS = 10**9
 
 
 def check_columns(model: Any) -> None:

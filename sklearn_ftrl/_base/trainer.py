@@ -35,7 +35,7 @@ class Trainer(ABC):
         self.n_rounds, self.is_running = 0, True
         self._scores: list[Scores] = []
         self._earlier_curves = [
-            getattr(estimator, f"{name}_score_") if resumes else ()
+            getattr(estimator, f"{name}_score_", ()) if resumes else ()
             for name in Scores._fields
         ]
 

@@ -177,7 +177,7 @@ class FTRLModel(BatchLearner):
 
     def _copy_mutable_state(self) -> dict[str, Any]:
         is_live = self.__sklearn_is_fitted__() and self._state.can_learn_in_place
-        return {"_state": self._state.copy()} if is_live else {}
+        return {"_state": copy.deepcopy(self._state)} if is_live else {}
 
     def _check_stored_model(self) -> int:
         state = stored_attribute(self, "_state", State)

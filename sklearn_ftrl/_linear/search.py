@@ -146,8 +146,9 @@ class FTRLClassifierCV(BaseFTRLClassifier):
     def _plan(self, rows: Dataset, *, resumes: bool, has_validation: bool) -> Plan:
         if resumes and self._state.n_visits:
             return super()._plan(rows, resumes=True, has_validation=has_validation)
-        # A search holds its own rows out, once it knows whether it needs any.
-        return Plan(rows, draw_seed(self.random_state), resumes=False, stops_early=False)
+        # Without validation rows, a search holds its own out, once it knows that it needs any.
+        seed = draw_seed(self.random_state)
+        return Plan(rows, seed, resumes=False, stops_early=has_validation)
 
     def _train(
         self, train: Dataset, validation: Dataset | None, plan: Plan, progress: Progress

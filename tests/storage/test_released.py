@@ -1,6 +1,8 @@
 """What a release stored opens, predicts as it did, and goes on learning as it would have."""
 
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -29,3 +31,15 @@ def test_a_released_model_predicts_and_goes_on_learning(path):
     if continued is not None:
         np.testing.assert_allclose(answers(go_on(model, case), case.rows), continued, 1e-6)
         assert not np.allclose(continued, expected)
+
+
+def test_a_released_pickle_opens_in_a_process_that_has_imported_nothing():
+    code = "import pickle, sys; print(pickle.load(sys.stdin.buffer).n_features_in_)"
+    pickled = (STORE / "release-0.1.0" / "trees_frame.pickle").read_bytes()
+    run = subprocess.run(
+        [sys.executable, "-c", code],
+        input=pickled,
+        capture_output=True,
+        cwd=STORE.parents[2],
+    )
+    assert run.stdout.split() == [b"10"], run.stderr

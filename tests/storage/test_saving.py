@@ -1,9 +1,12 @@
 """A save that is refused or fails leaves the model and any earlier file as they were."""
 
 import copy
+import errno
+import io
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -150,3 +153,83 @@ def test_arrays_cross_in_pieces_and_arrive_ready_to_learn_in_place(path, monkeyp
     assert_array_equal(state.cells, specimen("ftrl_regressor")._state.cells)
     assert state.can_learn_in_place
     assert state.cells.ctypes.data % 64 == 0
+
+
+class Trickle(io.RawIOBase):
+    """Like an unbuffered pipe, moves a few bytes at a time and cannot seek."""
+
+    def __init__(self):
+        self.content = bytearray()
+
+    def write(self, data):
+        self.content += bytes(data[:100])
+        return min(100, len(data))
+
+    def readinto(self, buffer):
+        size = min(7, len(buffer), len(self.content))
+        buffer[:size], self.content = self.content[:size], self.content[size:]
+        return size
+
+
+def test_models_follow_one_another_through_a_file_object(path):
+    models, pipe = [specimen("ftrl_regressor"), specimen("gbdt_regressor")], Trickle()
+    save(models[0], path)
+    for model in models:
+        save(model, pipe)
+    assert pipe.content.startswith(path.read_bytes())
+    for model in models:
+        assert_array_equal(load(pipe).predict(X), model.predict(X))
+    for content, fault in [(b"", "empty"), (path.read_bytes()[:-99], "ends too early")]:
+        with pytest.raises(ValueError, match=f"damaged: it.*{fault}"):
+            load(io.BytesIO(content))
+
+
+def test_a_model_crosses_a_named_pipe(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(save, specimen("rprop_regressor"), tmp_path / "pipe")
+        assert_array_equal(
+            load(tmp_path / "pipe").predict(X), specimen("rprop_regressor").predict(X)
+        )
+
+
+def test_a_text_file_is_refused_with_the_right_mode(path):
+    with path.open("r+") as file:
+        with pytest.raises(TypeError, match="mode 'wb'"):
+            save(FTRLRegressor(), file)
+        with pytest.raises(TypeError, match="mode 'rb'"):
+            load(file)
+    assert_untouched(path)
+
+
+def test_a_read_only_file_is_left_alone(path):
+    path.chmod(0o444)
+    with pytest.raises(PermissionError, match=r"read-only.*a\.model"):
+        save(FTRLRegressor(), path)
+    assert_untouched(path)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file to another user")
+def test_a_replaced_file_keeps_its_owner(path):
+    os.chown(path, 1234, 5678)
+    save(FTRLRegressor(), path)
+    assert (path.stat().st_uid, path.stat().st_gid) == (1234, 5678)
+
+
+def test_the_file_is_synced_and_then_its_folder(path, monkeypatch):
+    synced = []
+    monkeypatch.setattr(
+        os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor).st_ino)
+    )
+    save(FTRLRegressor(), path)
+    assert synced == [path.stat().st_ino, path.parent.stat().st_ino]
+
+
+def test_an_error_names_the_path_as_it_was_given(path, monkeypatch):
+    def refuse(draft, target):
+        raise PermissionError(errno.EACCES, "Permission denied", str(draft))
+
+    monkeypatch.setattr(os, "replace", refuse)
+    monkeypatch.chdir(path.parent)
+    with pytest.raises(PermissionError, match=r"Permission denied: 'a\.model'$"):
+        save(FTRLRegressor(), "a.model")

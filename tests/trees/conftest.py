@@ -3,7 +3,8 @@ import pytest
 from sklearn_ftrl._trees.binning import bins
 
 
-@pytest.fixture(autouse=True)
-def sparse_storage_for_few_features(monkeypatch):
-    """Let narrow test matrices reach the kernels for sparse features."""
-    monkeypatch.setattr(bins, "MIN_SPARSE_FEATURES", 0)
+@pytest.fixture(params=["default", "by_entry"])
+def either_storage(request, monkeypatch):
+    """Run a test as users would, and again with its few sparse features stored by entry."""
+    if request.param == "by_entry":
+        monkeypatch.setattr(bins, "MIN_SPARSE_FEATURES", 0)

@@ -7,6 +7,8 @@ import scipy.sparse as sp
 from tests.trees.helpers import assert_same_trees, classifier, regressor
 from tests.trees.reference import ReferenceBooster
 
+pytestmark = pytest.mark.usefixtures("either_storage")
+
 
 def draw_problem(rng):
     n_rows = 90

@@ -9,6 +9,8 @@ import scipy.sparse as sp
 from sklearn_ftrl import GBDTClassifier, GBDTRegressor
 from tests.trees.helpers import GROWTH_MODES, classifier, mixed_data, regressor
 
+pytestmark = pytest.mark.usefixtures("either_storage")
+
 EXACT_STEP = {
     "n_estimators": 1,
     "learning_rate": 1.0,

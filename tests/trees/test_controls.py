@@ -13,6 +13,8 @@ from tests.trees.helpers import (
     regressor,
 )
 
+pytestmark = pytest.mark.usefixtures("either_storage")
+
 
 def paths(tree, node=0, above=frozenset()):
     """Yield the set of features on each path from the root to a leaf."""

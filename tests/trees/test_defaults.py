@@ -161,7 +161,7 @@ def test_settings_ignore_the_size_of_small_data_and_bound_large_data(n_features,
     assert tiny == small
     assert small["learning_rate"] < huge["learning_rate"] <= 0.4
     assert small["max_leaf_nodes"] < huge["max_leaf_nodes"] <= 255
-    assert gbdt_defaults.max_auto_rounds(10**7) == 500
+    assert gbdt_defaults.auto_rounds(10**7, stops_early=True) == 500
 
 
 @pytest.mark.parametrize(("name", "most"), [("criteo", 0.4588), ("avazu", 0.3925)])

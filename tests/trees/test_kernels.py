@@ -17,7 +17,7 @@ from tests.trees.helpers import (
     regressor,
 )
 
-pytestmark = pytest.mark.usefixtures("simd_level")
+pytestmark = pytest.mark.usefixtures("simd_level", "either_storage")
 
 
 def binned_problem(n_rows, n_dense, n_sparse, max_bins, n_threads):

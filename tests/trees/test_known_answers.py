@@ -11,6 +11,8 @@ from sklearn_ftrl._trees.forest.tree import Tree
 from tests.support import assert_matches, known_cases
 from tests.trees.helpers import classifier, regressor
 
+pytestmark = pytest.mark.usefixtures("either_storage")
+
 
 def one_step(params, **parameters):
     return {

@@ -5,6 +5,7 @@ import pytest
 from scipy.special import expit, logsumexp, softmax
 from sklearn.metrics import mean_pinball_loss, mean_tweedie_deviance
 
+from sklearn_ftrl._base.rows import Rows
 from sklearn_ftrl._kernels.cells import CellFormat
 from sklearn_ftrl._kernels.gradients import encode_gradients
 from sklearn_ftrl._kernels.loss import logarithms, to_probabilities
@@ -52,7 +53,7 @@ def test_kernels_match_the_definition_and_its_differences(name, n_threads, simd_
     scores, weights = rng.normal(size=(loss.n_outputs, n_rows)), rng.uniform(0.5, 3, n_rows)
     n_targets = 1 if name == "softmax" else loss.n_outputs
     y = rng.integers(0, 2 if name == "logistic" else 4, (n_targets, n_rows)).astype(float)
-    total = loss.total(scores, y, weights, n_threads)
+    total = loss.total(scores, Rows(None, y.T), weights, n_threads)
     assert total == pytest.approx((definition(scores, y) * weights).sum(), rel=1e-13)
 
     unit, step = 2.0**-40, 1e-5

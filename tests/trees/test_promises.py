@@ -17,6 +17,8 @@ from tests.trees.helpers import (
     regressor,
 )
 
+pytestmark = pytest.mark.usefixtures("either_storage")
+
 OPTIONS = {
     **GROWTH_MODES,
     "post_pruning": {"pruning": "post", "tree_complexity": 3.0},

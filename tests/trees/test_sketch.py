@@ -10,6 +10,8 @@ from sklearn_ftrl._base.quantiles.summary import Sketch
 from sklearn_ftrl._trees.binning.binned import bin_rows
 from tests.trees.helpers import assert_same_trees, classifier, exact_bins, mixed_data
 
+pytestmark = pytest.mark.usefixtures("either_storage")
+
 
 def thresholds_of(values, max_bins):
     return exact_bins(np.asarray(values, float)[:, None], max_bins).upper_edges[:-2]

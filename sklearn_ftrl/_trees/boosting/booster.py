@@ -195,21 +195,22 @@ class Booster:
 
     def _finder_for(self, cell_format: CellFormat) -> SplitFinder:
         if self._finder is None or not self._finder.switch_to(self.bins, cell_format):
-            if self.rules.grow_policy == "oblivious":
-                self._require_room_for_a_layer(cell_format)
+            self._require_room(cell_format)
             self._finder = SplitFinder(self.bins, cell_format, self.rules, self._n_threads)
         return self._finder
 
-    def _require_room_for_a_layer(self, cell_format: CellFormat) -> None:
-        """An oblivious layer needs all its histograms at once, where other trees can drop some."""
-        depth = self.rules.max_depth
-        n_cells = int(self.bins.first_cells[self.bins.n_dense])
-        n_nodes = min(2 ** (depth - 1), self.training.weighting.totals.n_rows)
-        require_memory(
-            8 * cell_format.n_words * n_cells * n_nodes,
-            f"The last layer of an oblivious tree of depth {depth}",
-            "Lower max_depth or max_bins.",
-        )
+    def _require_room(self, cell_format: CellFormat) -> None:
+        """An oblivious layer needs all its histograms at once, and other trees two siblings'."""
+        n_bytes = 8 * cell_format.n_words * int(self.bins.first_cells[self.bins.n_dense])
+        remedy = "Lower max_bins, or use another multiclass_strategy."
+        require_memory(2 * n_bytes, "The histograms of a split", remedy)
+        if self.rules.grow_policy == "oblivious":
+            depth = self.rules.max_depth
+            require_memory(
+                n_bytes * min(2 ** (depth - 1), self.training.weighting.totals.n_rows),
+                f"The last layer of an oblivious tree of depth {depth}",
+                "Lower max_depth or max_bins.",
+            )
 
     def _end_tree(self, position: int, grower: Grower) -> Tree:
         tree, survivors = Tree.from_splits(grower.splits, *grower.to_arrays()), None

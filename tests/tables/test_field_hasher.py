@@ -14,7 +14,7 @@ from sklearn.utils.estimator_checks import (
 )
 
 from sklearn_ftrl import FieldHasher
-from tests.hashing.reference import assert_hashes, hash_record
+from tests.tables.hashing_reference import assert_hashes, hash_record
 from tests.tables.test_frames import (
     MOMENT_COLUMNS,
     NUMBER_COLUMNS,
@@ -285,7 +285,7 @@ import sys
 sys.modules["pyarrow"] = None
 import pandas, polars
 from sklearn_ftrl import FieldHasher
-from sklearn_ftrl.data.table import read_table
+from sklearn_ftrl._tables.schema import read_table
 
 columns = {"a": ["x", None], "b": [1, None], "c": [["y"], []]}
 for frame in (pandas.DataFrame(columns), polars.DataFrame(columns)):

@@ -12,7 +12,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 from benchmarks.workloads import clicks
 from sklearn_ftrl import FTRLClassifier, FTRLRegressor
 from sklearn_ftrl._linear.visits import VISIT_BUDGET, _split_into_visits
-from tests.ftrl.support import (
+from tests.linear.support import (
     ONE_PASS,
     assert_same_model,
     build,

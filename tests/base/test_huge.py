@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.trust.families import ignore_convergence, make
+from tests.base.families import ignore_convergence, make
 
 pytestmark = [pytest.mark.huge, ignore_convergence]
 

@@ -6,7 +6,7 @@ import scipy.sparse as sp
 
 from benchmarks.workloads import clicks
 from sklearn_ftrl import FTRLClassifier, FTRLRegressor
-from tests.ftrl.support import ONE_PASS, build, data, reference_pass, stream
+from tests.linear.support import ONE_PASS, build, data, reference_pass, stream
 from tests.support import VECTORS, assert_matches, known_cases
 
 SETTINGS = {

@@ -13,7 +13,7 @@ from sklearn_ftrl._base.persistence import fields_of
 from sklearn_ftrl._kernels import ftrl_pass, runtime
 from sklearn_ftrl._linear import learner as ftrl_learner
 from sklearn_ftrl._linear import visits as _ftrl_visits
-from tests.ftrl.support import (
+from tests.linear.support import (
     ONE_PASS,
     assert_same_model,
     build,

@@ -6,7 +6,7 @@ import scipy.sparse as sp
 
 from sklearn_ftrl import FTRLClassifier, FTRLRegressor
 from sklearn_ftrl._base import memory
-from tests.ftrl.support import build, data, problem, stream
+from tests.linear.support import build, data, problem, stream
 
 each_class = pytest.mark.parametrize("name", ["binary", "grid", "squared_error"])
 

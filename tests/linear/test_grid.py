@@ -3,7 +3,7 @@ import pytest
 import scipy.sparse as sp
 
 from sklearn_ftrl import FTRLClassifier, FTRLClassifierCV
-from tests.ftrl.support import ONE_PASS, assert_same_model, problem, stream
+from tests.linear.support import ONE_PASS, assert_same_model, problem, stream
 
 GRID = {"learning_rate": [0.001, 0.3], "l1_regularization": [0.0, 5.0, 500.0]}
 

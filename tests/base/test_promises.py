@@ -11,8 +11,8 @@ from sklearn.base import clone
 from sklearn.utils.estimator_checks import check_no_attributes_set_in_init
 
 from sklearn_ftrl._kernels import runtime
+from tests.base.families import QUICK, ignore_convergence, make, outputs, problem
 from tests.support import MATRIX_FORMS
-from tests.trust.families import QUICK, ignore_convergence, make, outputs, problem
 
 pytestmark = ignore_convergence
 seeded = settings(max_examples=120, derandomize=True, deadline=None, database=None)

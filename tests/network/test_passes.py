@@ -19,7 +19,7 @@ from sklearn_ftrl._network.passes import (
     sum_loss_and_gradient,
 )
 from sklearn_ftrl._network.scaling import InputScaling, TargetScaling, measure
-from tests.rprop.problems import FUNCTIONS, mixed_columns
+from tests.network.problems import FUNCTIONS, mixed_columns
 
 
 def make_case(loss, activation, hidden, n_outputs, n_rows=300, dtype=np.float64):

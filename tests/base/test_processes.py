@@ -13,7 +13,7 @@ from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
 from sklearn_ftrl._base.threads import count_threads
-from tests.trust.families import (
+from tests.base.families import (
     for_every_estimator,
     ignore_convergence,
     make,
@@ -27,7 +27,7 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 PRELUDE = """
 import os, pickle, resource, signal, threading, warnings
 import numpy as np, scipy.sparse as sp
-from tests.trust.families import QUICK, make, outputs, problem
+from tests.base.families import QUICK, make, outputs, problem
 warnings.simplefilter("ignore")
 """
 
@@ -140,20 +140,21 @@ def test_what_cannot_fit_in_memory_is_refused_under_a_cap():
         wide = sp.csr_array((np.ones(4000), np.arange(4000), np.arange(4001)), (4000, 2**31 - 1))
         full = {"multiclass_strategy": "full_hessian", "max_bins": 4000}
         attempts = [
-            (make("GBDTClassifier", grow_policy="oblivious", max_depth=60), X),
-            (make("GBDTClassifier", **full), dense),
-            (make("GBDTClassifier"), wide),
-            (make("FTRLClassifier"), wide),
-            (make("RpropClassifier"), wide),
-            (make("RpropClassifier", hidden_layer_sizes=(10**5, 10**5)), X),
+            (make("GBDTClassifier", **full), dense, "Lower max_bins"),
+            (make("GBDTClassifier"), wide, "Drop the empty columns"),
+            (make("FTRLClassifier"), wide, "Hash them into fewer"),
+            (make("FTRLClassifierCV"), wide[:, :2**20], "Hash them into fewer"),
+            (make("RpropClassifier"), wide, "Hash them into fewer"),
+            (make("RpropClassifier", hidden_layer_sizes=(10**4, 10**4)), X, "Use smaller"),
         ]
         make("GBDTClassifier").fit(dense, y < 50)
         in_use = int(open("/proc/self/statm").read().split()[0]) * os.sysconf("SC_PAGE_SIZE")
         resource.setrlimit(resource.RLIMIT_AS, (in_use + 2**31,) * 2)
-        for model, matrix in attempts:
+        for model, matrix, remedy in attempts:
             try:
                 model.fit(matrix, y)
-            except (MemoryError, ValueError):
+            except MemoryError as error:
+                assert remedy in str(error) and "would take about" in str(error), error
                 print(hasattr(model, "n_features_in_"))
     """
     assert run_in_child(code) == ["False"] * 6

@@ -20,7 +20,7 @@ from sklearn_ftrl._base import memory
 from sklearn_ftrl._network import model as network_model
 from sklearn_ftrl._network import scaling
 from sklearn_ftrl._network.rprop import VARIANTS
-from tests.rprop.problems import FUNCTIONS, outputs, problem
+from tests.network.problems import FUNCTIONS, outputs, problem
 from tests.support import MATRIX_FORMS
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -10,7 +10,14 @@ import scipy.sparse as sp
 
 from benchmarks.workloads import clicks
 from sklearn_ftrl import FTRLClassifier
-from tests.ftrl.support import assert_same_model, build, data, every_model, problem, stream
+from tests.linear.support import (
+    assert_same_model,
+    build,
+    data,
+    every_model,
+    problem,
+    stream,
+)
 
 
 def widen(X, n_columns=2**16):

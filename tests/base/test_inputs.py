@@ -9,14 +9,14 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 
-from tests.support import callback_on_round_end
-from tests.trust.families import (
+from tests.base.families import (
     for_every_estimator,
     ignore_convergence,
     make,
     outputs,
     problem,
 )
+from tests.support import callback_on_round_end
 
 pytestmark = ignore_convergence
 

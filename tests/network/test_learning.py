@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from sklearn_ftrl import RpropClassifier, RpropRegressor
-from tests.rprop.problems import problem
+from tests.network.problems import problem
 from tests.support import real_task
 
 EXACT_LINEAR = {"hidden_layer_sizes": (), "tol": 0, "min_step": 1e-10, "alpha": 3.0}
