@@ -1,7 +1,6 @@
 """Rows in several shards, on disk or on other machines, whose histograms are added up."""
 
 from collections.abc import Iterable
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -30,14 +29,14 @@ class Scattered(Shards):
     def histogram_source(
         self, position: int, is_active: np.ndarray | None, least_hessian: float
     ) -> Any:
-        return _SummedSource(self, position, is_active)
+        return _SummedSource(self._group, position, is_active)
 
 
 class _SummedSource:
     """Fills all the histograms that a grower wants with one question to each shard."""
 
-    def __init__(self, shards: Shards, position: int, is_active: np.ndarray | None) -> None:
-        self._shards, self._tree = shards, (position, is_active)
+    def __init__(self, group: Group, position: int, is_active: np.ndarray | None) -> None:
+        self._group, self._tree = group, (position, is_active)
 
     def smaller_child(self, splits: np.ndarray, left: int) -> None:
         """Leave the choice to the Hessians, which saves a question."""
@@ -45,8 +44,7 @@ class _SummedSource:
     def fill(
         self, splits: np.ndarray, nodes: list[int], histograms: list[Histogram]
     ) -> None:
-        answers = self._shards.ask("sum_nodes", *self._tree, splits, nodes)
-        sums = reduce(add_layer_sums, answers)
+        sums = self._group.add_up(add_layer_sums, "sum_nodes", *self._tree, splits, nodes)
         for histogram, dense, listed in zip(histograms, *sums, strict=True):
             histogram.set_arrays(dense, *(listed or (np.empty(0, np.int32), dense[:0])))
 

@@ -1,5 +1,7 @@
 """The public functions."""
 
+import warnings
+from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -13,8 +15,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from sklearn_ftrl._estimators.base import has_validation_data
 from sklearn_ftrl._estimators.batches import BatchLearner, validation_stream
-from sklearn_ftrl.dask._blocks import Blocks, row_blocks
-from sklearn_ftrl.data.batch_sources import Source
+from sklearn_ftrl.dask._blocks import open_sources
+from sklearn_ftrl.dask._collections import disk_shuffles, to_blocks
+from sklearn_ftrl.dask._session import Session
 
 
 def fit(
@@ -37,7 +40,7 @@ def fit(
     X : Dask array or Dask data frame of shape (n_samples, n_features)
         An array's blocks may be dense or CSR.
     y, sample_weight : Dask array, series or data frame
-        Partitioned like X. Arrays of known chunk sizes are rechunked to match.
+        Their rows are paired with those of X by position.
     client : distributed.Client, default=None
         None means the current client.
     X_val, y_val, sample_weight_val : default=None
@@ -53,15 +56,14 @@ def fit(
             "estimator must be one of this package's trees, FTRL or Rprop estimators, got "
             f"{type(estimator).__name__}."
         )
-    client = client or _current_client()
-    held_out: Source | None
-    if has_validation_data(X_val, y_val, sample_weight_val) and dask.is_dask_collection(
-        X_val
-    ):
-        held_out = Blocks(client, X_val, y_val, sample_weight_val)
-    else:
-        held_out = validation_stream(X_val, y_val, sample_weight_val)
-    return estimator._fit_source(Blocks(client, X, y, sample_weight), held_out)
+    train = {"X": X, "y": y, "sample_weight": sample_weight}
+    validation = {"X_val": X_val, "y_val": y_val, "sample_weight_val": sample_weight_val}
+    is_remote = has_validation_data(*validation.values()) and dask.is_dask_collection(X_val)
+    with closing(Session(client or _current_client())) as session:
+        if is_remote:
+            return estimator._fit_source(*open_sources(session, train, validation))
+        held_out = validation_stream(*validation.values())
+        return estimator._fit_source(open_sources(session, train)[0], held_out)
 
 
 def _current_client() -> Any:
@@ -117,7 +119,13 @@ def predict_proba(estimator: Any, X: Any) -> da.Array:
 def _map_blocks(estimator: Any, method: str, X: Any, empty: np.ndarray) -> da.Array:
     # One task holds the model, as it is now, for all the blocks.
     model = dask.delayed(cloudpickle.loads)(cloudpickle.dumps(estimator))
-    blocks = row_blocks(X, "X")
+    blocks = to_blocks({"X": X})["X"]
+    if disk_shuffles(blocks):
+        warnings.warn(
+            "X comes from a shuffle that orders its rows differently in every run, so the "
+            "predictions will not line up with them. Call persist() on the shuffled frame.",
+            stacklevel=3,
+        )
     sizes = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(blocks)
     apply = dask.delayed(partial(_predict_block, method, empty))
     return da.concatenate(

@@ -1,80 +1,47 @@
-"""Dask collections as a source of batches."""
+"""Blocks on a cluster as a source of batches."""
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import cloudpickle
 import dask
-import dask.array as da
 import numpy as np
-from distributed import get_worker, wait
+from distributed import get_worker
 
 from sklearn_ftrl._utils.threads import count_threads
-from sklearn_ftrl.dask._workers import Home, WorkerGroup, preferring
+from sklearn_ftrl.dask._collections import align, to_blocks
+from sklearn_ftrl.dask._pairing import check_pairing
+from sklearn_ftrl.dask._session import Session
+from sklearn_ftrl.dask._workers import WorkerGroup
 from sklearn_ftrl.data.batch_cache import join_rows
 from sklearn_ftrl.data.batch_sources import Build, Site, Source, first_rows, run_steps
 
 # This bounds the results that wait on the workers to be read.
 TASKS_AT_ONCE = 256
-
-
-def row_blocks(collection: Any, name: str) -> list[Any]:
-    """Return a delayed object for each block of whole rows."""
-    if not (dask.is_dask_collection(collection) and hasattr(collection, "to_delayed")):
-        raise TypeError(
-            f"{name} must be a Dask array, series or data frame, got "
-            f"{type(collection).__name__}. Use dask.array.from_array, or the estimator's "
-            "own methods for data in memory."
-        )
-    if isinstance(collection, da.Array):
-        if any(n_blocks > 1 for n_blocks in collection.numblocks[1:]):
-            collection = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
-        return list(collection.to_delayed().ravel())
-    return list(collection.to_delayed())
-
-
-def _blocks_beside(X: Any, column: Any, name: str, n_blocks: int) -> list[Any]:
-    """Return the blocks of y or of the weights that go with those of X."""
-    if all(isinstance(c, da.Array) and not np.isnan(c.shape[0]) for c in (X, column)):
-        if len(column) != len(X):
-            raise ValueError(f"X has {len(X)} rows, but {name} has {len(column)}.")
-        column = column.rechunk({0: X.chunks[0]})
-    blocks = row_blocks(column, name)
-    if len(blocks) != n_blocks:
-        raise ValueError(
-            f"X has {n_blocks} blocks of rows, but {name} has {len(blocks)}. Partition them "
-            "alike."
-        )
-    return blocks
+# More shards can use more workers, but each adds a fixed cost to every question. The two
+# balance when the number of shards grows with the root of the number of rows.
+MIN_SHARDS, SHARDS_PER_ROOT_OF_ROWS = 8, 1 / 128
 
 
 class Blocks(Source):
-    """The blocks of X, y and the weights, held side by side in the workers' memory.
+    """Futures of the blocks of X, y and the weights, side by side in the workers' memory.
 
     Dask computes a lost block again, from the graph of its collection.
     """
 
     is_local = False
 
-    def __init__(self, client: Any, X: Any, y: Any, sample_weight: Any) -> None:
-        columns = [row_blocks(X, "X")]
-        columns.append(_blocks_beside(X, y, "y", len(columns[0])))
-        if sample_weight is not None:
-            columns.append(
-                _blocks_beside(X, sample_weight, "sample_weight", len(columns[0]))
-            )
-        self._client = client
-        self._batches = client.compute(
-            [dask.delayed(_as_batch)(*blocks) for blocks in zip(*columns, strict=True)]
-        )
+    def __init__(self, session: Session, batches: list[Any]) -> None:
+        self._session, self._batches = session, batches
 
     def _send_steps(self) -> Any:
         """Return a future of the steps, which are large if they hold category statistics."""
         plan = [self.calls_at(position) for position in range(len(self._batches))]
-        return self._client.submit(_Plan, cloudpickle.dumps(plan), pure=False)
+        return self._session.submit(_Plan, cloudpickle.dumps(plan))
 
     def __iter__(self) -> Iterator[Any]:
         return self._read(TASKS_AT_ONCE)
@@ -83,74 +50,113 @@ class Blocks(Source):
         return next((result for result in self._read(1) if result is not None), None)
 
     def _read(self, n_at_once: int) -> Iterator[Any]:
-        plan, workers = self._send_steps(), self._locate()
+        session, plan = self._session, self._send_steps()
+        workers = session.locate(self._batches)
         tasks = (
-            self._client.submit(
-                _run_and_pickle, plan, position, batch, pure=False, **preferring(worker)
-            )
-            for position, (batch, worker) in enumerate(
-                zip(self._batches, workers, strict=True)
-            )
+            session.submit(_run_and_pickle, plan, position, batch, worker=workers[position])
+            for position, batch in enumerate(self._batches)
         )
         while futures := list(islice(tasks, n_at_once)):
             while futures:
-                yield cloudpickle.loads(futures.pop(0).result())
-
-    def _locate(self) -> list[str | None]:
-        """Return a worker that holds each batch, or None if it has just been lost."""
-        with self._client.as_current():
-            wait(self._batches)
-        holders = self._client.who_has(self._batches)
-        return [min(holders.get(batch.key, ()), default=None) for batch in self._batches]
+                yield cloudpickle.loads(session.result(futures.pop(0)))
 
     def settle(self, build: Build, sizes: np.ndarray, n_jobs: int | None) -> WorkerGroup:
-        """Make one shard on each worker, of the batches that it holds."""
-        by_worker, starts = defaultdict(list), first_rows(sizes)
-        for position, worker in enumerate(self._locate()):
-            if sizes[position]:
-                by_worker[worker].append(position)
-        plan, homes = self._send_steps(), []
-        for worker, positions in by_worker.items():
-            runs = [(starts[position], int(sizes[position])) for position in positions]
-            make = partial(_build_shard, build, n_jobs, positions, runs)
-            homes.append(Home(worker, make, [plan, *(self._batches[p] for p in positions)]))
-        return WorkerGroup(self._client, homes)
+        """Make shards that depend on the blocks' sizes alone, and deal them to the workers."""
+        shards, starts = group_blocks(sizes), first_rows(sizes)
+        holders = self._session.locate(self._batches)
+        plan, group = self._send_steps(), WorkerGroup(self._session)
+        for worker, shard_ids in place_shards(shards, sizes, holders).items():
+            runs = [{p: (starts[p], int(sizes[p])) for p in shards[i]} for i in shard_ids]
+            batches = [self._batches[p] for i in shard_ids for p in shards[i]]
+            make = partial(_build_shards, build, n_jobs, runs)
+            group.add_host(worker, shard_ids, make, [plan, *batches])
+        return group
 
 
-class _Plan:
-    """The steps of every batch."""
-
-    def __init__(self, pickled: bytes) -> None:
-        self.calls = cloudpickle.loads(pickled)
+def open_sources(session: Session, *row_sets: dict[str, Any]) -> list[Blocks]:
+    """Compute sets of X, y and weights, given by name, as one graph, and check them."""
+    given = [
+        {n: c for n, c in rows.items() if c is not None or "weight" not in n}
+        for rows in row_sets
+    ]
+    blocks = to_blocks({name: c for rows in given for name, c in rows.items()})
+    aligned = [align(session, rows, blocks) for rows in given]
+    tasks = [map(dask.delayed(_as_batch), *columns.values()) for columns in aligned]
+    futures, sources = iter(session.compute(list(chain(*tasks)))), []
+    for columns in aligned:
+        batches = [next(futures) for _ in next(iter(columns.values()))]
+        check_pairing(session, columns, batches)
+        sources.append(Blocks(session, batches))
+    return sources
 
 
 def _as_batch(X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, Any, Any]:
     return X, y, sample_weight
 
 
-def _run(plan: _Plan, position: int, batch: Any) -> Any:
-    return run_steps(batch, position, plan.calls[position])
+def group_blocks(sizes: np.ndarray) -> list[list[int]]:
+    """Return the positions of each shard's blocks. The shards are of about equal size."""
+    n_shards = max(MIN_SHARDS, int(SHARDS_PER_ROOT_OF_ROWS * math.sqrt(sizes.sum())))
+    positions = np.flatnonzero(sizes).tolist()
+    shards: list[list[int]] = [[] for _ in positions[:n_shards]]
+    n_rows = np.zeros(len(shards), np.int64)
+    # Dealing the blocks out gives each shard some of every part of sorted data.
+    for position in positions:
+        smallest = n_rows.argmin()
+        shards[smallest].append(position)
+        n_rows[smallest] += sizes[position]
+    return shards
+
+
+def place_shards(
+    shards: list[list[int]], sizes: np.ndarray, holders: list[str | None]
+) -> dict[str | None, list[int]]:
+    """Share the shards evenly among the blocks' workers, each where most of its rows lie."""
+    workers = sorted({holders[p] for shard in shards for p in shard}, key=str)
+    placed: dict[str | None, list[int]] = defaultdict(list)
+    quota, n_above_quota = divmod(len(shards), len(workers))
+    for shard_id, positions in enumerate(shards):
+        rows_held = Counter[str | None]()
+        for position in positions:
+            rows_held[holders[position]] += sizes[position]
+        limit = quota + (sum(len(ids) > quota for ids in placed.values()) < n_above_quota)
+        free = [worker for worker in workers if len(placed.get(worker, ())) < limit]
+        placed[max(free, key=rows_held.__getitem__)].append(shard_id)
+    return placed
+
+
+class _Plan:
+    """The steps of every batch."""
+
+    def __init__(self, pickled: bytes) -> None:
+        self._calls = cloudpickle.loads(pickled)
+
+    def run(self, position: int, batch: Any) -> Any:
+        return run_steps(batch, position, self._calls[position])
 
 
 def _run_and_pickle(plan: _Plan, position: int, batch: Any) -> bytes:
     """As with a shard's answers, this keeps the result's arrays aligned."""
-    return bytes(cloudpickle.dumps(_run(plan, position, batch)))
+    return bytes(cloudpickle.dumps(plan.run(position, batch)))
 
 
-def _build_shard(
+def _build_shards(
     build: Build,
     n_jobs: int | None,
-    positions: list[int],
-    runs: list[tuple[int, int]],
+    runs_by_shard: list[dict[int, tuple[int, int]]],
     plan: _Plan,
     *batches: Any,
-) -> Any:
-    parts = [_run(plan, *item) for item in zip(positions, batches, strict=True)]
-    if [part and len(part[1]) for part in parts] != [size for _, size in runs]:
-        raise ValueError(
-            "A block came out differently when Dask computed it again. Seed any randomness "
-            "in the graphs of X, y and sample_weight."
-        )
+) -> list[Any]:
     if n_jobs is None or n_jobs < 0:
         n_jobs = max(1, get_worker().state.nthreads + 1 + (n_jobs or -1))
-    return build(join_rows(parts), Site(count_threads(n_jobs), np.empty, runs))
+    shards, unread = [], iter(batches)
+    for runs in runs_by_shard:
+        parts = [plan.run(position, next(unread)) for position in runs]
+        if [part and len(part[1]) for part in parts] != [size for _, size in runs.values()]:
+            raise ValueError(
+                "A block came out differently when Dask computed it again. Seed any "
+                "randomness in the graphs of X, y and sample_weight."
+            )
+        site = Site(count_threads(n_jobs), np.empty, list(runs.values()))
+        shards.append(build(join_rows(parts), site))
+    return shards

@@ -1,154 +1,189 @@
 """Shards that live on Dask workers, and are rebuilt when one dies.
 
-A shard is a Dask actor, since a question to an actor skips the scheduling of a task, which
-would take longer than a layer of a tree. Orders are put off and travel with the next
-question. A rebuilt shard starts from its rows and follows the whole log.
+A worker's shards live in one Dask actor, their *host*, since a question to an actor skips the
+scheduling of a task, which would take longer than a layer of a tree. Orders are put off and
+travel with the next question. A rebuilt host starts from its rows and follows the whole log.
 
 Calls and answers travel as pickles of our own: Dask delivers arrays at any byte offset of its
 messages, and kernels need them aligned.
 """
 
+import time
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from contextlib import suppress
+from functools import reduce
+from typing import Any, ClassVar, NamedTuple
 
 import cloudpickle
 
-from sklearn_ftrl.data.batch_sources import Group
+from sklearn_ftrl.dask._session import POLL_SECONDS, Session
+from sklearn_ftrl.data.batch_sources import Add, Group, LocalGroup
 from sklearn_ftrl.data.batch_stamps import Call, Contribution, Follower, StampedAccumulator
 
-# While an answer is awaited, it is checked this often that its worker lives.
-PATIENCE_SECONDS = 0.5
-# A shard that is lost this often during one question is probably what kills its workers.
+# A host that is lost this often during one question is probably what kills its workers.
 MAX_ATTEMPTS = 4
-# How long a fit waits when there is no worker left at all.
-SECONDS_WITHOUT_WORKERS = 120
-
-
-class Home(NamedTuple):
-    """Where a shard should be built, and how: ``make(*ingredients)``, which are futures."""
-
-    worker: str | None
-    make: Callable[..., Any]
-    ingredients: list[Any]
-
-
-def preferring(worker: str | None) -> dict[str, Any]:
-    """Return the options of a task that should run on a worker, as long as that lives."""
-    return {"workers": [worker], "allow_other_workers": True} if worker else {}
+# A host counts as lost if for this long it neither answers nor says that it is computing.
+MAX_SILENT_SECONDS = 120
 
 
 class _Failure(NamedTuple):
     """A shard's own error, as opposed to one in reaching it."""
 
-    error: Exception
+    # The traceback of a live error would keep the shards alive in a cycle.
+    pickled_error: bytes
+
+
+class _HostedShards(LocalGroup):
+    def answers(self, method: str, *args: Any) -> list[Any]:
+        return list(self.ask(method, *args))
 
 
 class _Host:
-    """The actor around a shard."""
+    """The actor around a worker's shards."""
 
-    def __init__(self, shard_id: int, pickled_make: bytes, *ingredients: Any) -> None:
+    # All the actors on a worker share a thread, so one may be waiting for another.
+    _computing: ClassVar[set[int]] = set()
+
+    def __init__(self, host_id: int, pickled_make: bytes, *ingredients: Any) -> None:
         self._follower: Follower | _Failure
         try:
-            shard = cloudpickle.loads(pickled_make)(*ingredients)
-            self._follower = Follower(shard_id, shard)
+            shards = cloudpickle.loads(pickled_make)(*ingredients)
+            self._follower = Follower(host_id, _HostedShards(shards))
         except Exception as error:
-            self._follower = _Failure(error)
+            self._follower = _Failure(cloudpickle.dumps(error))
 
     def follow(self, start: int, pickled_calls: bytes) -> Contribution | _Failure:
         if isinstance(self._follower, _Failure):
             return self._follower
+        self._computing.add(id(self))
         try:
             answer = self._follower.follow(start, cloudpickle.loads(pickled_calls))
             return answer._replace(value=cloudpickle.dumps(answer.value))
         except Exception as error:
-            return _Failure(error)
+            return _Failure(cloudpickle.dumps(error))
+        finally:
+            self._computing.discard(id(self))
+
+    async def is_computing(self) -> bool:
+        """Dask runs a coroutine on its event loop, so this answers during `follow`."""
+        return bool(self._computing)
 
 
 class _Link:
-    """The way to one shard, and how much of the log that shard is known to have followed."""
+    """The way to one host, and how much of the log that host is known to have followed."""
 
-    def __init__(self, client: Any, shard_id: int, home: Home) -> None:
-        self._client, self.shard_id, self._home = client, shard_id, home
+    def __init__(self, session: Session, worker: str | None, *arguments: Any) -> None:
+        self._session, self._arguments = session, arguments
+        self._future: Any = None
         self.last_error: Exception | None = None
-        self.build(home.worker)
+        self.build(worker)
 
     def build(self, worker: str | None) -> None:
-        """Start to build the shard, on the given worker if that lives."""
-        _, make, ingredients = self._home
-        self._future = self._client.submit(
-            _Host, self.shard_id, cloudpickle.dumps(make), *ingredients,
-            actor=True, pure=False, **preferring(worker),
-        )  # fmt: skip
+        """Start to build the host, on the given worker if that lives."""
+        session = self._session
+        if self._future is not None:
+            session.client.cancel([self._future])
+        self._future = session.submit(_Host, *self._arguments, worker=worker, actor=True)
         self._actor: Any = None
         self.stamp = 0
 
     def send(self, pickled_calls: bytes) -> Any:
-        """Return the future of an answer, or None if the shard is lost."""
+        """Return the future of an answer, or None if the host is lost."""
+        if self._actor is None:
+            self._session.locate([self._future])
         try:
-            with self._client.as_current():
-                self._actor = self._actor or self._future.result()
+            # An actor's handle uses the current client, which need not be the default one.
+            with self._session.client.as_current():
+                self._actor = self._actor or self._future.result(MAX_SILENT_SECONDS)
                 return self._actor.follow(self.stamp, pickled_calls)
         except Exception as error:
             self.last_error = error
             return None
 
-    def receive(self, answer: Any) -> list[Contribution]:
-        """Wait for what the shard delivers, which is nothing if it is lost."""
+    def receive(self, answer: Any) -> Contribution | None:
+        """Wait for what the host delivers, which is None if it is lost."""
+        deadline, probe = time.monotonic() + MAX_SILENT_SECONDS, None
         # A call to a dead worker may never end, but the scheduler fails the actor's future.
         while answer is not None and self._future.status == "finished":
-            is_final = answer.done()
+            is_final = answer.done() or time.monotonic() > deadline
             try:
-                delivery = answer.result(timeout=PATIENCE_SECONDS)
+                delivery = answer.result(timeout=POLL_SECONDS)
             except Exception as error:
                 self.last_error = error
-                if is_final:
-                    break
             else:
                 if isinstance(delivery, _Failure):
-                    raise delivery.error
-                return [delivery]
-        return []
+                    raise cloudpickle.loads(delivery.pickled_error)
+                return delivery
+            if is_final:
+                break
+            with suppress(Exception):
+                if probe is None or probe.done():
+                    answered, probe = probe, self._actor.is_computing()
+                    if answered is not None and answered.result():
+                        deadline = time.monotonic() + MAX_SILENT_SECONDS
+        return None
 
 
 class WorkerGroup(Group):
-    """Shards on a cluster. Dask frees them when this object is dropped."""
+    """Shards on a cluster, which live until the session closes."""
 
-    def __init__(self, client: Any, homes: list[Home]) -> None:
-        self._client = client
-        self._links = [_Link(client, *item) for item in enumerate(homes)]
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._links: list[_Link] = []
+        self._shard_ids: list[int] = []
         self._log: list[Call] = []
 
+    def add_host(
+        self,
+        worker: str | None,
+        shard_ids: list[int],
+        make: Callable[..., list[Any]],
+        ingredients: list[Any],
+    ) -> None:
+        """Start to build the shards ``make(*ingredients)``; the ingredients are futures."""
+        arguments = len(self._links), cloudpickle.dumps(make), *ingredients
+        self._links.append(_Link(self._session, worker, *arguments))
+        self._shard_ids += shard_ids
+
     def tell(self, method: str, *args: Any) -> None:
-        self._log.append((method, args))
+        self._log.append(("tell", (method, *args)))
 
     def ask(self, method: str, *args: Any, changes_state: bool = False) -> Iterator[Any]:
-        self.tell(method, *args)
-        answers = StampedAccumulator(len(self._log))
-        awaited = self._links
-        for _ in range(MAX_ATTEMPTS):
-            self._exchange(awaited, answers)
-            awaited = [link for link in awaited if link.shard_id not in answers]
+        by_host = self._gather(("answers", (method, *args)), changes_state)
+        answers = (answer for of_host in by_host for answer in of_host)
+        by_shard = dict(zip(self._shard_ids, answers, strict=True))
+        return map(by_shard.pop, sorted(by_shard))
+
+    def add_up(self, add: Add, method: str, *args: Any) -> Any:
+        return reduce(add, self._gather(("add_up", (add, method, *args)), False))
+
+    def _gather(self, call: Call, changes_state: bool) -> Iterator[Any]:
+        """Return each host's answer, and rebuild the hosts that are lost on the way."""
+        self._log.append(call)
+        answers, awaited = StampedAccumulator(len(self._log)), dict(enumerate(self._links))
+        for attempt in range(MAX_ATTEMPTS):
+            for link in awaited.values() if attempt else ():
+                link.build(None)
+            self._exchange(list(awaited.values()), answers)
+            awaited = {at: link for at, link in awaited.items() if at not in answers}
             if not awaited:
                 if not changes_state:
                     self._log[-1] = None
                 return map(cloudpickle.loads, answers.take())
-            self._client.wait_for_workers(1, timeout=SECONDS_WITHOUT_WORKERS)
-            for link in awaited:
-                link.build(None)
         raise RuntimeError(
             f"A shard of the rows was lost {MAX_ATTEMPTS} times in a row. Its workers may be "
             "running out of memory, or its blocks were scattered and cannot be computed "
             "again. Add workers, or load the data with Dask's own readers."
-        ) from awaited[0].last_error
+        ) from awaited.popitem()[1].last_error
 
     def _exchange(self, links: list[_Link], answers: StampedAccumulator) -> None:
-        """Send each shard the calls that it has yet to hear, and gather the answers."""
+        """Send each host the calls that it has yet to hear, and gather the answers."""
         news = {
             stamp: cloudpickle.dumps(self._log[stamp:])
             for stamp in {link.stamp for link in links}
         }
         pending = [link.send(news[link.stamp]) for link in links]
         for link, answer in zip(links, pending, strict=True):
-            for contribution in link.receive(answer):
-                if answers.add(contribution):
-                    self._links[contribution.shard_id].stamp = contribution.stamp
+            contribution = link.receive(answer)
+            if contribution is not None and answers.add(contribution):
+                link.stamp = contribution.stamp

@@ -9,6 +9,7 @@ calls as a `Group`.
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import reduce
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -31,6 +32,8 @@ class Site(NamedTuple):
 
 # From joined rows and their site to an object with methods.
 Build = Callable[[Any, Site], Any]
+# From two shards' answers to the answer for the rows of both.
+Add = Callable[[Any, Any], Any]
 
 
 class Group(ABC):
@@ -43,6 +46,14 @@ class Group(ABC):
     @abstractmethod
     def tell(self, method: str, *args: Any) -> None:
         """Call a method without an answer; it may be put off until the next question."""
+
+    def add_up(self, add: Add, method: str, *args: Any) -> Any:
+        """Return the sum of the answers to a question that changes nothing.
+
+        ``add`` must be exact, as for integers: answers are added where they arise, in any
+        order, so that fewer travel.
+        """
+        return reduce(add, self.ask(method, *args))
 
 
 class LocalGroup(Group):

@@ -4,11 +4,13 @@ Side by side, each shard learns a piece of its rows from the same model, and the
 are merged as `_ftrl_merging` describes.
 """
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property, reduce
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 import scipy.sparse as sp
@@ -26,6 +28,12 @@ MIN_MERGES, MIN_MERGES_PER_SHARD, MAX_VISITS_PER_MERGE = 32, 8, 1 << 15
 
 # A pass's number, its number of pieces, and whether its rows are new to the model.
 Plan = tuple[int, int, bool]
+# The cells that a piece updates, the intercept's last, and how often.
+Uses = tuple[np.ndarray, np.ndarray]
+
+# Tables of cells by thread and shape. The parts that take turns on a thread share one, as it
+# is as large as the model, and it is freed with the last of them.
+_SCRATCH_CELLS: WeakValueDictionary[tuple[int, ...], np.ndarray] = WeakValueDictionary()
 
 
 class Update(NamedTuple):
@@ -68,7 +76,7 @@ class Part:
     ) -> None:
         self.schedule, self._weights, self._n_threads = schedule, weights, n_threads
         self._pieces: dict[Plan, list[Visits]] = {}
-        self._uses: dict[tuple[Plan, int], tuple[np.ndarray, np.ndarray]] = {}
+        self._uses: dict[tuple[Plan, int], Uses] = {}
         self._scratch: np.ndarray | None = None
 
     def count_visits(self) -> tuple[int, bool]:
@@ -98,15 +106,14 @@ class Part:
             self._pieces = {plan: list(self.schedule.blocks(plan[0], size, plan[2]))}
         return self._pieces[plan][index] if index < len(self._pieces[plan]) else None
 
-    def count_uses(self, plan: Plan, index: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return the cells that a piece updates, the intercept's last, and how often."""
+    def count_uses(self, plan: Plan, index: int) -> Uses:
         if (plan, index) not in self._uses:
             self._uses = {
                 (plan, index): _count_uses(self.schedule.X, self._visits(plan, index))
             }
         return self._uses[plan, index]
 
-    def learn_piece(
+    def _learn_piece(
         self, start: State, all_uses: np.ndarray, options: Options, plan: Plan, index: int
     ) -> Update | None:
         """Learn from a compact state of the cells that the shards use ``all_uses`` times."""
@@ -130,11 +137,20 @@ class Part:
             len(visits.rows),
         )
 
+    def learn_and_look_ahead(
+        self, start: State, all_uses: np.ndarray, options: Options, plan: Plan, index: int
+    ) -> tuple[Update | None, Uses]:
+        """Learn a piece and count the uses of the next, which saves a question."""
+        update = self._learn_piece(start, all_uses, options, plan, index)
+        return update, self.count_uses(plan, index + 1)
+
     def _blank_like(self, start: State) -> State:
         """Return a whole state with empty tallies, whose cells are left over from before."""
         shape = (start.n_features + 1, *start.cells.shape[1:])
-        if self._scratch is None or self._scratch.shape != shape:
-            self._scratch = np.zeros(shape)
+        key = (threading.get_ident(), *shape)
+        self._scratch = _SCRATCH_CELLS.get(key)
+        if self._scratch is None:
+            self._scratch = _SCRATCH_CELLS[key] = np.zeros(shape)
         return replace(
             start, cells=self._scratch, columns=None,
             fresh_tally=np.zeros_like(start.fresh_tally), fresh_start_loss=0.0,
@@ -216,34 +232,37 @@ class SideBySide(Parts):
             -(-max(lengths) // MAX_VISITS_PER_MERGE),
         )
         plan = state.n_passes, min(n_pieces, max(lengths)), is_fresh
+        uses = list(self.ask("count_uses", plan, 0))
         for index in range(plan[1]):
-            for update in self._learn_piece(state, options, plan, index):
+            if not any(len(cells) for cells, _ in uses):
+                break
+            updates, uses = self._learn_and_merge(state, uses, options, plan, index)
+            for update in updates:
                 state.fresh_tally += update.fresh_sums[:-1]
                 state.fresh_start_loss += float(update.fresh_sums[-1])
                 state.n_visits += update.n_visits
                 yield update.sums
 
-    def _learn_piece(
-        self, state: State, options: Options, plan: Plan, index: int
-    ) -> list[Update]:
-        answers = zip(*self.ask("count_uses", plan, index), strict=True)
-        cells, uses = map(np.concatenate, answers)
-        if len(cells) == 0:
-            return []
+    def _learn_and_merge(
+        self, state: State, uses: list[Uses], options: Options, plan: Plan, index: int
+    ) -> tuple[list[Update], list[Uses]]:
+        """Return the shards' updates from one piece, and their uses in the next."""
+        cells, counts = map(np.concatenate, zip(*uses, strict=True))
         used, places = compact(cells, state.n_features + 1)
         start = replace(state, cells=state.cells[used], columns=used[:-1])
-        all_uses = np.bincount(places, uses)
-        updates = list(
-            filter(None, self.ask("learn_piece", start, all_uses, options, plan, index))
+        all_uses = np.bincount(places, counts)
+        answers = list(
+            self.ask("learn_and_look_ahead", start, all_uses, options, plan, index)
         )
+        updates = [update for update, _ in answers if update is not None]
         votes = np.zeros((len(used), 3, state.cells.shape[2]))
         for update in updates:
             votes[update.places] += update.vote
         state.cells[used] = merge_votes(start, votes)
-        return updates
+        return updates, [next_uses for _, next_uses in answers]
 
 
-def _count_uses(X: Any, visits: Visits | None) -> tuple[np.ndarray, np.ndarray]:
+def _count_uses(X: Any, visits: Visits | None) -> Uses:
     if visits is None:
         return np.empty(0, np.intp), np.empty(0, np.intp)
     rows = X[visits.rows]

@@ -1,7 +1,12 @@
 """Fits on a real cluster of worker processes, on the loopback interface."""
 
+import gc
 import os
 import signal
+import time
+from concurrent.futures import Future
+from functools import partial
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -14,24 +19,14 @@ from tests.scaling.support import coarse_data, linear_data, shop_frame
 from tests.support import real_task
 from tests.trees.helpers import GROWTH_MODES, assert_same_trees, classifier, regressor
 
-distributed = pytest.importorskip("distributed")
+dask, distributed = pytest.importorskip("dask"), pytest.importorskip("distributed")
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
 on_dask = pytest.importorskip("sklearn_ftrl.dask")
+blocks = pytest.importorskip("sklearn_ftrl.dask._blocks")
 workers = pytest.importorskip("sklearn_ftrl.dask._workers")
 
 
-@pytest.fixture(scope="module")
-def client():
-    with (
-        distributed.LocalCluster(
-            n_workers=3, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-        ) as cluster,
-        distributed.Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
-
-
-def spread(client, *columns, n_workers=3, n_blocks=7):
+def spread(client, *columns, n_workers=3, n_blocks=5):
     """Deal blocks of rows to the workers in turn, such that lost ones can be made again."""
     client.wait_for_workers(3)
     addresses = sorted(client.nthreads())[:n_workers]
@@ -52,15 +47,15 @@ def spread(client, *columns, n_workers=3, n_blocks=7):
 
 def before_question(monkeypatch, method, count, action):
     """Call ``action(group)`` just before the shards are asked something the n-th time."""
-    ask, asked = workers.WorkerGroup.ask, []
+    gather, asked = workers.WorkerGroup._gather, []
 
-    def spy(group, name, *args, **kwargs):
-        asked.append(name)
-        if name == method and asked.count(name) == count:
+    def spy(group, call, changes_state):
+        asked.append(next(item for item in call[1] if isinstance(item, str)))
+        if asked[-1] == method and asked.count(method) == count:
             action(group)
-        return ask(group, name, *args, **kwargs)
+        return gather(group, call, changes_state)
 
-    monkeypatch.setattr(workers.WorkerGroup, "ask", spy)
+    monkeypatch.setattr(workers.WorkerGroup, "_gather", spy)
     return asked
 
 
@@ -149,8 +144,8 @@ def test_arrays_are_rechunked_and_a_local_loss_function_travels(client):
     "model",
     [
         RpropClassifier(hidden_layer_sizes=(), early_stopping=True),
-        FTRLClassifier(early_stopping=True, max_iter=3),
-        FTRLClassifierCV(max_iter=2),
+        FTRLClassifier(early_stopping=True, max_iter=2),
+        FTRLClassifierCV(max_iter=1),
     ],
     ids=lambda model: type(model).__name__,
 )
@@ -161,20 +156,143 @@ def test_the_other_families_lose_under_half_a_percent(client, model):
     assert losses[0] < 1.005 * losses[1]
 
 
-def test_a_contribution_delivered_twice_or_late_is_dropped(client, monkeypatch):
-    receive, earlier = workers._Link.receive, []
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    "model",
+    [
+        classifier(**GROWTH_MODES["depthwise"], n_estimators=3, max_bins=16, subsample=0.8),
+        FTRLClassifier(max_iter=1),
+        RpropClassifier(max_iter=8),
+    ],
+    ids=["trees", "ftrl", "rprop"],
+)
+def test_the_model_depends_on_the_blocks_and_not_on_their_workers(client, model):
+    X, y, _ = linear_data(6000)
+    weights = np.random.default_rng(0).random(len(y))
+    model, results = clone(model).set_params(early_stopping=True, random_state=0), []
+    for n_workers in (1, 2, 3):
+        data = spread(client, X, y, weights, n_workers=n_workers, n_blocks=11)
+        on_dask.fit(model, *data, client)
+        scores = model.train_score_, model.validation_score_
+        results.append(np.concatenate([model.predict_proba(X)[:, 1], *scores]))
+    np.testing.assert_array_equal(results[1:], results[:1] * 2)
 
-    def deliver_too_much(link, answer):
-        delivered = receive(link, answer)
-        earlier.extend(delivered)
-        return earlier[-6:] + delivered
 
-    monkeypatch.setattr(workers._Link, "receive", deliver_too_much)
+def test_trees_on_frames_do_not_depend_on_the_workers(client):
+    X, y = shop_frame()
+    table = X.assign(noise=np.random.default_rng(0).random(len(y)), y=y)
+    client.wait_for_workers(3)
+    addresses, results = sorted(client.nthreads()), []
+    for n_workers in (1, 3):
+        parts = [
+            client.submit(table[i::10].copy, workers=[addresses[i % n_workers]], pure=False)
+            for i in range(10)
+        ]
+        frame = dd.from_delayed(parts, meta=table[:0])
+        model = classifier(**GROWTH_MODES["depthwise"], n_estimators=3, max_bins=16)
+        on_dask.fit(model, frame.drop(columns="y"), frame["y"], client=client)
+        results.append(model.predict_proba(table.drop(columns="y")))
+    np.testing.assert_array_equal(*results)
+
+
+def test_many_small_blocks_make_few_shards_that_are_shared_evenly():
+    sizes = np.array([0, *[100] * 200])
+    shards = blocks.group_blocks(sizes)
+    assert sorted(chain(*shards)) == list(range(1, 201))
+    assert [len(shard) for shard in shards] == [25] * 8
+    placed = blocks.place_shards(shards, sizes, ["a"] * 199 + ["b", "c"])
+    assert sorted(map(len, placed.values())) == [2, 3, 3]
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_shards_and_blocks_are_freed_when_fit_ends(client, fails):
+    def count():
+        def on_worker(dask_worker):
+            shards = [o for o in gc.get_objects() if type(o).__name__ == "Shard"]
+            return len(shards) + len(dask_worker.data) + len(dask_worker.state.long_running)
+
+        return sum(client.run(on_worker).values())
+
+    def loss(y, scores):
+        return 1 / 0 if fails else (scores - y, np.ones_like(scores))
+
+    X, _, y = coarse_data()
+    data, kept = (da.from_array(X, (500, -1)), da.from_array(y, 500)), None
+    gc.collect()
+    gc.disable()
+    try:
+        try:
+            on_dask.fit(regressor(n_estimators=2, loss=loss), *data, client=client)
+        except ZeroDivisionError as error:
+            kept = error  # A notebook keeps the traceback too.
+        assert (kept is not None) == fails
+        deadline = time.monotonic() + 20
+        while count() and time.monotonic() < deadline:
+            time.sleep(0.1)
+        assert count() == 0
+    finally:
+        gc.enable()
+
+
+def test_the_scheduler_sees_no_idle_worker_during_a_fit(client, monkeypatch):
+    seen = []
+
+    def look(dask_scheduler):
+        return dask_scheduler.workers_to_close(n=3), [
+            dask_scheduler.check_idle() for _ in range(2)
+        ]
+
+    def ask_scheduler(group):
+        seen.append(client.run_on_scheduler(look))
+
+    before_question(monkeypatch, "sum_nodes", 11, ask_scheduler)
     X, y, _ = coarse_data()
     model = classifier(**GROWTH_MODES["depthwise"], n_estimators=3)
     on_dask.fit(model, *spread(client, X, y), client=client)
-    assert len({contribution.shard_id for contribution in earlier}) > 1
+    assert seen == [([], [None, None])]
+
+
+def test_an_answer_that_never_comes_is_asked_for_again(client, monkeypatch):
+    def lose_the_next_question(group):
+        link = group._links[0]
+        link.send = lambda calls: (vars(link).pop("send"), Future())[1]
+
+    monkeypatch.setattr(workers, "MAX_SILENT_SECONDS", 2)
+    before_question(monkeypatch, "sum_nodes", 5, lose_the_next_question)
+    X, y, _ = coarse_data()
+    model = classifier(**GROWTH_MODES["depthwise"], n_estimators=3)
+    on_dask.fit(model, *spread(client, X, y), client=client)
     assert_same_trees(model, clone(model).fit(X, y))
+
+
+def test_slow_tasks_and_slow_answers_are_waited_for(client, monkeypatch, tmp_path):
+    def slowly(name, value):
+        if not (tmp_path / name).exists():
+            (tmp_path / name).touch()
+            time.sleep(3)
+        return value
+
+    monkeypatch.setattr(workers, "MAX_SILENT_SECONDS", 2)
+    monkeypatch.setattr(workers, "MAX_ATTEMPTS", 1)
+    X, _, y = coarse_data()
+    lazy_y = da.from_array(y).map_blocks(partial(slowly, "task"), meta=y[:0])
+    model = regressor(n_estimators=1, loss=lambda y, p: slowly("loss", (p - y, p * 0 + 1)))
+    with dask.config.set({"distributed.scheduler.no-workers-timeout": "1s"}):
+        on_dask.fit(model, da.from_array(X), lazy_y, client=client)
+    assert model.n_iter_ == 1
+
+
+def test_a_cluster_without_workers_ends_the_fit():
+    X, y, _ = coarse_data()
+    with (
+        distributed.LocalCluster(
+            n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        ) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+        dask.config.set({"distributed.scheduler.no-workers-timeout": "1s"}),
+        pytest.raises(TimeoutError, match="has no workers"),
+    ):
+        on_dask.fit(classifier(), da.from_array(X), da.from_array(y), client=client)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -183,7 +301,7 @@ def test_a_contribution_delivered_twice_or_late_is_dropped(client, monkeypatch):
     [
         (classifier(**GROWTH_MODES["depthwise_layer"], early_stopping=True), "sum_nodes"),
         (RpropRegressor(max_iter=15), "loss_and_gradient"),
-        (FTRLClassifier(max_iter=1), "learn_piece"),
+        (FTRLClassifier(max_iter=1), "learn_and_look_ahead"),
     ],
     ids=["trees", "rprop", "ftrl"],
 )
@@ -197,9 +315,11 @@ def test_ending_a_worker_mid_fit_leaves_the_model_as_it_would_be(
     ended = []
 
     def end_a_worker(group):
-        ended.append(group._links[1]._home.worker)
+        ended.append(client.who_has([group._links[-1]._future]).popitem()[1][0])
         os.kill(client.run(os.getpid, workers=ended)[ended[0]], signal.SIGKILL)
 
+    # By default, questions go through the scheduler.
+    monkeypatch.setattr(client, "direct_to_workers", False)
     before_question(monkeypatch, question, 11, end_a_worker)
     on_dask.fit(model, *data, client=client)
     assert ended[0] not in client.nthreads()

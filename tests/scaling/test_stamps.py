@@ -25,8 +25,8 @@ def as_sums(entries):
 def test_known_sums_leave_out_stale_updates(case):
     accumulator = StampedAccumulator(case["params"]["stamp"])
     n_accepted = sum(
-        accumulator.add(Contribution(update["stamp"], shard_id, as_sums(update["entries"])))
-        for shard_id, update in enumerate(case["input"]["updates"])
+        accumulator.add(Contribution(update["stamp"], host_id, as_sums(update["entries"])))
+        for host_id, update in enumerate(case["input"]["updates"])
     )
     total = reduce(add_layer_sums, accumulator.take())
     entries = [
@@ -38,7 +38,7 @@ def test_known_sums_leave_out_stale_updates(case):
     assert_matches(entries, case["expected"]["entries"], case["tol"])
 
 
-def test_each_shard_counts_once_and_in_a_fixed_order():
+def test_each_host_counts_once_and_in_a_fixed_order():
     accumulator = StampedAccumulator(7)
     arrivals = [(7, 1, "b"), (7, 1, "again"), (6, 0, "stale"), (7, 0, "a")]
     kept = [accumulator.add(Contribution(*arrival)) for arrival in arrivals]
@@ -47,7 +47,7 @@ def test_each_shard_counts_once_and_in_a_fixed_order():
     assert not accumulator.add(Contribution(7, 2, "late"))
 
 
-def test_a_shard_applies_each_call_once_and_notices_a_gap():
+def test_a_host_applies_each_call_once_and_notices_a_gap():
     shard, log = [], [("append", (1,)), None, ("append", (2,)), ("copy", ())]
     follower = Follower(5, shard)
     follower.follow(0, log[:2])
