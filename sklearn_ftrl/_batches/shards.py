@@ -58,6 +58,15 @@ class Shards(ABC, Generic[Shard]):
         """Return the sum of the answers."""
         return reduce(operator.add, self.ask(method, *args, **kwargs))
 
+    def add_integers(
+        self,
+        method: Callable[Concatenate[Shard, Arguments], Answer],
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Answer:
+        """Like `add_up`, for exact sums: each worker adds its shards' first, so less travels."""
+        return self.add_up(method, *args, **kwargs)
+
     def only_shard(self) -> Shard | None:
         """Return the shard, if there is just one and it is in this process."""
         return None

@@ -12,7 +12,7 @@ from sklearn_ftrl._batches.shards import LocalShards, Shards, Site
 from sklearn_ftrl._batches.sources import Build, Source
 from sklearn_ftrl._batches.stream import windows
 from sklearn_ftrl._linear.merging import merge_contributions
-from sklearn_ftrl._linear.shards import LinearShard, PassPlan, Update
+from sklearn_ftrl._linear.shards import LinearShard, PassPlan, Update, Uses
 from sklearn_ftrl._linear.state import State
 from sklearn_ftrl._linear.updates import Options, PassLoss
 from sklearn_ftrl._tables.columns import compact
@@ -91,33 +91,31 @@ class ParallelPasses(Passes):
             -(-max(lengths) // MAX_VISITS_PER_MERGE),
         )
         plan = state.n_passes, min(n_pieces, max(lengths)), is_fresh
+        uses = list(self.shards.ask(LinearShard.count_uses, plan, 0))
         for index in range(plan[1]):
-            for update in self._learn_piece(state, options, plan, index):
+            if not any(len(cells) for cells, _ in uses):
+                break
+            updates, uses = self._learn_and_merge(state, uses, options, plan, index)
+            for update in updates:
                 state.fresh_tally += update.fresh_sums[:-1]
                 state.fresh_start_loss += float(update.fresh_sums[-1])
                 state.n_visits += update.n_visits
                 yield update.loss
 
-    def _learn_piece(
-        self, state: State, options: Options, plan: PassPlan, index: int
-    ) -> list[Update]:
-        answers = zip(*self.shards.ask(LinearShard.count_uses, plan, index), strict=True)
-        cells, uses = map(np.concatenate, answers)
-        if len(cells) == 0:
-            return []
+    def _learn_and_merge(
+        self, state: State, uses: list[Uses], options: Options, plan: PassPlan, index: int
+    ) -> tuple[list[Update], list[Uses]]:
+        """Return the shards' updates from one piece, and their uses in the next."""
+        cells, counts = map(np.concatenate, zip(*uses, strict=True))
         used, places = compact(cells, state.n_features + 1)
         start = replace(state, cells=state.cells[used], columns=used[:-1])
-        all_uses = np.bincount(places, uses)
-        updates = list(
-            filter(
-                None,
-                self.shards.ask(
-                    LinearShard.learn_piece, start, all_uses, options, plan, index
-                ),
-            )
+        all_uses = np.bincount(places, counts)
+        answers = list(
+            self.shards.ask(LinearShard.learn_piece, start, all_uses, options, plan, index)
         )
+        updates = [update for update, _ in answers if update is not None]
         contributions = np.zeros((len(used), 3, state.cells.shape[2]))
         for update in updates:
             contributions[update.places] += update.contribution
         state.cells[used] = merge_contributions(start, contributions)
-        return updates
+        return updates, [next_uses for _, next_uses in answers]

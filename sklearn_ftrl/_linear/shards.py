@@ -21,6 +21,8 @@ from sklearn_ftrl._tables.columns import compact
 
 # A pass's number, its number of pieces, and whether its rows are new to the model.
 PassPlan = tuple[int, int, bool]
+# The cells that a piece updates, the intercept's last, and how often.
+Uses = tuple[np.ndarray, np.ndarray]
 
 # Tables of cells by thread and shape. Each is as large as the model, so the shards that take
 # turns on a thread share one, which is freed with the last of them.
@@ -71,7 +73,7 @@ class LinearShard:
             pooled = pool_rows(rows.X, rows.y, rows.weights, seed)
             self.schedule = Shuffled(rows.X, rows.y, pooled, seed)
         self._pieces: dict[PassPlan, list[Visits]] = {}
-        self._uses: dict[tuple[PassPlan, int], tuple[np.ndarray, np.ndarray]] = {}
+        self._uses: dict[tuple[PassPlan, int], Uses] = {}
         self._scratch: np.ndarray | None = None
 
     def count_visits(self) -> tuple[int, bool]:
@@ -100,8 +102,7 @@ class LinearShard:
             self._pieces = {plan: list(self.schedule.blocks(plan[0], size, plan[2]))}
         return self._pieces[plan][index] if index < len(self._pieces[plan]) else None
 
-    def count_uses(self, plan: PassPlan, index: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return the cells that a piece updates, the intercept's last, and how often."""
+    def count_uses(self, plan: PassPlan, index: int) -> Uses:
         if (plan, index) not in self._uses:
             self._uses = {
                 (plan, index): _count_uses(self.schedule.X, self._visits(plan, index))
@@ -115,11 +116,14 @@ class LinearShard:
         options: Options,
         plan: PassPlan,
         index: int,
-    ) -> Update | None:
-        """Learn from a compact state of the cells that the shards use ``all_uses`` times."""
+    ) -> tuple[Update | None, Uses]:
+        """Learn from a compact state of the cells that the shards use ``all_uses`` times.
+
+        The next piece's uses come back too, which saves a question.
+        """
         visits = self._visits(plan, index)
         if visits is None:
-            return None
+            return None, self.count_uses(plan, index + 1)
         assert start.columns is not None
         used, uses = self.count_uses(plan, index)
         places = np.searchsorted(np.append(start.columns, start.n_features), used)
@@ -129,13 +133,14 @@ class LinearShard:
         piece: Any = _Piece(self.schedule.X, self.schedule.reader, visits)
         options = options._replace(n_threads=self._n_threads)
         loss = learn_pass(state, piece, options, is_fresh=plan[2])
-        return Update(
+        update = Update(
             places,
             shard_contribution(start, before, state.cells[used], shares),
             loss,
             np.append(state.fresh_tally, state.fresh_start_loss),
             len(visits.rows),
         )
+        return update, self.count_uses(plan, index + 1)
 
     def _blank_like(self, start: State) -> State:
         """Return a whole state with empty tallies, whose cells are left over from before."""
@@ -150,7 +155,7 @@ class LinearShard:
         )  # fmt: skip
 
 
-def _count_uses(X: Any, visits: Visits | None) -> tuple[np.ndarray, np.ndarray]:
+def _count_uses(X: Any, visits: Visits | None) -> Uses:
     if visits is None:
         return np.empty(0, np.intp), np.empty(0, np.intp)
     rows = X[visits.rows]

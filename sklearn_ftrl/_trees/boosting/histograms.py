@@ -1,13 +1,12 @@
 """Where a grower gets its histograms: from one shard, or added up over several."""
 
-from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sklearn_ftrl._batches.shards import Shards
 from sklearn_ftrl._kernels.histogram import Histogram
-from sklearn_ftrl._trees.boosting.tree_shard import LayerSums, TreeShard
+from sklearn_ftrl._trees.boosting.tree_shard import TreeShard
 
 
 def histogram_source(
@@ -38,9 +37,10 @@ class _SummedSource(NamedTuple):
     def fill(
         self, splits: np.ndarray, nodes: list[int], histograms: list[Histogram]
     ) -> None:
-        answers = self.shards.ask(
+        sums = self.shards.add_integers(
             TreeShard.sum_nodes, self.position, self.is_active, splits, nodes
         )
-        sums = reduce(LayerSums.merge, answers)
-        for histogram, dense, listed in zip(histograms, *sums, strict=True):
+        for histogram, dense, listed in zip(
+            histograms, sums.dense, sums.listed, strict=True
+        ):
             histogram.set_arrays(dense, *(listed or (np.empty(0, np.int32), dense[:0])))

@@ -1,7 +1,7 @@
 """A shard's sums by value and by bin: sketches and histograms."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,14 +16,14 @@ from sklearn_ftrl._trees.boosting.partition_shard import OpenTree, PartitionShar
 Listed = tuple[np.ndarray, np.ndarray] | None
 
 
-class LayerSums(NamedTuple):
+@dataclass(frozen=True)
+class LayerSums:
     """The histograms of some nodes, in the form in which they travel."""
 
     dense: np.ndarray  # (n_nodes, 1 + n_dense_cells, n_words)
     listed: list[Listed]
 
-    def merge(self, other: "LayerSums") -> "LayerSums":
-        """Return the sums of both sets of rows."""
+    def __add__(self, other: "LayerSums") -> "LayerSums":
         return LayerSums(
             self.dense + other.dense, list(map(_add_listed, self.listed, other.listed))
         )

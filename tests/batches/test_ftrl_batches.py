@@ -9,7 +9,7 @@ from sklearn.metrics import log_loss, mean_squared_error
 from benchmarks.workloads import clicks
 from sklearn_ftrl import FTRLClassifier, FTRLClassifierCV, FTRLRegressor
 from sklearn_ftrl._linear import passes
-from tests.scaling.support import SLOPES, cut, fit_side_by_side, linear_data
+from tests.batches.support import SLOPES, cut, fit_side_by_side, linear_data
 
 (X, Y, TARGET), (X_TEST, Y_TEST, TARGET_TEST) = linear_data(), linear_data(seed=1)
 

@@ -14,7 +14,7 @@ from sklearn.base import clone
 
 from sklearn_ftrl import FTRLClassifier, RpropClassifier
 from sklearn_ftrl._batches.cache import Cache
-from tests.scaling.support import cut, linear_data
+from tests.batches.support import cut, linear_data
 from tests.trees.helpers import classifier
 
 X, Y, _ = linear_data(2000)

@@ -9,7 +9,7 @@ from sklearn.metrics import log_loss
 from sklearn_ftrl import GBDTClassifier
 from sklearn_ftrl._batches import batches as shared
 from sklearn_ftrl._batches.cache import Cache
-from tests.scaling.support import coarse_data, cut, shop_frame
+from tests.batches.support import coarse_data, cut, shop_frame
 from tests.support import real_task
 from tests.trees.helpers import (
     GROWTH_MODES,

@@ -7,7 +7,7 @@ from sklearn.base import clone
 from sklearn.metrics import log_loss, mean_absolute_error
 
 from sklearn_ftrl import RpropClassifier, RpropRegressor
-from tests.scaling.support import cut, linear_data
+from tests.batches.support import cut, linear_data
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 (X, Y, TARGET), (X_TEST, Y_TEST, TARGET_TEST) = linear_data(5000), linear_data(seed=1)

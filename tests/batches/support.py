@@ -5,8 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from sklearn_ftrl._batches.shards import Site
-from sklearn_ftrl._batches.sources import LocalGroup
+from sklearn_ftrl._batches.shards import LocalShards, Site
 from sklearn_ftrl._batches.stream import Stream
 from tests.trees.helpers import mixed_data
 
@@ -44,15 +43,15 @@ def linear_data(n_rows=20_000, seed=0):
 
 
 class Dealt(Stream):
-    """Settles each batch as a shard that learns beside the others, as on a cluster."""
+    """Makes each batch a shard that learns beside the others, as on a cluster."""
 
     is_local = False
 
-    def settle(self, build, sizes, n_jobs):
-        site = Site(1, np.empty, [])
-        return LocalGroup([build(rows, site) for rows in self.results()])
+    def to_shards(self, build, sizes, n_jobs):
+        site = Site(1)
+        return LocalShards([build(rows, site) for rows in self.results()])
 
 
 def fit_side_by_side(model, X, y, n_shards):
     edges = np.linspace(0, len(y), n_shards + 1).astype(int)
-    return model._fit_source(Dealt(cut(X, y, at=edges[:-1])), None)
+    return model._fit_source(Dealt(cut(X, y, at=edges[:-1])), (None, None, None))
