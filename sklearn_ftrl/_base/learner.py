@@ -108,7 +108,8 @@ class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
         Parameters
         ----------
         X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
-            An absent sparse entry is 0. The trees take NaN for a missing value.
+            An absent sparse entry is 0. A frame may hold categories, dates, text and gaps;
+            the trees take NaN in an array too.
         y : array-like of shape (n_samples,)
             The tree and Rprop regressors also take shape (n_samples, n_outputs).
         sample_weight : array-like of shape (n_samples,), default=None

@@ -42,7 +42,7 @@ def check_matrix(estimator: Any, X: Any, *, reset: bool, allow_nan: bool) -> Mat
     elif not X.flags.aligned:
         X = X.copy()
     if not allow_nan:
-        _check_finite(X)
+        check_finite(X)
     return X
 
 
@@ -100,7 +100,7 @@ def refuse_times(name: str, given: Any) -> None:
     if subjects:
         raise ValueError(
             f"{subjects[0]} holds dates or durations, which have no fixed unit. Convert them to "
-            "numbers, such as seconds. Only the trees take them as they are, in a frame."
+            "numbers, such as seconds. A model takes them as they are if fitted on them in a frame."
         )
 
 
@@ -117,20 +117,30 @@ def _to_floats(estimator: Any, X: Any) -> np.ndarray:
     except ValueError as error:
         if "could not convert string" in str(error):
             raise ValueError(
-                f"X holds text ({error}). Encode it, as FieldHasher does, or give the trees a "
-                "frame or categorical_features."
+                f"X holds text in column {_find_text_column(X)} ({error}). Pass a frame, encode "
+                "it as FieldHasher does, or list it in the trees' categorical_features."
             ) from None
         raise
 
 
-def _check_finite(X: Matrix) -> None:
+def _find_text_column(X: Any) -> int:
+    for position, column in enumerate(np.atleast_2d(np.array(X, object)).T):
+        try:
+            column.astype(np.float64)
+        except (TypeError, ValueError):
+            return position
+    return 0
+
+
+def check_finite(X: Matrix) -> None:
+    """Refuse NaN and infinity."""
     values = X.data if sp.issparse(X) else X
     # NaN spreads to the extremes, and these two passes need no temporary array.
     if values.size and not (np.isfinite(values.min()) and np.isfinite(values.max())):
         found = "NaN" if np.isnan(values.min()) else "infinity"
         raise ValueError(
-            f"Input X contains {found}. Impute or drop such values, or use the boosted "
-            "trees, which accept them."
+            f"Input X contains {found}. Impute or drop such values. The trees accept them, and "
+            "the other families fill gaps if they are fitted on a frame."
         )
 
 

@@ -1,5 +1,6 @@
 """Recognising data frames, and comparing their column names with the fitted ones."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -42,13 +43,51 @@ def note_columns(estimator: Any, X: Any, *, reset: bool) -> None:
     """Record (``reset``) the number and names of X's columns, or compare their number.
 
     scikit-learn does not know the names of every kind of frame, so they are recorded here,
-    and the caller compares them with `check_names`.
+    and the caller compares them with `check_names`. Names that are not all strings are
+    recorded and compared here, as ``_column_labels``.
     """
-    names = column_names(open_frame(X))
+    frame = open_frame(X)
+    names = column_names(frame)
+    if frame is not None and names is None:
+        X = np.broadcast_to(0, frame.shape)  # scikit-learn refuses names of mixed types.
     if reset or names is None or fitted_names(estimator) is None:
         validate_data(estimator, X, reset=reset, skip_check_array=True)
     if reset and names is not None:
         estimator.feature_names_in_ = np.array(names, dtype=object)
+    note_labels(estimator, frame, reset=reset)
+
+
+def note_labels(estimator: Any, frame: nw.DataFrame | None, *, reset: bool) -> None:
+    """Record or compare, as text, column names that are not all strings."""
+    labels = None if frame is None else tuple(map(str, frame.columns))
+    if reset:
+        estimator.__dict__.pop("_column_labels", None)
+        if labels is not None and column_names(frame) is None:
+            estimator._column_labels = labels
+        return
+    fitted = getattr(estimator, "_column_labels", None)
+    if labels is None or fitted is None or labels == fitted:
+        return
+    if sorted(labels) == sorted(fitted):
+        check_names(fitted, labels)
+    # Numbers are often mere positions, so other ones need not mean other columns.
+    warnings.warn(
+        f"X has the columns {list(labels[:MAX_NAMES_SHOWN])}, where fit had "
+        f"{list(fitted[:MAX_NAMES_SHOWN])}. They are taken by position; name them as in fit.",
+        stacklevel=2,
+    )
+
+
+def check_input_features(estimator: Any, input_features: Any) -> None:
+    """Compare the argument of ``get_feature_names_out`` with the fitted columns."""
+    names = tuple(input_features)
+    if names != (fitted_names(estimator) or names):
+        raise ValueError("input_features is not equal to feature_names_in_.")
+    if len(names) != estimator.n_features_in_:
+        raise ValueError(
+            "input_features should have length equal to the number of features "
+            f"({estimator.n_features_in_}), got {len(names)}."
+        )
 
 
 def check_names(fitted: Sequence[str] | np.ndarray | None, given: Names) -> None:

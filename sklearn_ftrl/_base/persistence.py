@@ -15,10 +15,13 @@ from sklearn_ftrl._base.commit import lock_of, shallow_copy
 
 Self = TypeVar("Self", bound="Persistent")
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 VERSION_KEY = "_format_version"
 # For each earlier version, what turns a class and its state into the next version's state.
-MIGRATIONS: dict[int, Callable[[type, dict[str, Any]], dict[str, Any]]] = {}
+MIGRATIONS: dict[int, Callable[[type, dict[str, Any]], dict[str, Any]]] = {
+    # Format 2 adds only fields and parts, whose defaults describe the models of format 1.
+    1: lambda cls, state: state,
+}
 
 # What scikit-learn keeps on an estimator while it fits, and so on a callback's snapshots.
 _RUNNING_FIT = ("_callback_fit_ctx", "_skl_callbacks_to_teardown")

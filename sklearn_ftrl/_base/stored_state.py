@@ -16,6 +16,8 @@ MAX_ROUNDS = 10**9
 def check_columns(model: Any) -> None:
     """Check the number and the names of the columns seen in fit."""
     require_count(model, "n_features_in_", 1, MAX_COLUMNS)
+    if hasattr(model, "_column_labels"):
+        stored_attribute(model, "_column_labels", tuple[str, ...])
     if hasattr(model, "feature_names_in_"):
         names = stored_attribute(model, "feature_names_in_", np.ndarray)
         require(

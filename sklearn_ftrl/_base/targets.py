@@ -3,10 +3,13 @@
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
+from narwhals.dependencies import get_pandas
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
 from sklearn_ftrl._base.matrices import fill_masked, refuse_times
+from sklearn_ftrl._base.names import open_frame
 
 
 def _require_rows(y: Any, n_rows: int) -> None:
@@ -29,7 +32,7 @@ def check_labels(y: Any, n_rows: int) -> np.ndarray:
     _require_given(y)
     if np.ma.is_masked(y):
         raise ValueError("y contains masked labels. Drop those rows.")
-    given, y = y, column_or_1d(y, warn=True)
+    given, y = y, column_or_1d(_from_frame_library(y), warn=True)
     _require_rows(y, n_rows)
     if y.dtype.kind == "f" and not np.isfinite(y).all():
         raise ValueError("Input y contains NaN or infinity. Drop those rows.")
@@ -38,8 +41,43 @@ def check_labels(y: Any, n_rows: int) -> np.ndarray:
         _require_only_strings(np.array(given, object).ravel())
     elif y.dtype.kind == "O" and any(isinstance(label, str) for label in y):
         _require_only_strings(y)
-    elif y.dtype.kind not in "biuU":
+    elif y.dtype.kind == "O":
+        return _from_objects(y)
+    elif y.dtype.kind in "Mm" and np.isnat(y).any():
+        raise ValueError("y contains missing labels. Drop those rows.")
+    elif y.dtype.kind not in "biuUMm":
         check_classification_targets(y)
+    return y
+
+
+def _from_frame_library(y: Any) -> Any:
+    """Take labels out of a nullable or Arrow dtype, which scikit-learn would make floats."""
+    if isinstance(y, np.ndarray | list | tuple) or sp.issparse(y):
+        return y
+    if (frame := open_frame(y)) is not None:
+        return np.column_stack(
+            [_from_frame_library(c.to_native()) for c in frame.iter_columns()]
+        )
+    return np.asarray(y)
+
+
+def _from_objects(y: np.ndarray) -> np.ndarray:
+    """Return numbers and booleans in their own dtype, and dates and the like as they are."""
+    types = set(map(type, y))
+    if types & {type(None), type(getattr(get_pandas(), "NA", None))} or (y != y).any():
+        raise ValueError("y contains missing labels. Drop those rows.")
+    if all(issubclass(found, int | float | np.number | np.bool_) for found in types):
+        numbers = np.array(y.tolist())
+        # Integers that no one dtype holds stay exact as objects.
+        if numbers.dtype.kind != "O" and numbers.tolist() == y.tolist():
+            return check_labels(numbers, len(y))
+    try:
+        np.unique(y)
+    except TypeError:
+        names = sorted(found.__name__ for found in types)
+        raise ValueError(
+            f"Unknown label type: y holds {names}, which cannot be sorted. Convert them to strings."
+        ) from None
     return y
 
 

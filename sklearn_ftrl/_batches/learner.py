@@ -13,15 +13,19 @@ from sklearn_ftrl._base.names import naming_errors
 from sklearn_ftrl._base.rows import Dataset, Rows
 from sklearn_ftrl._batches.batches import Batches
 from sklearn_ftrl._batches.sources import Source, first_rows
-from sklearn_ftrl._tables.encoder import TableEncoder, TableSums
+from sklearn_ftrl._tables.encoder import TableEncoder
+from sklearn_ftrl._tables.fitting import TableSums
 from sklearn_ftrl._tables.learner import TableLearner
-from sklearn_ftrl._tables.plan import EncodingPlan, LevelSummary, plan_encoding
+from sklearn_ftrl._tables.plan import MAX_SAMPLE_ROWS, EncodingPlan, plan_encoding
+from sklearn_ftrl._tables.schema import warn_of
+from sklearn_ftrl._tables.summary import SAMPLED_ROLES, LevelSummary, Sample
 
 Self = TypeVar("Self", bound="BatchLearner")
 
 # All that the checks of a batch read, beside the parameters.
 INPUT_ATTRIBUTES = (
     "n_features_in_", "feature_names_in_", "classes_", "n_outputs_", "_encoder", "_schema",
+    "_column_labels", "_column_means",
 )  # fmt: skip
 
 
@@ -52,7 +56,12 @@ class BatchLearner(TableLearner):
             for attribute in INPUT_ATTRIBUTES:
                 self.__dict__.pop(attribute, None)
             # The first batch that has rows says what the columns are.
-            self.__dict__.update(source.map(self._reader()._describe_columns).first() or {})
+            found, complaints = source.map(self._reader()._describe_columns).first() or (
+                {},
+                (),
+            )
+            self.__dict__.update(found)
+            warn_of(complaints)
         sizes: list[int] = []
         examples: Any = None
         for result in source.map(partial(self._reader()._count_batch, name)):
@@ -72,7 +81,7 @@ class BatchLearner(TableLearner):
     def _reader(self: Self) -> Self:
         """Return a copy that can check batches, without the model, to send to workers."""
         reader = type(self)(**self.get_params(deep=False))
-        reader.__dict__.update(self._input_attributes())
+        reader.__dict__.update(self._input_attributes(), _is_quiet=True)
         return reader
 
     def _input_attributes(self) -> dict[str, Any]:
@@ -80,10 +89,10 @@ class BatchLearner(TableLearner):
             name: value for name, value in vars(self).items() if name in INPUT_ATTRIBUTES
         }
 
-    def _describe_columns(self, batch: Any) -> dict[str, Any]:
+    def _describe_columns(self, batch: Any) -> tuple[dict[str, Any], tuple[str, ...]]:
         reader = self._reader()
-        reader._read_X(batch[0], reset=True)
-        return reader._input_attributes()
+        X = reader._read_X(batch[0], reset=True)
+        return reader._input_attributes(), getattr(X, "complaints", ())
 
     def _count_batch(self, name: str, batch: Any) -> tuple[int, np.ndarray] | None:
         """Return the number of rows of positive weight, and their labels or one target."""
@@ -108,18 +117,24 @@ class BatchLearner(TableLearner):
         )
 
     def _fit_encoder(self, train: Dataset, seed: int) -> tuple[TableEncoder, Dataset]:
-        """Count the levels and add them up, in a pass each; cross-fit whenever read."""
+        """Take the steps of `fit_encoder` in a pass each; cross-fit whenever a batch is read."""
         if not isinstance(train, Batches):
             return super()._fit_encoder(train, seed)
         targets, offsets = self._reader()._encoding_targets, first_rows(train.sizes)
+        style, sample = self._encoding_style(), None
         summary = reduce(
-            LevelSummary.merge, train.collect(partial(_summarise_levels, targets))
+            LevelSummary.merge,
+            train.collect(partial(_summarise, targets, style.fills_gaps)),
         )
-        plan = plan_encoding(summary, seed=seed, may_pair=self._may_pair())
+        warn_of(summary.complaints)
+        if summary.schema.columns_with(*SAMPLED_ROLES):
+            draw = partial(_draw_sample, targets, seed, MAX_SAMPLE_ROWS / summary.n_rows)
+            sample = Sample.join(list(train.collect(draw, offsets)))
+        plan = plan_encoding(summary, seed=seed, style=style, sample=sample)
         sums = reduce(
             TableSums.merge, train.collect(partial(_add_up, targets, plan), offsets)
         )
-        return sums.to_encoder(), train.map(partial(_cross_fit, sums), offsets)
+        return sums.encoder, train.map(partial(_cross_fit, sums), offsets)
 
 
 def _unite(labels: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -131,8 +146,14 @@ def _unite(labels: np.ndarray, others: np.ndarray) -> np.ndarray:
     return np.union1d(labels, others)
 
 
-def _summarise_levels(targets: Callable[..., Any], rows: Rows) -> LevelSummary:
-    return LevelSummary.of(rows.X, targets(rows.y), rows.weights)
+def _summarise(targets: Callable[..., Any], with_ranges: bool, rows: Rows) -> LevelSummary:
+    return LevelSummary.of(rows.X, targets(rows.y), rows.weights, with_ranges)
+
+
+def _draw_sample(
+    targets: Callable[..., Any], seed: int, share: float, rows: Rows, first_row: int
+) -> Sample:
+    return Sample.of(rows.X, targets(rows.y), rows.weights, seed, first_row, share)
 
 
 def _add_up(

@@ -21,6 +21,8 @@ from sklearn_ftrl._batches.learner import BatchLearner
 from sklearn_ftrl._linear import prediction
 from sklearn_ftrl._linear.state import State
 from sklearn_ftrl._linear.updates import progressive_loss
+from sklearn_ftrl._tables.blocks import one_per_row
+from sklearn_ftrl._tables.plan import Style
 
 Model = TypeVar("Model", bound="FTRLModel")
 
@@ -31,6 +33,7 @@ class FTRLModel(BatchLearner):
     _state: State
     # Which of the state's settings predicts.
     _setting: int
+    _style = Style(fills_gaps=True, is_sparse=True)
 
     @property
     @between_updates
@@ -38,17 +41,32 @@ class FTRLModel(BatchLearner):
         """The weights, derived anew at each reading; sparse after `sparsify`.
 
         Their shape is (1, n_features) for two classes, and (n_classes, n_features) for
-        more.
+        more. `get_feature_names_out` names the features; a table's numbers keep their units.
         """
         self._require_fitted()
-        return prediction.coefficients(self._state, self._setting)
+        weights = prediction.coefficients(self._state, self._setting)
+        if self._encoder is None or self._encoder.scaled_numbers is None:
+            return weights
+        unscaled = self._in_column_units()[0].T
+        return (
+            as_sparse_output(sp.csr_matrix(unscaled)) if sp.issparse(weights) else unscaled
+        )
+
+    def _in_column_units(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the weights and intercepts with the scaling of a table's numbers folded in."""
+        assert self._encoder is not None and self._encoder.scaled_numbers is not None
+        weights = prediction.weights_of(self._state, self._setting, None)
+        intercepts = prediction.intercepts(self._state, self._setting)
+        return self._encoder.scaled_numbers.in_column_units(weights, intercepts)
 
     @property
     @between_updates
     def intercept_(self) -> np.ndarray:
         """The intercept: one per class if there are more than two, and otherwise one."""
         self._require_fitted()
-        return prediction.intercepts(self._state, self._setting)
+        if self._encoder is None or self._encoder.scaled_numbers is None:
+            return prediction.intercepts(self._state, self._setting)
+        return self._in_column_units()[1]
 
     @property
     @between_updates
@@ -142,6 +160,7 @@ class FTRLModel(BatchLearner):
         """Return what each column adds to each row's raw prediction: weight times value.
 
         These are the Shapley values against a row of zeros, so absent entries get none.
+        A table's numbers are measured from their means, and its columns own their features.
         A row's values and `expected_value_` add up to its ``decision_function``, or to a
         regressor's prediction (its logarithm for the Poisson loss).
 
@@ -155,6 +174,11 @@ class FTRLModel(BatchLearner):
             For sparse X, a CSR matrix, or a list with one for each of several classes.
         """
         X = self._to_features(X)
+        if self._encoder is not None:
+            to_columns = one_per_row(self._encoder.sources[:, 0], self.n_features_in_)
+            weights = prediction.weights_of(self._state, self._setting, None)
+            parts = [(X @ to_columns.multiply(w[:, None])).toarray() for w in weights.T]
+            return drop_single_column(np.stack(parts, axis=2))
         if not sp.issparse(X):
             values = X[:, :, None] * prediction.weights_of(self._state, self._setting, None)
             return drop_single_column(values)
@@ -185,7 +209,10 @@ class FTRLModel(BatchLearner):
         require_count(state, "seed", 0, MAX_SEED)
         require_count(state, "n_passes", 0, MAX_COUNT)
         require_count(state, "n_visits", 0, MAX_COUNT)
-        require(state.n_features == self.n_features_in_, "the weights have another width")
+        require(
+            state.n_features == self._check_stored_encoder(),
+            "the weights have another width",
+        )
         require(min(state.rule.learning_rate) > 0, "a learning rate is not positive")
         require(
             isinstance(self, Classifier) == (state.loss in ("logistic", "softmax")),

@@ -28,6 +28,9 @@ from sklearn_ftrl._linear.state import MIN_LEARNING_RATE, Rule, State
 from sklearn_ftrl._linear.trainer import LinearTrainer
 from sklearn_ftrl._linear.updates import Options, PassLoss, learn_pass, progressive_loss
 from sklearn_ftrl._linear.visits import InOrder, count_work
+from sklearn_ftrl._tables.fitting import fit_encoder
+from sklearn_ftrl._tables.growth import grow
+from sklearn_ftrl._tables.schema import Table
 
 Self = TypeVar("Self", bound="FTRLLearner")
 # A learning rate, l1 and l2.
@@ -127,9 +130,7 @@ class FTRLLearner(FTRLModel):
         )
         # Keeping a best pass takes a copy of its setting, and another while it is replaced.
         n_copies = 2 if plan.stops_early or plan.refits else 0
-        state = State.start(
-            loss, self._rule(auto_rate), self.n_features_in_, scores, n_copies
-        )
+        state = State.start(loss, self._rule(auto_rate), self._n_features, scores, n_copies)
         return replace(state, auto_rate=auto_rate, seed=plan.seed)
 
     def _adopt(self, trainer: LinearTrainer) -> None:
@@ -142,7 +143,11 @@ class FTRLLearner(FTRLModel):
         is_first = not self.__sklearn_is_fitted__()
         if is_first:
             self._read_X(X, reset=True)
+            if self._schema is None:
+                del self._schema
         rows = self._read_rows(X, y, sample_weight, reset=False, may_be_empty=True)
+        if isinstance(rows.X, Table):
+            rows = self._encode_batch(rows)
         schedule, options = InOrder(rows.X, rows.y, rows.weights), self._options(None)
         block_rows = None
         resumed = None if is_first else self._resume()
@@ -167,6 +172,26 @@ class FTRLLearner(FTRLModel):
             self._setting, self.n_iter_ = 0, 1
             self.train_score_, self.validation_score_ = np.empty(0), np.empty(0)
         self._after_batch()
+
+    def _encode_batch(self, rows: Rows) -> Rows:
+        """Encode a table of a stream, after making room for its new levels and words."""
+        if self._encoder is None:
+            del self._schema
+            # Rows of no weight still show what the columns are.
+            weights = rows.weights if rows.n_rows else None
+            style, targets = (
+                self._style._replace(is_stream=True),
+                self._encoding_targets(rows.y),
+            )
+            self._encoder, features = fit_encoder(
+                rows.X, targets, weights, seed=0, style=style
+            )
+            return replace(rows, X=features)
+        self._require_training_state("more training")
+        self._encoder, places = grow(self._encoder, rows.without_zero_weights().X)
+        if places is not None:
+            self._state = self._state.widen(places, self._n_features)
+        return replace(rows, X=self._encoder.transform(rows.X, checks_levels=True))
 
     def _after_batch(self) -> None:
         self._warn_of_divergence(progressive_loss(self._state), self._setting)

@@ -14,6 +14,7 @@ from sklearn_ftrl._base.pooling import hash_pairs
 from sklearn_ftrl._base.progress import Progress
 from sklearn_ftrl._base.rows import Dataset, Rows
 from sklearn_ftrl._base.stored_state import require_count, stored_attribute
+from sklearn_ftrl._batches.learner import INPUT_ATTRIBUTES
 from sklearn_ftrl._linear import docs as shared
 from sklearn_ftrl._linear.classifier import BaseFTRLClassifier, FTRLClassifier
 from sklearn_ftrl._linear.learner import (
@@ -138,8 +139,8 @@ class FTRLClassifierCV(BaseFTRLClassifier):
         model._state = self._state.select(index if self._holds_all_candidates() else 0)
         model._setting = 0
         model.train_score_, model.validation_score_ = np.empty(0), np.empty(0)
-        for name in ("classes_", "n_features_in_", "feature_names_in_", "n_iter_"):
-            if hasattr(self, name):
+        for name in (*INPUT_ATTRIBUTES, "n_iter_"):
+            if name in vars(self):
                 setattr(model, name, getattr(self, name))
         return model
 

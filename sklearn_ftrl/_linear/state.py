@@ -191,6 +191,11 @@ class State:
         cells[places], cells[-1] = self.cells[:-1], self.cells[-1]
         return replace(self, cells=cells, columns=None, fresh_tally=self.fresh_tally.copy())
 
+    def widen(self, places: np.ndarray, n_features: int) -> "State":
+        """Return an independent state of more features, given the new place of each old one."""
+        columns = places if self.columns is None else places[self.columns]
+        return replace(self, n_features=n_features, columns=columns).copy()
+
     def select(self, setting: int) -> "State":
         """Return an independent state of one setting."""
         return replace(

@@ -15,6 +15,12 @@ activation : {"relu", "tanh", "logistic", "identity"}, default="relu"
         A step size's factors when the gradient keeps its sign, and when it changes it.
     min_step, max_step : float, default=1e-6, 1.0
         The limits of a step size.
+    date_features : "auto", None or array-like, default="auto"
+        The datetime columns that also get their hour, weekday, day, month and day of the year,
+        as far as their span and resolution allow. "auto" keeps the parts that the target follows.
+    text_features : "auto", None or array-like, default="auto"
+        The columns of free text, which are read by their words. "auto" takes those that are
+        mostly distinct and of several words.
     max_iter : int, default=1000
         The most iterations in one call of `fit`. Each is one pass over all rows.
     tol : float, default=3e-4
@@ -42,7 +48,8 @@ activation : {"relu", "tanh", "logistic", "identity"}, default="relu"
     ----------
     coefs_, intercepts_ : list of ndarray
         Each layer's weights, of shape (n_inputs, n_units), and biases. The scaling is
-        folded in, so they apply to the data as given. Read-only.
+        folded in, so they apply to the data as given or, for a table, to the features of
+        `get_feature_names_out`. Read-only.
     alpha_ : float
         The penalty that was used.
     n_iter_ : int

@@ -83,13 +83,19 @@ class RpropLearner(BatchLearner):
     def coefs_(self) -> list[np.ndarray]:
         """Each layer's weights, for X and y in their own units."""
         self._require_fitted()
-        return [weights for weights, _ in self._network.layers_in_data_units()]
+        return [weights for weights, _ in self._layers_in_data_units()]
 
     @property
     def intercepts_(self) -> list[np.ndarray]:
         """Each layer's biases, for X and y in their own units."""
         self._require_fitted()
-        return [biases for _, biases in self._network.layers_in_data_units()]
+        return [biases for _, biases in self._layers_in_data_units()]
+
+    def _layers_in_data_units(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        layers = self._network.layers_in_data_units()
+        if self._encoder is not None and self._encoder.scaled_numbers is not None:
+            layers[0] = self._encoder.scaled_numbers.in_column_units(*layers[0])
+        return layers
 
     def _raw_scores(self, X: Any) -> np.ndarray:
         features = self._to_features(X)
@@ -233,7 +239,10 @@ class RpropLearner(BatchLearner):
         for name in ("loss_curve_", "train_score_", "validation_score_"):
             stored_attribute(self, name, np.ndarray)
         inputs, n_outputs = network.input_scaling, network.architecture.widths[-1]
-        require(inputs.n_columns == self.n_features_in_, "the network has another width")
+        require(
+            inputs.n_columns == self._check_stored_encoder(),
+            "the network has another width",
+        )
         require(
             len(np.unique(inputs.columns)) == len(inputs.columns), "an input is repeated"
         )

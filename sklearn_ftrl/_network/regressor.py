@@ -76,6 +76,8 @@ class RpropRegressor(Regressor, RpropLearner):
         eta_minus: float = 0.5,
         min_step: float = 1e-6,
         max_step: float = 1.0,
+        date_features: Any = "auto",
+        text_features: Any = "auto",
         max_iter: int = 1000,
         tol: float = 3e-4,
         n_iter_no_change: int = 10,

@@ -16,7 +16,7 @@ MOVED_MODULES = {
     "_estimators.rprop_classifier": "_network.classifier",
     "_estimators.rprop_regressor": "_network.regressor",
     "data.categories": "_tables.categories",
-    "data.recipe": "_tables.plan",
+    "data.recipe": "_tables.vocabulary",
     "data.schema": "_tables.schema",
     "data.sketch": "_base.quantiles.sketch",
     "data.summary": "_base.quantiles.summary",

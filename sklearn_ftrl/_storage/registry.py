@@ -14,11 +14,15 @@ from sklearn_ftrl._network.model import Network
 from sklearn_ftrl._network.regressor import RpropRegressor
 from sklearn_ftrl._network.rprop import RpropState
 from sklearn_ftrl._network.scaling import InputScaling, TargetScaling
+from sklearn_ftrl._tables.calendar import Calendar
 from sklearn_ftrl._tables.categories import Lookup
 from sklearn_ftrl._tables.encoder import TableEncoder
 from sklearn_ftrl._tables.hashing.field_hasher import FieldHasher
-from sklearn_ftrl._tables.plan import Vocabulary
+from sklearn_ftrl._tables.indicators import Indicators
+from sklearn_ftrl._tables.numbers import ScaledNumbers
 from sklearn_ftrl._tables.schema import Schema
+from sklearn_ftrl._tables.text import TextScores, Words
+from sklearn_ftrl._tables.vocabulary import Vocabulary
 from sklearn_ftrl._trees.classifier import GBDTClassifier
 from sklearn_ftrl._trees.forest.forest import Forest
 from sklearn_ftrl._trees.leaf_encoder import LeafEncoder
@@ -52,6 +56,11 @@ PARTS: dict[str, type] = {
     "rprop_state": RpropState,
     "sketch": Sketch,
     "sketch_summary": Summary,
+    "table_calendar": Calendar,
+    "table_indicators": Indicators,
+    "table_scaled_numbers": ScaledNumbers,
+    "table_text_scores": TextScores,
+    "table_words": Words,
     "table_encoder": TableEncoder,
     "table_lookup": Lookup,
     "table_schema": Schema,

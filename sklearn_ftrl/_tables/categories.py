@@ -17,6 +17,7 @@ import numpy as np
 
 from sklearn_ftrl._tables.blocks import Block, ColumnNames, OnnxColumns
 from sklearn_ftrl._tables.columns import compact
+from sklearn_ftrl._tables.vocabulary import CodedTable
 
 N_FOLDS = 5
 # The number of average rows, all at the overall mean, that are added to every key.
@@ -24,15 +25,22 @@ SMOOTHING = 5.0
 # A training row is part of its key's count, so a new row adds itself too. From this count
 # on it does not: there the count serves the trees as the name of the level.
 RARE_COUNT = 10
+# Folds agree about the keys if chance would give that only beyond this many standard deviations.
+PAIR_DEVIATIONS = 4
 
 
-def assign_folds(seed: int, row_offset: int, n_rows: int) -> np.ndarray:
-    """Return each row's fold, from the seed and its position alone (SplitMix64)."""
+def hash_positions(seed: int, row_offset: int, n_rows: int) -> np.ndarray:
+    """Return 32 random bits for each row, from the seed and its position alone (SplitMix64)."""
     state = np.arange(row_offset + 1, row_offset + n_rows + 1, dtype=np.uint64)
     state = state * np.uint64(0x9E3779B97F4A7C15) + np.uint64(seed)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         state = (state ^ (state >> np.uint64(shift))) * np.uint64(factor)
-    return ((state >> np.uint64(32)) % np.uint64(N_FOLDS)).astype(np.intp)
+    return (state >> np.uint64(32)).astype(np.intp)
+
+
+def assign_folds(seed: int, row_offset: int, n_rows: int) -> np.ndarray:
+    """Return each row's fold."""
+    return hash_positions(seed, row_offset, n_rows) % N_FOLDS
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,29 +76,65 @@ class Lookup(Block):
     keys : int64 (n_keys,), rising
     values : float32 (n_keys + 1, n_features)
         The last row serves every other key.
+    is_rank
+        Whether its one feature is the place of a level in their order.
     """
 
     columns: tuple[int, ...]
     keys: np.ndarray
     values: np.ndarray
+    is_rank: bool = False
 
     def __post_init__(self) -> None:
         if len(self.columns) not in (1, 2) or self.keys.ndim != 1:
             raise ValueError("A lookup needs one or two columns and a list of keys.")
         if (self.keys[1:] <= self.keys[:-1]).any():
             raise ValueError("A lookup's keys must rise.")
-        if self.values.ndim != 2 or len(self.values) != len(self.keys) + 1:
+        if (self.keys.dtype, self.values.dtype) != (np.int64, np.float32):
+            raise ValueError(
+                "A lookup has the wrong dtype: it needs int64 keys and float32 values."
+            )
+        if (
+            self.values.ndim != 2
+            or not self.width
+            or len(self.values) != len(self.keys) + 1
+        ):
             raise ValueError("A lookup needs a row of values per key, and one more.")
 
     @property
     def width(self) -> int:
         return self.values.shape[1]
 
+    @property
+    def is_indicators(self) -> bool:
+        """Of a column's other features, only a rank can be missing for an unseen level."""
+        return not self.is_rank and bool(np.isnan(self.values[-1, 0]))
+
+    @property
+    def direction(self) -> int:
+        if self.is_indicators and len(self.keys) <= 2:
+            return -1 if self.values[0, 0] > self.values[-2:, 0][0] else 1
+        return int(self.is_rank)
+
+    def transform(self, rows: CodedTable) -> np.ndarray:
+        if not len(self.keys):
+            return self.values.repeat(rows.table.n_rows, axis=0)
+        keys = Keys.of(*rows.keys(self.columns))
+        return self.values[keys.find_in(self.keys)].take(keys.places, axis=0)
+
+    def emptied(self) -> "Lookup":
+        is_small = self.is_rank or self.is_indicators
+        return (
+            self
+            if is_small
+            else Lookup(self.columns, self.keys[:0].copy(), self.values[-1:].copy())
+        )
+
     def feature_name(self, index: int, names: ColumnNames) -> str:
         name = " × ".join(map(names.column, self.columns))
-        if np.isnan(
-            self.values[-1, index]
-        ):  # Only indicators are missing for an unseen level.
+        if self.is_rank:
+            return f"rank({name})"
+        if self.is_indicators:
             codes = self.keys[self.values[:-1, index] == 1]
             return f"{name} = {names.levels(self.columns[0], codes)}"
         if index == 0:
@@ -104,17 +148,24 @@ class Lookup(Block):
         rows = graph.translate(inputs.keys(self.columns), known, range(n_keys + 1), n_keys)
         return str(graph.cast(graph.add("Gather", self.values, rows), np.float64))
 
-    def encode(self, keys: Keys) -> np.ndarray:
-        """Return the features of a batch, (n_rows, n_features)."""
-        return self.values[keys.find_in(self.keys)].take(keys.places, axis=0)
 
+def one_hot(column: int, n_levels: int, *, marks_first: bool = False) -> Lookup:
+    """Return indicators of the levels; a missing or unseen level is NaN in all.
 
-def one_hot(column: int, n_levels: int) -> Lookup:
-    """Return indicators of the levels; a missing or unseen level is NaN in all."""
-    width = n_levels if n_levels > 2 else 1  # One indicator tells two levels apart.
-    values = np.eye(n_levels + 1, width, width - n_levels, dtype=np.float32)
+    One indicator tells two levels apart: the second's, unless ``marks_first``.
+    """
+    width = n_levels if n_levels > 2 else 1
+    values = np.eye(
+        n_levels + 1, width, 0 if marks_first else width - n_levels, dtype=np.float32
+    )
     values[-1] = np.nan
     return Lookup((column,), np.arange(n_levels, dtype=np.int64), values)
+
+
+def rank_lookup(column: int, ranks: np.ndarray, otherwise: float) -> Lookup:
+    """Return a rank for each code, and ``otherwise`` for a missing or undeclared level."""
+    values = np.append(ranks, otherwise).astype(np.float32)[:, None]
+    return Lookup((column,), np.arange(len(ranks), dtype=np.int64), values, is_rank=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,6 +215,24 @@ class Sums:
     @cached_property
     def _smoothing_weight(self) -> float:
         return SMOOTHING * self._fold_totals[0].sum() / max(self.counts.sum(), 1)
+
+    @cached_property
+    def repeats_across_folds(self) -> bool:
+        """Whether a key's excess over the mean in one fold foretells that in another."""
+        weight, totals = self.totals[:1], self.totals[1:]
+        overall = self._fold_totals.sum(axis=1, keepdims=True)
+        excess = (totals - weight * (overall[1:] / overall[0])) / (
+            overall[0] / self.counts.sum()
+        )
+        squares = excess * excess
+        # Products of different folds have mean 0 by chance, and give their own variance.
+        products = (excess.sum(axis=1) ** 2 - squares.sum(axis=1)).sum(axis=1)
+        variances = 2 * (squares.sum(axis=1) ** 2 - (squares * squares).sum(axis=1)).sum(
+            axis=1
+        )
+        return bool(
+            (products > PAIR_DEVIATIONS * np.sqrt(np.maximum(variances, 1e-300))).any()
+        )
 
     def to_lookup(self, columns: tuple[int, ...]) -> Lookup:
         """Return the features of new rows, which draw on all the folds."""

@@ -47,33 +47,43 @@ def unusable_dtype(dtype: object) -> ColumnError:
 
 
 class Numbers(NamedTuple):
-    """A float32 or float64 value per row; NaN is missing."""
+    """A float32 or float64 value per row; NaN is missing. Datetimes may have a zone."""
 
     values: np.ndarray
     kind: Kind
+    zone: dt.tzinfo | None = None
 
     def take(self, rows: Any) -> "Numbers":
         """Return the chosen rows."""
-        return Numbers(self.values[rows], self.kind)
+        return self._replace(values=self.values[rows])
 
 
 class Categories(NamedTuple):
-    """An int32 position in ``levels`` per row, or `MISSING`. Levels rise by value."""
+    """An int32 position in ``levels`` per row, or `MISSING`. Levels rise by value.
+
+    ``declared`` lists the levels of an ordered dtype in its order. It is empty for another
+    category dtype, and None for plain values.
+    """
 
     codes: np.ndarray
     levels: tuple[Level, ...]
     kind: Kind
+    declared: tuple[Level, ...] | None = None
+
+    def count_rows(self) -> np.ndarray:
+        """Return the number of rows of each level."""
+        return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
 
     def take(self, rows: Any) -> "Categories":
         """Return the chosen rows, with all the levels."""
-        return Categories(self.codes[rows], self.levels, self.kind)
+        return self._replace(codes=self.codes[rows])
 
 
 Column: TypeAlias = Numbers | Categories
 
 
 def read_array(values: np.ndarray, *, as_categories: bool | None) -> Column:
-    """Read a 1-D array. With ``as_categories=None``, only text makes it categorical."""
+    """Read a 1-D array. Text is always read as categories, which a caller may cast."""
     if np.ma.isMaskedArray(values):
         is_present = ~np.ma.getmaskarray(values)
         present = read_array(np.ma.getdata(values)[is_present], as_categories=as_categories)
@@ -82,7 +92,9 @@ def read_array(values: np.ndarray, *, as_categories: bool | None) -> Column:
         column = _read_objects(values.tolist())
         if as_categories is None:
             as_categories = column.kind == Kind.NOTHING or Kind.TEXT in column.kind
-        return column if as_categories else to_numbers(column)
+        if as_categories or Kind.TEXT in column.kind:
+            return column
+        return to_numbers(column)._replace(zone=first_zone(values[column.codes >= 0][:1]))
 
     kind = {"M": Kind.DATETIMES, "m": Kind.DURATIONS}.get(values.dtype.kind, Kind.NUMBERS)
     if kind != Kind.NUMBERS:
@@ -95,6 +107,11 @@ def read_array(values: np.ndarray, *, as_categories: bool | None) -> Column:
         return column._replace(kind=kind) if column.levels else column
     dtype = np.float32 if np.can_cast(values.dtype, np.float32) else np.float64
     return Numbers(values.astype(dtype, copy=False), kind)
+
+
+def first_zone(values: Any) -> dt.tzinfo | None:
+    """Return the time zone of the first of some values, if it is a datetime that has one."""
+    return next((v.tzinfo for v in values[:1] if isinstance(v, dt.datetime)), None)
 
 
 def with_gaps(column: Column, is_present: np.ndarray) -> Column:
@@ -110,11 +127,6 @@ def with_gaps(column: Column, is_present: np.ndarray) -> Column:
 
 def to_numbers(column: Categories) -> Numbers:
     """Replace each code by the number that it stands for."""
-    if Kind.TEXT in column.kind:
-        raise ColumnError(
-            f"holds text, such as {column.levels[-1]!r}, where numbers are expected. "
-            "Convert it to numbers, or fit with it among the categorical_features."
-        )
     try:
         return Numbers(np.array([*column.levels, np.nan], float)[column.codes], column.kind)
     except OverflowError:

@@ -1,58 +1,75 @@
-"""Turn a user's table into the numeric matrix that trees are grown on.
+"""The fitted way from a user's table to the matrix that a model reads.
 
-In memory, that is ``fit_encoder(read_table(X, categorical_features), ...)``. Data in
-batches takes the same steps in three passes, and gives the same result up to rounding:
-
-1. `LevelSummary.of` each batch and merge, then `plan_encoding`. Levels may appear at any time.
-   Pairs depend on the numbers of levels, which is why this pass comes first.
-2. `TableSums.of` each batch and merge, then `TableSums.to_encoder`.
-3. `TableSums.cross_fit` each batch.
-
-The matrix holds the numeric columns in their order, then indicators, then the count and
-the target statistics of each column and of each pair.
+The matrix holds the numeric columns in their order; then ranks, indicators for trees, and the
+statistics of each column and pair; then any other blocks.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from sklearn_ftrl._base.matrices import Matrix
-from sklearn_ftrl._base.threads import map_in_threads
+from sklearn_ftrl._base.matrices import Matrix, to_canonical_csr
+from sklearn_ftrl._base.persistence import fields_of
 from sklearn_ftrl._tables.blocks import Block, NumberBlock
-from sklearn_ftrl._tables.categories import Lookup, Sums, assign_folds, one_hot
-from sklearn_ftrl._tables.plan import (
-    CodedBatch,
-    EncodingPlan,
-    LevelSummary,
-    MayPair,
-    Vocabulary,
-    plan_encoding,
-)
-from sklearn_ftrl._tables.schema import (
-    Schema,
-    Table,
-)
-
-MIN_ROWS_FOR_THREADS = 20_000
+from sklearn_ftrl._tables.categories import Lookup
+from sklearn_ftrl._tables.indicators import Indicators
+from sklearn_ftrl._tables.numbers import ScaledNumbers
+from sklearn_ftrl._tables.schema import Schema, Table
+from sklearn_ftrl._tables.text import TextScores, Words
+from sklearn_ftrl._tables.vocabulary import CodedTable, Vocabulary
 
 
 @dataclass(frozen=True, eq=False)
 class TableEncoder:
-    """The fitted way from values to codes, and from codes to features."""
+    """Blocks of features, and the levels that they know.
+
+    Attributes
+    ----------
+    scaled_numbers
+        What takes the place of the numeric columns, unless they are used as they are.
+    rules
+        The version of the rules by which it was planned.
+    """
 
     schema: Schema
     vocabularies: tuple[Vocabulary, ...]
     lookups: tuple[Lookup, ...]
+    other_blocks: tuple[Block, ...] = ()
+    scaled_numbers: ScaledNumbers | None = None
+    is_sparse: bool = False
+    rules: int = 1
 
     def __post_init__(self) -> None:
-        coded = {vocabulary.column for vocabulary in self.vocabularies}
-        if not coded <= set(np.flatnonzero(self.is_categorical).tolist()):
+        n_codes = {v.column: v.n_codes for v in self.vocabularies}
+        categorical = set(np.flatnonzero(self.is_categorical).tolist())
+        if not n_codes.keys() <= categorical:
             raise ValueError("Only category columns may have a vocabulary.")
-        if not all(coded.issuperset(lookup.columns) for lookup in self.lookups):
-            raise ValueError("Every column of a lookup needs a vocabulary.")
+        numeric = (
+            set(range(len(self.is_categorical))) - categorical
+            if self.schema.roles
+            else set()
+        )
+        # What each kind of block reads; numbers are the default.
+        readable = {
+            Lookup: n_codes.keys(),
+            Indicators: n_codes.keys(),
+            Words: categorical,
+            TextScores: categorical,
+        }
+        for block in filter(None, (self.scaled_numbers, *self.lookups, *self.other_blocks)):
+            if not set(block.columns) <= readable.get(type(block), numeric):
+                raise ValueError(
+                    "Every column of a block needs a vocabulary, or the right kind."
+                )
+            if (
+                isinstance(block, Indicators)
+                and not 0 < n_codes[block.columns[0]] - block.width < 3
+            ):
+                raise ValueError("Indicators need a feature for each level.")
 
     @property
     def is_categorical(self) -> np.ndarray:
@@ -63,7 +80,10 @@ class TableEncoder:
     def blocks(self) -> tuple[Block, ...]:
         """The parts of the matrix, in order."""
         numeric = tuple(np.flatnonzero(~self.is_categorical).tolist())
-        return (NumberBlock(numeric), *self.lookups) if numeric else self.lookups
+        derived = (*self.lookups, *self.other_blocks)
+        return (
+            (self.scaled_numbers or NumberBlock(numeric), *derived) if numeric else derived
+        )
 
     @cached_property
     def sources(self) -> np.ndarray:
@@ -78,146 +98,88 @@ class TableEncoder:
             feature -= block.width
         return block, feature
 
-    def encodes_like(self, other: "TableEncoder") -> bool:
-        """Return whether both have the same levels, and give them the same features."""
-        return (
-            [(v.column, v.levels) for v in self.vocabularies]
-            == [(v.column, v.levels) for v in other.vocabularies]
-            and len(self.lookups) == len(other.lookups)
-            and all(
-                np.array_equal(ours.keys, theirs.keys)
-                and np.array_equal(ours.values, theirs.values, equal_nan=True)
-                for ours, theirs in zip(self.lookups, other.lookups, strict=True)
-            )
-        )
-
     def read(self, X: Any) -> Table:
         """Read new rows, checking their columns' number, names, order and kinds."""
         return self.schema.read(X)
 
-    def transform(self, table: Table) -> Matrix:
+    def transform(self, table: Table, *, checks_levels: bool = False) -> Matrix:
         """Return the features of rows that took no part in the fit."""
-        batch = CodedBatch(table, self.vocabularies)
-        matrix, blocks = _lay_out(table, [lookup.width for lookup in self.lookups])
-        for lookup, block in zip(self.lookups, blocks, strict=True):
-            block[:] = lookup.encode(batch.keys(lookup.columns))
+        rows = CodedTable(table, self.vocabularies)
+        if checks_levels:
+            rows.warn_of_unseen_levels()
+        return self.assemble(
+            table, (block.transform(rows) for block in self.derived_blocks)
+        )
+
+    @property
+    def derived_blocks(self) -> list[Block]:
+        """The blocks other than numbers that are used as they are."""
+        return [block for block in self.blocks if not isinstance(block, NumberBlock)]
+
+    def assemble(self, table: Table, parts: Iterable[Any]) -> Matrix:
+        """Put the features of the `derived_blocks` side by side, after any plain numbers."""
+        if self.is_sparse:
+            return to_canonical_csr(
+                sp.hstack(list(map(sp.csr_matrix, parts)), "csr", np.float64)
+            )
+        width = sum(block.width for block in self.derived_blocks)
+        matrix = (
+            np.empty((table.n_rows, width))
+            if self.scaled_numbers
+            else table.new_matrix(width)
+        )
+        start = matrix.shape[1] - width
+        for part in parts:
+            matrix[:, start : start + part.shape[1]] = (
+                part.toarray() if sp.issparse(part) else part
+            )
+            start += part.shape[1]
         return table.finish_matrix(matrix)
 
+    def without_unread_tables(self, is_read: np.ndarray) -> "TableEncoder":
+        """Empty the blocks of which a model reads no feature; all features keep their places."""
+        stops = np.cumsum([block.width for block in self.blocks])
+        kept = {
+            id(block): block
+            if is_read[stop - block.width : stop].any()
+            else block.emptied()
+            for block, stop in zip(self.blocks, stops, strict=True)
+        }
+        lookups: Any = tuple(kept[id(block)] for block in self.lookups)
+        coded = {
+            column for lookup in lookups if len(lookup.keys) for column in lookup.columns
+        }
+        return replace(
+            self,
+            vocabularies=tuple(
+                v if v.column in coded else Vocabulary(v.column, ())
+                for v in self.vocabularies
+            ),
+            lookups=lookups,
+            other_blocks=tuple(kept[id(block)] for block in self.other_blocks),
+        )
 
-def fit_encoder(
-    table: Table,
-    targets: Any,
-    weights: np.ndarray | None,
-    *,
-    seed: int,
-    may_pair: MayPair | None = None,
-    n_threads: int = 1,
-) -> tuple[TableEncoder, Matrix]:
-    """Return an encoder, and the training rows encoded without their own targets.
+    def encodes_like(self, other: "TableEncoder") -> bool:
+        """Return whether both give the same features, apart from those that the other emptied."""
+        ours, theirs = (
+            {v.column: v.levels for v in one.vocabularies} for one in (self, other)
+        )
+        return (
+            all(levels in ((), ours.get(column)) for column, levels in theirs.items())
+            and len(self.blocks) == len(other.blocks)
+            and all(
+                _are_equal(block, given) or _are_equal(block.emptied(), given)
+                for block, given in zip(self.blocks, other.blocks, strict=True)
+            )
+        )
 
-    Parameters
-    ----------
-    table
-        From `read_table`.
-    targets : float64 array or CSR, (n_rows, n_targets)
-        A 0/1 label, one-hot classes or regression outputs.
-    weights : (n_rows,) or None
-        Not all zero.
-    seed
-        Fixes the folds.
-    may_pair
-        Says whether two columns, given by position, may be paired.
-    n_threads
-        Does not change the result.
-    """
-    plan = plan_encoding(
-        LevelSummary.of(table, targets, weights), seed=seed, may_pair=may_pair
+
+def _are_equal(first: Block, second: Block) -> bool:
+    return type(first) is type(second) and all(
+        np.array_equal(ours, theirs, equal_nan=True)
+        if isinstance(ours, np.ndarray)
+        else ours == theirs
+        for ours, theirs in zip(
+            fields_of(first).values(), fields_of(second).values(), strict=True
+        )
     )
-    batch = CodedBatch(table, plan.vocabularies)
-    folds = assign_folds(seed, 0, table.n_rows)
-    terms = plan.terms(targets, weights)
-    matrix, blocks = _start_training_matrix(plan, table, batch)
-
-    # Unlike a `TableSums`, this holds the sums of only one group at a time.
-    def fit_group(index: int) -> Lookup:
-        keys = batch.keys(plan.groups[index])
-        sums = Sums.of(keys, folds, terms)
-        blocks[index][:] = sums.cross_fit(keys, folds)
-        return sums.to_lookup(plan.groups[index])
-
-    n_threads = n_threads if table.n_rows >= MIN_ROWS_FOR_THREADS else 1
-    lookups = map_in_threads(fit_group, range(len(plan.groups)), n_threads)
-    return _build_encoder(plan, lookups), table.finish_matrix(matrix)
-
-
-@dataclass(frozen=True, eq=False)
-class TableSums:
-    """The `Sums` of each of a plan's groups, which add up over batches."""
-
-    plan: EncodingPlan
-    sums: tuple[Sums, ...]
-
-    @classmethod
-    def of(
-        cls,
-        plan: EncodingPlan,
-        table: Table,
-        targets: Any,
-        weights: np.ndarray | None,
-        row_offset: int,
-    ) -> "TableSums":
-        """Add up the batch that starts at row ``row_offset`` of the whole data."""
-        batch = CodedBatch(table, plan.vocabularies)
-        folds = assign_folds(plan.seed, row_offset, table.n_rows)
-        terms = plan.terms(targets, weights)
-        return cls(plan, tuple(Sums.of(batch.keys(g), folds, terms) for g in plan.groups))
-
-    def merge(self, other: "TableSums") -> "TableSums":
-        """Return the sums of both sets of rows."""
-        return TableSums(self.plan, tuple(map(Sums.merge, self.sums, other.sums)))
-
-    def to_encoder(self) -> TableEncoder:
-        """Return the encoder for new rows."""
-        lookups = list(map(Sums.to_lookup, self.sums, self.plan.groups))
-        return _build_encoder(self.plan, lookups)
-
-    def cross_fit(self, table: Table, row_offset: int) -> Matrix:
-        """Return the features of a batch that is in these sums."""
-        batch = CodedBatch(table, self.plan.vocabularies)
-        folds = assign_folds(self.plan.seed, row_offset, table.n_rows)
-        matrix, blocks = _start_training_matrix(self.plan, table, batch)
-        for group, sums, block in zip(self.plan.groups, self.sums, blocks, strict=True):
-            block[:] = sums.cross_fit(batch.keys(group), folds)
-        return table.finish_matrix(matrix)
-
-
-def _indicators(plan: EncodingPlan) -> list[Lookup]:
-    n_levels = {v.column: len(v.levels) for v in plan.vocabularies}
-    return [one_hot(column, n_levels[column]) for column in plan.one_hot]
-
-
-def _build_encoder(plan: EncodingPlan, group_lookups: list[Lookup]) -> TableEncoder:
-    lookups = (*_indicators(plan), *group_lookups)
-    return TableEncoder(plan.schema, plan.vocabularies, lookups)
-
-
-def _start_training_matrix(
-    plan: EncodingPlan, table: Table, batch: CodedBatch
-) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Fill in the features that need no targets; return a view for each group's."""
-    indicators = _indicators(plan)
-    widths = [lookup.width for lookup in indicators]
-    widths += [1 + plan.projection.shape[1]] * len(plan.groups)
-    matrix, blocks = _lay_out(table, widths)
-    for lookup, block in zip(indicators, blocks, strict=False):
-        block[:] = lookup.encode(batch.keys(lookup.columns))
-    return matrix, blocks[len(indicators) :]
-
-
-def _lay_out(table: Table, widths: Sequence[int]) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Return a matrix with the numeric columns filled in, and views of the rest."""
-    matrix = table.new_matrix(sum(widths))
-    stops = matrix.shape[1] - sum(widths) + np.cumsum(widths, dtype=int)
-    return matrix, [
-        matrix[:, stop - w : stop] for stop, w in zip(stops, widths, strict=True)
-    ]

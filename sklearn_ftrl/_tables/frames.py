@@ -17,9 +17,13 @@ from sklearn_ftrl._tables.columns import (
     Categories,
     Column,
     ColumnError,
+    Kind,
+    Level,
     compact,
+    first_zone,
     read_array,
     to_categories,
+    to_level,
     to_numbers,
     unusable_dtype,
     with_gaps,
@@ -32,8 +36,12 @@ def naming_column(names: Names, position: int) -> Iterator[None]:
     try:
         yield
     except ColumnError as error:
-        label = position if names is None else names[position]
-        raise ValueError(f"Column {label!r} {error}") from None
+        raise ValueError(f"{name_column(names, position)} {error}") from None
+
+
+def name_column(names: Names, position: int) -> str:
+    """Return the words that begin a message about a column."""
+    return f"Column {position if names is None else names[position]!r}"
 
 
 def unwrap(series: nw.Series) -> nw.Series | np.ndarray:
@@ -62,20 +70,40 @@ def read_column(data: nw.Series | np.ndarray, *, as_categories: bool | None) -> 
     if series.dtype.is_nested():
         raise unusable_dtype(series.dtype)
     if series.dtype in (nw.String, nw.Categorical, nw.Enum):
-        column = _read_levels(series)
-        return to_numbers(column) if as_categories is False else column
+        column = _read_levels(series)._replace(declared=_declared_levels(series))
+        is_numeric = as_categories is False and Kind.TEXT not in column.kind
+        return to_numbers(column) if is_numeric else column
 
     if series.dtype in (nw.Decimal, nw.Int128, nw.UInt128):
         if as_categories:
             return read_array(np.array(series.to_list(), object), as_categories=True)
         # The libraries' direct casts round differently; their parsers all round correctly.
         series = series.cast(nw.String).cast(nw.Float64)
+    if getattr(series.dtype, "time_zone", None) and not as_categories:
+        in_utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        moments: Any = read_column(in_utc, as_categories=False)
+        return moments._replace(zone=first_zone(series.drop_nulls()[:1].to_list()))
     if not series.null_count():
         return read_array(series.to_numpy(), as_categories=as_categories)
     # Without their nulls, integers and booleans keep their type and so every digit.
     is_null = series.is_null()
     present = read_array(series.filter(~is_null).to_numpy(), as_categories=as_categories)
     return with_gaps(present, ~is_null.to_numpy())
+
+
+def _declared_levels(series: nw.Series) -> tuple[Level, ...] | None:
+    """Return what `Categories.declared` holds."""
+    native = series.to_native()
+    if series.dtype == nw.String:
+        return None
+    if series.implementation.is_pyarrow():
+        chunks = native.chunks if native.type.ordered else []
+        values = [value for chunk in chunks for value in chunk.dictionary.to_pylist()]
+    else:
+        is_ordered = series.dtype == nw.Enum or getattr(native.dtype, "ordered", False)
+        values = list(native.dtype.categories) if is_ordered else []
+    levels = (to_level(value)[0] for value in values)
+    return tuple(dict.fromkeys(level for level in levels if level is not None))
 
 
 def _read_levels(series: nw.Series) -> Categories:

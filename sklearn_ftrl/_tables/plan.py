@@ -1,26 +1,39 @@
-"""Which features each category column gets, chosen from a summary of its levels."""
+"""Which features each column gets, chosen from a summary and a sample of the rows."""
 
 import math
-from collections import Counter
+import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from sklearn_ftrl._tables.categories import Keys
-from sklearn_ftrl._tables.columns import Categories, Level, sort_levels
-from sklearn_ftrl._tables.schema import Schema, Table
+from sklearn_ftrl._tables.blocks import Block
+from sklearn_ftrl._tables.calendar import Calendar
+from sklearn_ftrl._tables.categories import Lookup, one_hot, rank_lookup
+from sklearn_ftrl._tables.columns import Kind, sort_levels
+from sklearn_ftrl._tables.cycles import shown_parts, supported_parts
+from sklearn_ftrl._tables.encoder import TableEncoder
+from sklearn_ftrl._tables.frames import name_column
+from sklearn_ftrl._tables.indicators import Indicators
+from sklearn_ftrl._tables.numbers import ScaledNumbers
+from sklearn_ftrl._tables.schema import Role, Schema
+from sklearn_ftrl._tables.summary import MAX_STATISTICS, LevelSummary, Sample, pool_targets
+from sklearn_ftrl._tables.text import MIN_TOKEN_ROWS, Words, fit_text_scores
+from sklearn_ftrl._tables.vocabulary import Vocabulary
 
-# Up to this many levels get indicators, which need neither labels nor folds.
-MAX_ONE_HOT_LEVELS = 8
-# From this many levels on, a column is left out if its counts and its mean targets vary
-# within this many standard deviations of what chance alone would give.
+# The rules by which new encoders are planned. A warm start keeps those of its model.
+LATEST_RULES = 2
+# Up to this many levels get indicators, which need neither labels nor folds: in trees, and in
+# a network.
+MAX_ONE_HOT_LEVELS, MAX_NETWORK_ONE_HOT_LEVELS = 8, 16
+# From this many levels on, a column that looks random is left out.
 MIN_SCREENED_LEVELS = 200
-CHANCE_DEVIATIONS = 3
+# With fewer rows for each, levels that spell numbers cannot stand in for those numbers.
+MIN_ROWS_PER_NUMERIC_LEVEL = 10
 # A column is paired if it has this many levels, and this many rows for each on average.
 MIN_PAIR_LEVELS = 10
 MIN_PAIR_ROWS_PER_LEVEL = 2
@@ -28,150 +41,38 @@ MIN_PAIR_ROWS_PER_LEVEL = 2
 MAX_PAIRED_COLUMNS = 10
 # Pairs × rows × features per pair: bounds the memory that pairs take.
 MAX_PAIR_CELLS = 100_000_000
-# Target statistics per column or pair, and in all (but each gets at least one).
-MAX_STATISTICS = 16
+# Target statistics in all, though each column or pair gets at least one.
 MAX_TOTAL_STATISTICS = 256
+# Dates and text are judged on about this many rows at most.
+MAX_SAMPLE_ROWS = 200_000
 
 MayPair = Callable[[int, int], bool]
-Totals = dict[Level, np.ndarray]
 
 
-@dataclass(frozen=True, eq=False)
-class Vocabulary:
-    """The levels of one column. The two codes after theirs mean missing and unseen."""
-
-    column: int
-    levels: tuple[Level, ...]
-
-    def __post_init__(self) -> None:
-        if len(set(self.levels)) != len(self.levels):
-            raise ValueError("A vocabulary's levels must be distinct.")
-
-    @property
-    def n_codes(self) -> int:
-        """The number of levels, plus two."""
-        return len(self.levels) + 2
-
-    @cached_property
-    def _code_of(self) -> dict[Level, int]:
-        return {level: code for code, level in enumerate(self.levels)}
-
-    def encode(self, column: Categories) -> np.ndarray:
-        """Return each row's code, matching levels by value."""
-        missing, unseen = len(self.levels), len(self.levels) + 1
-        if column.levels == self.levels:
-            return np.where(column.codes < 0, missing, column.codes)
-        codes = [self._code_of.get(level, unseen) for level in column.levels]
-        return np.array([*codes, missing], np.int32)[column.codes]
-
-
-class CodedBatch:
-    """A table's category columns in the codes of fitted vocabularies."""
-
-    def __init__(self, table: Table, vocabularies: tuple[Vocabulary, ...]) -> None:
-        columns = _category_columns(table)
-        self._codes = {v.column: v.encode(columns[v.column]) for v in vocabularies}
-        self._sizes = {v.column: v.n_codes for v in vocabularies}
-
-    def keys(self, columns: tuple[int, ...]) -> Keys:
-        """Return the keys of one column or of a pair."""
-        return Keys.of([self._codes[c] for c in columns], [self._sizes[c] for c in columns])
-
-
-def _category_columns(table: Table) -> dict[int, Categories]:
-    return {p: c for p, c in table.columns.items() if isinstance(c, Categories)}
-
-
-@dataclass(frozen=True, eq=False)
-class LevelSummary:
-    """How often each level occurs, among rows of positive weight. Surveys merge.
+class Style(NamedTuple):
+    """How a family wants its features.
 
     Attributes
     ----------
-    level_totals : by column and level, (n_pooled,)
-        Unweighted sums of the pooled_targets: the targets, added up in groups if they are many.
-    moments : (2, n_pooled)
-        Each probe's sum and its sum of squares, over all the rows.
+    fills_gaps
+        Whether they must be scaled and free of NaN.
+    is_sparse
+        Whether every level and word gets a feature of its own, in a sparse matrix.
+    is_stream
+        Whether the rows are only the first of more, which may bring other levels and dates.
+    may_pair, monotonic
+        Which columns may meet in one feature, and those that have a monotonic constraint.
     """
 
-    schema: Schema
-    n_rows: int
-    level_counts: dict[int, Counter[Level]]
-    n_targets: int
-    largest_target: float
-    level_totals: dict[int, Totals]
-    moments: np.ndarray
-
-    @classmethod
-    def of(cls, table: Table, targets: Any, weights: np.ndarray | None) -> "LevelSummary":
-        """LevelSummary one batch."""
-        if weights is not None and not weights.all():
-            table, targets = table.take(weights > 0), targets[weights > 0]
-        level_counts, level_totals = {}, {}
-        n_targets = targets.shape[1]
-        groups = np.eye(min(n_targets, MAX_STATISTICS))[
-            np.arange(n_targets) % MAX_STATISTICS
-        ]
-        pooled_targets = np.ascontiguousarray((sp.csr_matrix(targets) @ groups).T)
-        for position, column in _category_columns(table).items():
-            codes, n_codes = column.codes + 1, len(column.levels) + 1
-            counts = np.bincount(codes, minlength=n_codes)[1:]
-            totals = np.column_stack(
-                [np.bincount(codes, p, n_codes)[1:] for p in pooled_targets]
-            )
-            level_totals[position] = dict(zip(column.levels, totals, strict=True))
-            pairs = zip(column.levels, counts.tolist(), strict=True)
-            level_counts[position] = Counter({level: n for level, n in pairs if n})
-        largest = float(abs(targets).max()) if table.n_rows else 0.0
-        with np.errstate(over="ignore", invalid="ignore"):
-            moments = np.array(
-                [pooled_targets.sum(axis=1), np.square(pooled_targets).sum(axis=1)]
-            )
-        shape = table.schema, table.n_rows, level_counts, n_targets
-        return cls(*shape, largest, level_totals, moments)
-
-    def merge(self, other: "LevelSummary") -> "LevelSummary":
-        """Return the summary of both sets of rows."""
-        return LevelSummary(
-            self.schema.merge(other.schema),
-            self.n_rows + other.n_rows,
-            {p: counts + other.level_counts[p] for p, counts in self.level_counts.items()},
-            self.n_targets,
-            max(self.largest_target, other.largest_target),
-            {
-                p: _add(totals, other.level_totals[p])
-                for p, totals in self.level_totals.items()
-            },
-            self.moments + other.moments,
-        )
-
-    def is_noise(self, position: int) -> bool:
-        """Return whether a column's levels look as if they were dealt to rows at random."""
-        counts, totals = self.level_counts[position], self.level_totals[position]
-        if counts.total() < self.n_rows:  # Whether a value is missing may tell something.
-            return False
-        # Where most levels occur once, their totals say too little.
-        n_levels, most_levels = len(counts), self.n_rows / 2
-        if not MIN_SCREENED_LEVELS <= n_levels <= most_levels:
-            return False
-        mean, mean_square = self.moments / self.n_rows
-        if not np.isfinite(mean_square).all():
-            return False
-        variance = mean_square - mean * mean
-        if (variance <= 1e-10 * mean_square).any():  # Lost to rounding.
-            return False
-        sizes = np.array(list(counts.values()))[:, None]
-        excess = np.array([totals[level] for level in counts]) - sizes * mean
-        # By chance, each of these is a chi-squared variable over its degrees of freedom.
-        spreads = (
-            sizes.var() / sizes.mean(),
-            *(excess / variance * excess / sizes).mean(axis=0),
-        )
-        return bool(max(spreads) < 1 + CHANCE_DEVIATIONS * math.sqrt(2 / n_levels))
+    fills_gaps: bool = False
+    is_sparse: bool = False
+    is_stream: bool = False
+    may_pair: MayPair | None = None
+    monotonic: tuple[int, ...] = ()
+    rules: int = LATEST_RULES
 
 
-def _add(first: Totals, second: Totals) -> Totals:
-    return first | {level: first.get(level, 0) + total for level, total in second.items()}
+TREE_STYLE = Style()
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,17 +81,23 @@ class EncodingPlan:
 
     Attributes
     ----------
-    one_hot : the columns that get indicators
-    groups : the columns and pairs that get a count and target statistics
+    encoder
+        It has all the blocks but the statistics, which are still to be added up.
+    groups
+        The columns and pairs that get a count and target statistics.
+    doubtful
+        The pairs of columns that look random, which are dropped unless the folds agree.
     projection : (n_targets, n_statistics)
         Turns a row's targets into the values that are averaged.
+    text_folds
+        For each text column that has scores, their weights without each fold.
     """
 
-    schema: Schema
-    vocabularies: tuple[Vocabulary, ...]
-    one_hot: tuple[int, ...]
+    encoder: TableEncoder
     groups: tuple[tuple[int, ...], ...]
+    doubtful: frozenset[tuple[int, ...]]
     projection: np.ndarray
+    text_folds: dict[int, np.ndarray]
     seed: int
 
     def terms(self, targets: Any, weights: np.ndarray | None) -> np.ndarray:
@@ -205,25 +112,191 @@ class EncodingPlan:
 
 
 def plan_encoding(
-    summary: LevelSummary, *, seed: int, may_pair: MayPair | None = None
+    summary: LevelSummary,
+    *,
+    seed: int,
+    style: Style = TREE_STYLE,
+    sample: Sample | None = None,
 ) -> EncodingPlan:
-    """Decide how to encode each category column."""
-    counts = summary.level_counts
-    one_hot = [p for p in counts if len(counts[p]) <= MAX_ONE_HOT_LEVELS]
-    # A column in which nothing repeats, such as a row id, would give only constants.
-    averaged = [p for p in counts if MAX_ONE_HOT_LEVELS < len(counts[p]) < summary.n_rows]
-    averaged = [p for p in averaged if not summary.is_noise(p)]
-    if summary.schema.is_categorical.all() and not one_hot and not averaged:
-        averaged = [0]  # The trees need one feature, even if it is constant.
-    groups = [(p,) for p in averaged] + _choose_pairs(summary, averaged, may_pair)
+    """Decide how to encode each column."""
+    schema, counts = summary.schema, summary.level_counts
+    _warn_of_numeric_levels(summary)
+    ordered = [] if style.is_stream else schema.columns_with(Role.ORDERED)
+    limit = MAX_NETWORK_ONE_HOT_LEVELS if style.fills_gaps else MAX_ONE_HOT_LEVELS
+    # A rank is all that an ordered column gets, except in a linear model.
+    unordered = [p for p in counts if p not in ordered or style.is_sparse]
+    few = [p for p in unordered if len(counts[p]) <= limit or style.is_stream]
+    many = [p for p in unordered if p not in few and _may_tell_something(summary, p)]
+    if style.is_sparse:
+        few, many = sorted(few + many), []
+    vocabularies = {
+        p: _make_vocabulary(summary, p, style) for p in sorted({*few, *many, *ordered})
+    }
+    lookups = [_rank(summary, vocabularies[p], style) for p in ordered]
+    extras: list[Block] = []
+    for position in few:
+        sizes = [counts[position][level] for level in vocabularies[position].levels]
+        if style.is_stream:
+            extras.append(Indicators((position,), len(sizes) + 1, np.empty(0)))
+        elif style.fills_gaps:
+            extras.append(Indicators.fit(position, sizes, summary.n_rows - sum(sizes)))
+        else:
+            # Where a node has no gaps, NaN goes left: to the commoner of two levels.
+            is_flipped = (
+                len(sizes) == 2 and sizes[0] < sizes[1] and summary.has_gaps(position)
+            )
+            lookups.append(
+                one_hot(position, len(sizes), marks_first=is_flipped and style.rules > 1)
+            )
+    text_folds: dict[int, np.ndarray] = {}
+    if sample is not None:
+        extras += _plan_calendars(schema, sample, style) + _plan_texts(
+            summary, sample, style, seed, text_folds
+        )
+    if schema.is_categorical.all() and not (lookups or extras or many):
+        # A model needs one feature, even if it is constant.
+        vocabularies[0] = (
+            _make_vocabulary(summary, 0, style) if 0 in counts else Vocabulary(0, ())
+        )
+        many = [0]
+    numbers = None
+    if summary.ranges:
+        is_date = schema.kinds == Kind.DATETIMES
+        numbers = ScaledNumbers.fit(
+            summary.ranges,
+            is_date,
+            is_stream=style.is_stream,
+            holds_dates=not style.is_sparse,
+        )
+    pairs = (
+        []
+        if style.fills_gaps or not counts
+        else _choose_pairs(summary, many, style.may_pair)
+    )
+    is_noise = cache(summary.is_noise)
+    encoder = TableEncoder(
+        schema,
+        tuple(vocabularies.values()),
+        tuple(lookups),
+        tuple(extras),
+        numbers,
+        style.is_sparse,
+        style.rules,
+    )
+    groups = [(p,) for p in many] + pairs
     return EncodingPlan(
-        summary.schema,
-        tuple(Vocabulary(p, sort_levels(counts[p])) for p in sorted(one_hot + averaged)),
-        tuple(one_hot),
+        encoder,
         tuple(groups),
+        frozenset(pair for pair in pairs if style.rules > 1 and all(map(is_noise, pair))),
         _choose_projection(summary, len(groups), seed),
+        text_folds,
         seed,
     )
+
+
+def _may_tell_something(summary: LevelSummary, position: int) -> bool:
+    n_levels = len(summary.level_counts[position])
+    # A column in which nothing repeats, such as a row id, would give only constants.
+    return n_levels < summary.n_rows and not (
+        n_levels >= MIN_SCREENED_LEVELS and summary.is_noise(position)
+    )
+
+
+def _warn_of_numeric_levels(summary: LevelSummary) -> None:
+    for position in summary.schema.columns_with(Role.UNDECLARED):
+        n_levels = len(summary.level_counts[position])
+        is_thin = n_levels > max(
+            MAX_ONE_HOT_LEVELS, summary.n_rows / MIN_ROWS_PER_NUMERIC_LEVEL
+        )
+        if is_thin and summary.follows_numbers(position):
+            warnings.warn(
+                f"{name_column(summary.schema.names, position)} holds whole numbers as text. "
+                "They are taken for ids, yet the target rises or falls with them. Convert it to "
+                "numbers, or give it a category dtype.",
+                stacklevel=2,
+            )
+
+
+def _make_vocabulary(summary: LevelSummary, position: int, style: Style) -> Vocabulary:
+    counts, schema = summary.level_counts[position], summary.schema
+    # A grade that training never saw keeps its place.
+    levels = sort_levels({*counts, *(schema.orders[position] if schema.orders else ())})
+    n_singletons = sum(count == 1 for count in counts.values())
+    is_unknown = style.is_stream or not counts
+    return Vocabulary(
+        position, levels, 1.0 if is_unknown else n_singletons / counts.total()
+    )
+
+
+def _rank(summary: LevelSummary, vocabulary: Vocabulary, style: Style) -> Lookup:
+    position = vocabulary.column
+    rank_of = {level: rank for rank, level in enumerate(summary.schema.orders[position])}
+    if undeclared := [level for level in vocabulary.levels if level not in rank_of]:
+        raise ValueError(
+            f"{name_column(summary.schema.names, position)} has the level {undeclared[0]!r}, which "
+            "the first batch's order lacks. Give every batch the same ordered dtype."
+        )
+    ranks = np.array([rank_of[level] for level in vocabulary.levels], np.float64)
+    if not style.fills_gaps:
+        return rank_lookup(position, ranks, np.nan)
+    sizes = np.array([summary.level_counts[position][level] for level in vocabulary.levels])
+    mean = (ranks * sizes).sum() / max(sizes.sum(), 1)
+    return rank_lookup(position, (ranks - mean) / (ranks.std() or 1), 0.0)
+
+
+def _plan_calendars(schema: Schema, sample: Sample, style: Style) -> list[Block]:
+    blocks: list[Block] = []
+    for position in schema.columns_with(Role.TESTED_CALENDAR, Role.FULL_CALENDAR):
+        column, is_tested = (
+            sample.columns[position],
+            schema.role(position) == Role.TESTED_CALENDAR,
+        )
+        if position in style.monotonic and is_tested:
+            continue
+        calendar, is_dated = (
+            Calendar.of_zone(position, column.zone),
+            np.isfinite(column.values),
+        )
+        seconds = calendar.local_seconds(column.values[is_dated])
+        if style.is_stream:  # Its first rows cannot show the cycles to come.
+            parts = ["hour", "weekday"]
+        elif is_tested and len(seconds):
+            targets = pool_targets(sample.targets[is_dated])
+            parts = shown_parts(seconds, targets, sample.weights[is_dated])
+        else:
+            parts = supported_parts(seconds)
+        if style.fills_gaps:  # Indicators of single days would only learn them by heart.
+            parts = [part for part in parts if part != "day_of_year"]
+        if style.is_sparse and {"hour", "weekday"} <= set(parts):
+            parts.append("hour_of_week")
+        if parts:
+            blocks.append(
+                replace(calendar, parts=tuple(parts), is_one_hot=style.fills_gaps)
+            )
+    return blocks
+
+
+def _plan_texts(
+    summary: LevelSummary,
+    sample: Sample,
+    style: Style,
+    seed: int,
+    folds_out: dict[int, np.ndarray],
+) -> list[Block]:
+    blocks: list[Block] = []
+    for position in summary.schema.columns_with(Role.WORDS):
+        texts = sample.columns[position]
+        if style.is_sparse:
+            words = Words.fit(position, texts, 1 if style.is_stream else MIN_TOKEN_ROWS)
+            blocks += [words] if words.width else []
+            continue
+        targets = sample.targets @ _choose_projection(summary, 1, seed)
+        if fitted := fit_text_scores(
+            position, texts, targets, sample.weights, sample.folds
+        ):
+            blocks.append(fitted[0])
+            folds_out[position] = fitted[1]
+    return blocks
 
 
 def _choose_pairs(

@@ -1,24 +1,62 @@
 """A user's frame, array or sparse matrix as a `Table`, and what a fit remembers of it."""
 
-from dataclasses import dataclass
-from typing import Any
+import datetime as dt
+import enum
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 import scipy.sparse as sp
 
 from sklearn_ftrl._base.matrices import Matrix, count_rows, to_canonical_csr
 from sklearn_ftrl._base.names import Names, check_names, column_names, open_frame
-from sklearn_ftrl._tables.columns import Column, ColumnError, Kind, Numbers, read_array
-from sklearn_ftrl._tables.frames import naming_column, read_column
+from sklearn_ftrl._tables.casts import as_number, cast_column, is_null, parse_date
+from sklearn_ftrl._tables.columns import (
+    Categories,
+    Column,
+    ColumnError,
+    Kind,
+    Level,
+    Numbers,
+    to_categories,
+)
+from sklearn_ftrl._tables.frames import name_column, naming_column, read_column
+
+
+class Role(enum.IntEnum):
+    """What a fit makes of a column, beyond its being numbers or categories."""
+
+    PLAIN = 0
+    # Strings that neither a dtype nor a parameter has declared to be categories.
+    UNDECLARED = 1
+    ORDERED = 2
+    WORDS = 3
+    # Datetimes that get the calendar parts which the target shows, or all that they support.
+    TESTED_CALENDAR = 4
+    FULL_CALENDAR = 5
 
 
 @dataclass(frozen=True, eq=False)
 class Schema:
-    """Each column's name, `Kind` (as uint8) and whether it is categorical."""
+    """What each column is. It is decided once, and later rows are held to it.
+
+    Attributes
+    ----------
+    names, kinds, is_categorical
+        Each column's name, `Kind` (as uint8) and whether it is read as levels.
+    roles, orders, zones
+        Each column's `Role`, its levels if they are ordered, and the name of its time zone or
+        "". All three are empty in a schema of format 1.
+    """
 
     names: Names
     kinds: np.ndarray
     is_categorical: np.ndarray
+    roles: tuple[int, ...] = ()
+    orders: tuple[tuple[Level, ...], ...] = ()
+    zones: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         n_columns = len(self.kinds if self.names is None else self.names)
@@ -26,46 +64,132 @@ class Schema:
             raise ValueError("A schema needs one name, kind and flag per column.")
         if self.is_categorical.dtype != bool:
             raise ValueError("is_categorical must be a boolean mask.")
+        if {len(self.roles), len(self.orders), len(self.zones)} not in ({0}, {n_columns}):
+            raise ValueError(
+                "A schema needs a role, order and zone for every column or none."
+            )
+
+    def role(self, position: int) -> int:
+        return self.roles[position] if self.roles else Role.PLAIN
+
+    def columns_with(self, *roles: Role) -> list[int]:
+        return [position for position, role in enumerate(self.roles) if role in roles]
 
     def read(self, X: Any) -> "Table":
         """Read new rows, which must have these columns in this order."""
-        source = _Source(X)
+        source = RawTable(X)
         check_names(self.names, source.names)
         check_width(len(self.kinds), source.n_columns, "the model")
-        table = source.read(self.is_categorical, by_dtype=False)
-        self._check_kinds(table)
-        return table
+        return self.conform(source.read(self.is_categorical, by_dtype=False))
 
-    def _check_kinds(self, table: "Table") -> None:
-        kinds = table.schema.kinds
-        is_changed = (self.kinds != 0) & (self.kinds & kinds == 0)
-        for position in np.flatnonzero(is_changed).tolist():
-            column = table.columns.get(position)
-            # A column of nulls has whatever dtype its library guessed.
-            is_blank = isinstance(column, Numbers) and np.isnan(column.values).all()
-            if kinds[position] and not is_blank:
-                with naming_column(self.names, position):
-                    raise ColumnError(
-                        f"held {Kind(int(self.kinds[position])).describe()} in fit but now "
-                        f"holds {Kind(int(kinds[position])).describe()}. Convert it back."
-                    )
+    def conform(self, table: "Table") -> "Table":
+        """Cast the columns whose type has changed, and refuse those that cannot be cast."""
+        columns, kinds, complaints = dict(table.columns), table.schema.kinds.copy(), []
+        for position, column in table.columns.items():
+            is_alike = column.kind == self.kinds[position] != Kind.DATETIMES
+            if (
+                is_alike
+                and table.schema.is_categorical[position] == self.is_categorical[position]
+            ):
+                continue
+            faults: list[str] = []
+            with naming_column(self.names, position):
+                if self.is_categorical[position]:
+                    assert isinstance(column, Categories)
+                    columns[position] = self._conform_levels(position, column)
+                else:
+                    columns[position], faults = self._conform_numbers(position, column)
+                self._check_kind(position, columns[position])
+            kinds[position] = columns[position].kind
+            complaints += [
+                f"{name_column(self.names, position)} {fault}" for fault in faults
+            ]
+        schema = replace(self, kinds=kinds)
+        return Table(schema, table.n_rows, columns, table.sparse, tuple(complaints))
+
+    def _conform_levels(self, position: int, column: Categories) -> Categories:
+        fitted = self.kinds[position]
+        if fitted == Kind.TEXT and column.kind & Kind.NUMBERS:
+            # A `Vocabulary` will match "7" with any other spelling of it that the fit had.
+            return to_categories(column.codes, list(map(str, column.levels)))
+        if fitted == Kind.NUMBERS and column.kind & Kind.TEXT:
+            levels = [
+                None if is_null(level) else as_number(level) for level in column.levels
+            ]
+            return to_categories(column.codes, levels)
+        if fitted == Kind.DATETIMES and column.kind == Kind.TEXT:
+            moments = [parse_date(level) for level in column.levels]
+            return to_categories(column.codes, moments) if all(moments) else column
+        return column
+
+    def _conform_numbers(self, position: int, column: Column) -> tuple[Numbers, list[str]]:
+        faults = []
+        if isinstance(column, Categories):
+            is_dates = self.kinds[position] == Kind.DATETIMES
+            wanted = "dates, written as 2024-12-31," if is_dates else "numbers"
+            result = cast_column(column, Kind.DATETIMES if is_dates else Kind.NUMBERS)
+            if result.n_failed_rows and not result.n_cast_rows:
+                raise ColumnError(
+                    f"holds text, such as {result.failed[0]!r}, where {wanted} are expected. "
+                    "Convert it, or fit with it as a column of categories."
+                )
+            if result.n_failed_rows:
+                faults.append(
+                    f"holds text among its {wanted} such as {result.failed}, in "
+                    f"{result.n_failed_rows:,} rows, which count as missing. Replace that text."
+                )
+            column = result.column
+        # A changed zone is harmless, but without one the same digits are another moment.
+        zones = {self.zones[position], name_zone(column.zone)} if self.zones else set()
+        if "" in zones and zones - {"", "UTC"} and not np.isnan(column.values).all():
+            faults.append(
+                f"had {_describe_zone(self.zones[position])} in fit but now has "
+                f"{_describe_zone(name_zone(column.zone))}, and times without one are taken as "
+                "UTC. Set or remove its zone, as in fit."
+            )
+        return column, faults
+
+    def _check_kind(self, position: int, column: Column) -> None:
+        fitted = Kind(int(self.kinds[position]))
+        # A column of nulls has whatever dtype its library guessed.
+        is_blank = isinstance(column, Numbers) and np.isnan(column.values).all()
+        if fitted and column.kind and not fitted & column.kind and not is_blank:
+            raise ColumnError(
+                f"held {fitted.describe()} in fit but now holds {column.kind.describe()}. "
+                "Convert it back."
+            )
 
     def merge(self, other: "Schema") -> "Schema":
         """Combine with the schema of a batch that `read` returned."""
         if not np.array_equal(self.is_categorical, other.is_categorical):
             raise ValueError("The batches disagree on which columns are categorical.")
         kinds = np.where(self.is_categorical | (self.kinds == 0), other.kinds, 0)
-        return Schema(self.names, self.kinds | kinds.astype(np.uint8), self.is_categorical)
+        return replace(self, kinds=self.kinds | kinds.astype(np.uint8))
+
+
+def name_zone(zone: dt.tzinfo | None) -> str:
+    """Return what a schema stores of a time zone."""
+    if zone is None:
+        return ""
+    return "UTC" if zone.utcoffset(None) == dt.timedelta() else str(zone)
+
+
+def _describe_zone(name: str) -> str:
+    return f"the time zone {name}" if name else "no time zone"
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Columns by position. The numeric columns of a sparse matrix stay in ``sparse``."""
+    """Columns by position. The numeric columns of a sparse matrix stay in ``sparse``.
+
+    ``complaints`` are warnings about the rows, for whichever process can show them to the user.
+    """
 
     schema: Schema
     n_rows: int
     columns: dict[int, Column]
     sparse: Matrix | None = None
+    complaints: tuple[str, ...] = ()
 
     @property
     def names(self) -> Names:
@@ -83,10 +207,22 @@ class Table:
             int(np.count_nonzero(is_chosen)),
             {position: column.take(is_chosen) for position, column in self.columns.items()},
             None if self.sparse is None else self.sparse[is_chosen],
+            self.complaints,
         )
 
     def __getitem__(self, is_chosen: np.ndarray) -> "Table":
         return self.take(is_chosen)
+
+    def warn(self) -> "Table":
+        """Show the complaints, and return the table."""
+        warn_of(self.complaints)
+        return self
+
+    def numbers(self, position: int) -> Numbers:
+        return cast(Numbers, self.columns[position])
+
+    def categories(self, position: int) -> Categories:
+        return cast(Categories, self.columns[position])
 
     def new_matrix(self, n_extra: int) -> np.ndarray:
         """Return the dense numeric columns, followed by ``n_extra`` unfilled ones."""
@@ -106,6 +242,12 @@ class Table:
         return to_canonical_csr(sp.hstack(blocks, format="csr", dtype=dtype))
 
 
+def warn_of(complaints: Iterable[str]) -> None:
+    """Show each complaint as a warning."""
+    for complaint in complaints:
+        warnings.warn(complaint, stacklevel=2)
+
+
 def _fits_float32(values: np.ndarray) -> bool:
     if values.dtype == np.float32:
         return True
@@ -113,7 +255,7 @@ def _fits_float32(values: np.ndarray) -> bool:
         return bool(((values.astype(np.float32) == values) | np.isnan(values)).all())
 
 
-class _Source:
+class RawTable:
     """A frame, a sparse matrix or an array-like, whose shape has been checked."""
 
     def __init__(self, X: Any) -> None:
@@ -129,7 +271,7 @@ class _Source:
         self.n_rows, self.n_columns = check_shape(self.data.shape)
 
     def read(self, is_marked: np.ndarray, *, by_dtype: bool) -> Table:
-        """Read the marked columns as categories; the rest as numbers, or ``by_dtype``."""
+        """Read marked columns and text as categories; the rest as numbers, or ``by_dtype``."""
         kinds = np.full(self.n_columns, Kind.NUMBERS, np.uint8)
         is_categorical = is_marked.copy()
         columns = {}
@@ -137,7 +279,7 @@ class _Source:
         for position, data in self._dense_columns(is_marked):
             with naming_column(self.names, position):
                 as_categories = True if is_marked[position] else unmarked
-                columns[position] = column = self._read_one(data, as_categories)
+                columns[position] = column = read_column(data, as_categories=as_categories)
             kinds[position] = column.kind
             is_categorical[position] = not isinstance(column, Numbers)
         sparse = (
@@ -155,15 +297,6 @@ class _Source:
         positions = np.flatnonzero(is_marked).tolist()
         marked = self.data[:, positions].tocsc()
         return ((p, marked[:, [i]].toarray().ravel()) for i, p in enumerate(positions))
-
-    def _read_one(self, data: Any, as_categories: bool | None) -> Column:
-        if self.frame is None and not as_categories and data.dtype.kind in "UST":
-            # An array of strings has no other way to hold its numeric columns.
-            try:
-                return read_array(data.astype(np.float64), as_categories=False)
-            except ValueError:
-                pass
-        return read_column(data, as_categories=as_categories)
 
 
 def as_array(X: Any) -> np.ndarray:
@@ -200,89 +333,13 @@ def check_width(fitted: int, given: int, owner: str) -> None:
         )
 
 
-def needs_encoding(X: Any, categorical_features: Any) -> bool:
-    """Return whether X has marked columns, or is a frame of more than plain numbers."""
-    marks = _as_marks(categorical_features)
-    if marks.dtype == bool and not marks.any():
-        shape = X.shape if hasattr(X, "shape") else as_array(X).shape
-        mark_columns(marks, None, check_shape(shape)[1])
-    elif marks.size:
-        return True
-    frame = open_frame(X)
-    return frame is not None and not all(
-        dtype.is_integer() or dtype.is_float() for dtype in frame.schema.values()
-    )
-
-
-def read_table(X: Any, categorical_features: Any = "from_dtype") -> Table:
-    """Read every column of training data once.
-
-    A frame's text and category columns are categorical, unless ``categorical_features``
-    is None, and so are the columns that it marks by mask, position or name.
-    """
-    source = _Source(X)
-    is_marked = mark_columns(categorical_features, source.names, source.n_columns)
-    return source.read(is_marked, by_dtype=categorical_features is not None)
-
-
-def numeric_matrix(X: Any, names: Any = None) -> Any:
-    """Return a frame of numbers of any dtype as a float array, and other input as it is.
+def numeric_matrix(X: Any, names: Any = None) -> np.ndarray:
+    """Return a frame of numbers of any dtype as a float array.
 
     ``names``, if given, are the column names that the frame must have.
     """
     frame = open_frame(X)
-    if frame is None:
-        return X
-    given = column_names(frame)
-    check_names(names, given)
-    n_columns = frame.shape[1]
-    kinds = np.full(n_columns, Kind.NUMBERS, np.uint8)
-    return Schema(given, kinds, np.zeros(n_columns, bool)).read(X).new_matrix(0)
-
-
-def _as_marks(chosen: Any, parameter: str = "categorical_features") -> np.ndarray:
-    """Return a 1-D array of flags, positions or names, which may be empty."""
-    if chosen is None or (isinstance(chosen, str) and chosen == "from_dtype"):
-        return np.empty(0, int)
-    items = list(chosen) if np.iterable(chosen) and not isinstance(chosen, str) else [None]
-    if all(isinstance(item, str) for item in items):
-        return np.array(items, object)
-    marks = np.array(items)
-    if marks.ndim != 1 or marks.dtype.kind not in "biu":
-        raise ValueError(
-            f"{parameter} must be 'from_dtype', None, a boolean mask, or a list of column "
-            f"positions or of column names, got {chosen!r}."
-        )
-    return marks
-
-
-def mark_columns(
-    chosen: Any, names: Names, n_columns: int, parameter: str = "categorical_features"
-) -> np.ndarray:
-    """Return the mask of the columns that a parameter marks."""
-    marks = _as_marks(chosen, parameter)
-    if marks.dtype == bool:
-        if len(marks) != n_columns:
-            raise ValueError(
-                f"{parameter} is a mask of {len(marks)} flags for {n_columns} columns."
-            )
-        return marks
-    is_marked = np.zeros(n_columns, bool)
-    is_marked[[find_column(mark, names, n_columns, parameter) for mark in marks]] = True
-    return is_marked
-
-
-def find_column(mark: Any, names: Names, n_columns: int, parameter: str) -> int:
-    """Return the position of a column that is given by name or position."""
-    if isinstance(mark, str):
-        if names is None or mark not in names:
-            remedy = "Use positions." if names is None else "Check its spelling."
-            raise ValueError(
-                f"{parameter} names {mark!r}, but X has no such column. {remedy}"
-            )
-        return names.index(mark)
-    if not isinstance(mark, int | np.integer) or not 0 <= mark < n_columns:
-        raise ValueError(
-            f"{parameter} must hold names or positions 0 to {n_columns - 1}, got {mark}."
-        )
-    return int(mark)
+    assert frame is not None
+    check_names(names, given := column_names(frame))
+    kinds = np.full(frame.shape[1], Kind.NUMBERS, np.uint8)
+    return Schema(given, kinds, np.zeros(len(kinds), bool)).read(X).warn().new_matrix(0)

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn_ftrl._base.names import Names
 from sklearn_ftrl._base.parameters import is_list
 from sklearn_ftrl._tables.encoder import TableEncoder
-from sklearn_ftrl._tables.schema import find_column
+from sklearn_ftrl._tables.marks import find_column
 from sklearn_ftrl._trees.boosting.rules import Interactions, TreeRules
 
 # Groups × columns; "pairwise" grows as the cube of the columns.
@@ -52,22 +52,28 @@ class Constraints:
         if encoder is not None:
             first, second = encoder.sources.T
             if directions is not None:
-                _refuse_ordered_categories(directions, encoder)
-                directions = directions[first]
+                directions = _direct_features(directions, encoder)
             if membership is not None:
                 membership = membership[:, first] & membership[:, second]
         interactions = None if membership is None else Interactions(membership)
         return replace(rules, directions=directions, interactions=interactions)
 
 
-def _refuse_ordered_categories(directions: np.ndarray, encoder: TableEncoder) -> None:
-    columns = np.flatnonzero(encoder.is_categorical & (directions != 0)).tolist()
-    if columns:
+def _direct_features(directions: np.ndarray, encoder: TableEncoder) -> np.ndarray:
+    """Return each feature's direction; all of a constrained column's must follow its order."""
+    signs = np.repeat(
+        [b.direction for b in encoder.blocks], [b.width for b in encoder.blocks]
+    )
+    is_constrained = directions[encoder.sources] != 0
+    unordered = encoder.sources[is_constrained & (signs == 0)[:, None]].tolist()
+    if unordered:
         names = encoder.schema.names
         raise ValueError(
-            f"monotonic_cst is set for column {names[columns[0]] if names else columns[0]!r}, "
-            "whose categories have no order. Pass it as numbers."
+            f"monotonic_cst is set for column {names[unordered[0]] if names else unordered[0]!r}, "
+            "whose categories have no order, or whose calendar parts or words have none. "
+            "Pass it as numbers or as an ordered category."
         )
+    return (directions[encoder.sources[:, 0]] * signs).astype(np.int8)
 
 
 def _read_directions(given: Any, names: Names, n_columns: int) -> np.ndarray | None:

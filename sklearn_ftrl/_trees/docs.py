@@ -62,8 +62,15 @@ max_features_per_tree : float or "auto", default="auto"
 categorical_features : "from_dtype", None or array-like, default="from_dtype"
     A mask, positions or names of columns that are categorical, besides a frame's text and
     category columns. None means that no column is.
+date_features : "auto", None or array-like, default="auto"
+    The datetime columns that also get their hour, weekday, day, month and day of the year,
+    as far as their span and resolution allow. "auto" keeps the parts that the target follows.
+text_features : "auto", None or array-like, default="auto"
+    The columns of free text, which are read by their words. "auto" takes those that are
+    mostly distinct and of several words.
 monotonic_cst : array-like or dict, default=None
-    For each column, by position or name: 1 for rising, -1 for falling, 0 for free.
+    For each column, by position or name: 1 for rising, -1 for falling, 0 for free. A
+    category must be ordered, or have two levels, which rise in their sorted order.
 interaction_cst : {"pairwise", "no_interactions"} or list of lists, default=None
     Groups of columns, by position or name; a path through a tree stays within one group.
     The columns that are not listed form one more.

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sklearn_ftrl._base.hold_out import draw_held_out
 from sklearn_ftrl._base.matrices import as_sparse_output, check_weights, count_rows
+from sklearn_ftrl._base.names import check_input_features
 from sklearn_ftrl._base.parameters import check_real, draw_seed
 from sklearn_ftrl._base.persistence import require
 from sklearn_ftrl._base.transformer import SparseTransformer
@@ -148,7 +149,7 @@ class LeafEncoder(SparseTransformer):
         """
         check_is_fitted(self)
         if input_features is not None:
-            self._check_input_features(tuple(input_features))
+            check_input_features(self, input_features)
         names = [
             f"tree{index}_leaf{node}"
             for index, tree in enumerate(self.estimator_._forest.trees())
@@ -161,15 +162,6 @@ class LeafEncoder(SparseTransformer):
             trees = self.estimator_
             is_sound = isinstance(trees, BaseGBDT) and trees.__sklearn_is_fitted__()
             require(is_sound, "its estimator_ is not a fitted model of trees")
-
-    def _check_input_features(self, names: tuple[str, ...]) -> None:
-        if names != tuple(getattr(self, "feature_names_in_", names)):
-            raise ValueError("input_features is not equal to feature_names_in_.")
-        if len(names) != self.n_features_in_:
-            raise ValueError(
-                "input_features should have length equal to the number of features "
-                f"({self.n_features_in_}), got {len(names)}."
-            )
 
     def _fit_trees(self, X: Any, y: Any, weights: Any) -> tuple[BaseGBDT, Any]:
         """Return fitted trees, and the weights that they were given."""

@@ -6,9 +6,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from sklearn_ftrl._base.learner import Plan
-from sklearn_ftrl._base.matrices import Matrix, check_matrix
 from sklearn_ftrl._base.memory import require_memory
-from sklearn_ftrl._base.names import fitted_names, note_columns, open_frame
+from sklearn_ftrl._base.names import fitted_names
 from sklearn_ftrl._base.parameters import check_integer, is_auto
 from sklearn_ftrl._base.progress import Progress
 from sklearn_ftrl._base.rows import Dataset, Rows
@@ -17,8 +16,7 @@ from sklearn_ftrl._batches.batches import Batches, to_shards
 from sklearn_ftrl._batches.cache import Cache
 from sklearn_ftrl._batches.learner import BatchLearner
 from sklearn_ftrl._batches.stream import Stream
-from sklearn_ftrl._tables.plan import MayPair
-from sklearn_ftrl._tables.schema import Table, needs_encoding, numeric_matrix, read_table
+from sklearn_ftrl._tables.plan import TREE_STYLE, Style
 from sklearn_ftrl._trees import defaults
 from sklearn_ftrl._trees.boosting.booster import Booster
 from sklearn_ftrl._trees.boosting.rules import TreeRules
@@ -48,6 +46,7 @@ class TreeLearner(BatchLearner):
     monotonic_cst: Any
     interaction_cst: Any
     _forest: Forest
+    _style = TREE_STYLE
 
     def _make_loss(self) -> Loss:
         raise NotImplementedError
@@ -94,17 +93,6 @@ class TreeLearner(BatchLearner):
         )
         return self._fit_source(source, (X_val, y_val, sample_weight_val))
 
-    def _read_table(self, X: Any) -> Table | None:
-        marks = self.categorical_features
-        return read_table(X, marks) if needs_encoding(X, marks) else None
-
-    def _read_matrix(self, X: Any, *, reset: bool) -> Matrix:
-        if type(X) is np.ndarray or open_frame(X) is None:
-            return check_matrix(self, X, reset=reset, allow_nan=True)
-        matrix = numeric_matrix(X, None if reset else fitted_names(self))
-        note_columns(self, X, reset=reset)
-        return matrix
-
     def _read_rows(self, *given: Any, **options: Any) -> Rows:
         # The trees' sums cannot skip a row, so those of zero weight go.
         return super()._read_rows(*given, **options).without_zero_weights()
@@ -129,8 +117,15 @@ class TreeLearner(BatchLearner):
         columns = fitted_names(self), self.n_features_in_
         return Constraints.read(self.monotonic_cst, self.interaction_cst, *columns)
 
-    def _may_pair(self) -> MayPair:
-        return self._constraints().may_pair
+    def _encoding_style(self) -> Style:
+        constraints = self._constraints()
+        directions = () if constraints.directions is None else constraints.directions
+        monotonic = tuple(np.flatnonzero(directions).tolist())
+        return (
+            super()
+            ._encoding_style()
+            ._replace(may_pair=constraints.may_pair, monotonic=monotonic)
+        )
 
     def _train(
         self, train: Dataset, validation: Dataset | None, plan: Plan, progress: Progress
@@ -140,7 +135,7 @@ class TreeLearner(BatchLearner):
         scored = () if self._scores_by_loss() else (train, validation)
         trainer = TreeTrainer(self, booster, scored, plan)
         trainer.run(self._count_rounds(plan), progress)
-        self.__dict__.update(trainer.fitted_attributes())
+        self._adopt(trainer.fitted_attributes())
 
     def _refit(self, rows: Dataset, growth: float, plan: Plan, progress: Progress) -> None:
         """Take as many more rounds than the trial as there are more rows; keep its curves."""
@@ -149,7 +144,17 @@ class TreeLearner(BatchLearner):
         booster = self._make_booster(rows, None, plan)
         trainer = TreeTrainer(self, booster, scored, plan._replace(stops_early=False))
         trainer.run(n_rounds, progress)
-        self.__dict__.update(trainer.kept_model())
+        self._adopt(trainer.kept_model())
+
+    def _adopt(self, attributes: dict[str, Any]) -> None:
+        self.__dict__.update(attributes)
+        # Trees that are still to come may want any table.
+        if self._encoder is not None and not self.warm_start:
+            is_read = (
+                np.bincount(self._forest.feature + 1, minlength=self._n_features + 1)[1:]
+                > 0
+            )
+            self._encoder = self._encoder.without_unread_tables(is_read)
 
     def _count_rounds(self, plan: Plan) -> int:
         """Return the most rounds that this fit may add."""
@@ -163,9 +168,7 @@ class TreeLearner(BatchLearner):
         self, train: Dataset, validation: Dataset | None, plan: Plan
     ) -> Booster:
         """Resolve the parameters for these rows, and bin them."""
-        n_features = (
-            self.n_features_in_ if self._encoder is None else len(self._encoder.sources)
-        )
+        n_features = self._n_features
         loss, constraints = self._make_loss(), self._constraints()
         _require_room(train, n_features, loss.n_outputs)
         n_threads = self._count_threads(train)

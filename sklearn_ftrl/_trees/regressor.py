@@ -97,6 +97,8 @@ class GBDTRegressor(Regressor, BaseGBDT):
         max_features: float | str = "auto",
         max_features_per_tree: float | str = "auto",
         categorical_features: Any = "from_dtype",
+        date_features: Any = "auto",
+        text_features: Any = "auto",
         monotonic_cst: Any = None,
         interaction_cst: Any = None,
         early_stopping: bool | str = "auto",

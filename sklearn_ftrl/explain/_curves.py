@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_ftrl._tables.naming import format_value
 from sklearn_ftrl.explain._axes import LOWERS, RAISES, open_axes
-from sklearn_ftrl.explain._formats import format_value
 from sklearn_ftrl.explain._models import fitted_attribute
 
 

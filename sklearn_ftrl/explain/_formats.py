@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 
 from sklearn_ftrl._base.names import open_frame
-from sklearn_ftrl._tables.columns import Kind
+from sklearn_ftrl._tables.naming import format_value
 
-# Whole seconds beyond this do not fit NumPy's dates.
-MAX_SECONDS = 2**62
 MAX_VALUES_SHOWN = 6
 # Control characters, line separators, overrides of the writing direction, undecodable bytes.
 UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -19,21 +17,6 @@ UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\
 def escape_controls(text: str) -> str:
     """Write control characters as Python does, so that a user's text stays on one line."""
     return UNPRINTABLE.sub(lambda match: repr(match[0])[1:-1], text)
-
-
-def format_value(value: Any, kind: Kind = Kind.NUMBERS, digits: int = 4) -> str:
-    """Round to significant digits, but never the integer part: it may be a year or an id."""
-    if isinstance(value, str):
-        return value
-    if kind == Kind.DATETIMES and abs(value) < MAX_SECONDS:
-        moment = np.datetime64(int(np.floor(value)), "s")
-        return str(np.datetime_as_string(moment, unit="auto")).replace("T", " ")
-    unit = " s" if kind == Kind.DURATIONS else ""
-    if isinstance(value, int):
-        return f"{value}{unit}"
-    if 1 <= abs(value) < 1e15:
-        digits = max(digits, len(str(int(abs(value)))) + 1)
-    return repr(float(f"{value:.{digits}g}")).removesuffix(".0") + unit
 
 
 def format_values(values: np.ndarray, digits: int) -> str:

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from sklearn_ftrl._base.parameters import check_integer
+from sklearn_ftrl._tables.naming import Namer, format_value
 from sklearn_ftrl.explain._axes import LOWERS, label_rows, open_axes
-from sklearn_ftrl.explain._formats import format_value
 from sklearn_ftrl.explain._models import fitted_attribute, shap_by_output
-from sklearn_ftrl.explain._names import Namer
 
 
 @dataclass(eq=False)

@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sklearn_ftrl._tables.blocks import Block, NumberBlock
+from sklearn_ftrl._tables.calendar import Calendar
 from sklearn_ftrl._tables.categories import Lookup
 from sklearn_ftrl._tables.columns import Kind
+from sklearn_ftrl._tables.naming import Namer, format_value
 from sklearn_ftrl._tables.plan import MAX_ONE_HOT_LEVELS
 from sklearn_ftrl._trees.forest.tree import Tree
-from sklearn_ftrl.explain._formats import format_value
 
 # Enough for any split on an indicator.
 MAX_LEVELS_LISTED = MAX_ONE_HOT_LEVELS
@@ -22,30 +23,11 @@ class Side(NamedTuple):
     takes_missing: bool = False
 
 
-class Namer:
-    """Names columns one at a time, since a sparse model may have millions of columns."""
-
-    def __init__(self, estimator: Any, feature_names: Any = None) -> None:
-        if feature_names is None:
-            feature_names = getattr(estimator, "feature_names_in_", None)
-        elif len(feature_names := list(feature_names)) != estimator.n_features_in_:
-            raise ValueError(
-                f"feature_names has {len(feature_names)} names, but the model has "
-                f"{estimator.n_features_in_} columns."
-            )
-        self._names = feature_names
-
-    def column(self, position: int) -> str:
-        """Return the name of one of the user's columns."""
-        return f"x{position}" if self._names is None else str(self._names[position])
-
-
 class TreeNamer(Namer):
     """Also names the features that trees read, and their splits."""
 
     def __init__(self, estimator: Any, feature_names: Any = None) -> None:
         super().__init__(estimator, feature_names)
-        self._encoder = estimator._encoder
         self._zero_as_missing = estimator._forest.zero_as_missing
         self.missing = "0 or missing" if self._zero_as_missing else "missing"
 
@@ -66,6 +48,8 @@ class TreeNamer(Namer):
         feature, threshold = int(tree.feature[node]), tree.threshold[node]
         missing_left, (block, place) = bool(tree.missing_left[node]), self._locate(feature)
         is_derived = not isinstance(block, NumberBlock)
+        if isinstance(block, Lookup) and block.is_rank and threshold < np.inf:
+            return self._sides_by_rank(block, threshold, missing_left)
         if isinstance(block, Lookup) and (
             listed := self._sides_by_level(block, place, threshold, missing_left)
         ):
@@ -73,13 +57,23 @@ class TreeNamer(Namer):
         name = self.feature(feature)
         if threshold == np.inf and not missing_left:
             return Side(f"{name} is not {self.missing}"), Side(f"{name} is {self.missing}")
-        kind = Kind.NUMBERS if is_derived else self._kind(block.columns[place])
+        kind = Kind.NUMBERS if is_derived else self.kind(block.columns[place])
         limit = format_value(threshold, kind, digits)
         # A missing category has statistics of its own.
-        may_miss = self._zero_as_missing or not is_derived
+        may_miss = self._zero_as_missing or isinstance(block, NumberBlock | Calendar)
         return (
             Side(f"{name} ≤ {limit}", may_miss and missing_left),
             Side(f"{name} > {limit}", may_miss and not missing_left),
+        )
+
+    def _sides_by_rank(
+        self, lookup: Lookup, threshold: float, missing_left: bool
+    ) -> tuple[Side, Side]:
+        ranks, (column,) = lookup.values[:-1, 0], lookup.columns
+        last = np.where(ranks <= threshold, ranks, -1).argmax(axis=0, keepdims=True)
+        name, level = self.column(column), self.levels(column, lookup.keys[last])
+        return Side(f"{name} ≤ {level}", missing_left), Side(
+            f"{name} > {level}", not missing_left
         )
 
     def _sides_by_level(
@@ -100,17 +94,3 @@ class TreeNamer(Namer):
         if is_listed.sum() > 1:
             sides = Side(f"{name} in {{{levels}}}"), Side(f"{name} not in {{{levels}}}")
         return sides[::-1] if goes_left[-1] else sides
-
-    def levels(self, position: int, codes: np.ndarray) -> str:
-        """List some levels of a column, given their codes."""
-        (levels,) = (v.levels for v in self._encoder.vocabularies if v.column == position)
-        kind = self._kind(position)
-        return ", ".join(
-            format_value(levels[code], kind, 17) if code < len(levels) else "missing"
-            for code in codes
-        )
-
-    def _kind(self, position: int) -> Kind:
-        if self._encoder is None:
-            return Kind.NUMBERS
-        return Kind(int(self._encoder.schema.kinds[position]))

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 
 from sklearn_ftrl._base.names import open_frame
 from sklearn_ftrl._base.parameters import check_integer
+from sklearn_ftrl._tables.naming import Namer, format_value
 from sklearn_ftrl._tables.schema import as_array, check_shape
 from sklearn_ftrl.explain._axes import (
     LOWERS,
@@ -17,9 +18,8 @@ from sklearn_ftrl.explain._axes import (
     label_rows,
     open_axes,
 )
-from sklearn_ftrl.explain._formats import escape_controls, format_cell, format_value
+from sklearn_ftrl.explain._formats import escape_controls, format_cell
 from sklearn_ftrl.explain._models import check_position, has_log_link, shap_by_output
-from sklearn_ftrl.explain._names import Namer
 
 
 @dataclass(eq=False)

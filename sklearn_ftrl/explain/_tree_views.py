@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_ftrl._tables.naming import format_value
 from sklearn_ftrl.explain._branches import describe_tree
-from sklearn_ftrl.explain._formats import format_value, format_values
+from sklearn_ftrl.explain._formats import format_values
 from sklearn_ftrl.explain._models import forest_of
 from sklearn_ftrl.explain._names import TreeNamer
 

@@ -37,8 +37,10 @@ def inexact_thresholds(model: Any, n_bits: int) -> dict[int, np.ndarray]:
     is_kept = np.ldexp(np.frexp(thresholds)[0], n_bits) % 1 != 0
     is_kept &= thresholds % HALF_QUARTER_HOUR != 0
     if encoder is not None:
+        is_kept &= columns < np.count_nonzero(
+            ~encoder.is_categorical
+        )  # The numbers come first.
         columns = encoder.sources[columns, 0]
-        is_kept &= ~encoder.is_categorical[columns]
     columns, thresholds = columns[is_kept], thresholds[is_kept]
     return {c: np.unique(thresholds[columns == c]) for c in np.unique(columns).tolist()}
 
@@ -64,7 +66,12 @@ def check_inputs(
     at_risk = [column for column, values in thresholds.items() if are_too_close(values)]
     if (encoder := encoder_of(model)) is not None:
         at_risk += [v.column for v in encoder.vocabularies if any(map(_rounds, v.levels))]
-    if isinstance(model, RpropLearner):
+        if (scaled := encoder.scaled_numbers) is not None:
+            is_coarse = (
+                abs(scaled.centres) / 2**FLOAT32_BITS > MAX_SHARE_AT_RISK * scaled.scales
+            )
+            at_risk += np.array(scaled.columns)[is_coarse].tolist()
+    elif isinstance(model, RpropLearner):
         scaling = model._network.input_scaling
         steps = abs(scaling.centres) / 2**FLOAT32_BITS
         at_risk += scaling.columns[steps > MAX_SHARE_AT_RISK * scaling.scales].tolist()

@@ -2,14 +2,22 @@
 
 import importlib
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partialmethod
 from typing import Any, NamedTuple
 
 import numpy as np
 
 ML_DOMAIN = "ai.onnx.ml"
+# The standard has no operator that splits a string into characters, but onnxruntime has.
+RUNTIME_DOMAIN = "com.microsoft"
 # Version 3 of the ML operators is the first with float64 thresholds.
-OPSETS = {"": 17, ML_DOMAIN: 3}
-_ML_OPERATORS = ("LabelEncoder", "TreeEnsembleRegressor")
+OPSETS = {"": 17, ML_DOMAIN: 3, RUNTIME_DOMAIN: 1}
+_DOMAINS = {
+    "LabelEncoder": ML_DOMAIN,
+    "TreeEnsembleRegressor": ML_DOMAIN,
+    "Tokenizer": RUNTIME_DOMAIN,
+}
 
 
 def import_extra(name: str) -> Any:
@@ -42,7 +50,7 @@ class Node(NamedTuple):
 
     @property
     def domain(self) -> str:
-        return ML_DOMAIN if self.operator in _ML_OPERATORS else ""
+        return _DOMAINS.get(self.operator, "")
 
 
 class Graph:
@@ -92,6 +100,51 @@ class Graph:
         table: dict[str, Any] = {attribute: keys, "values_int64s": list(values)}
         return self.add("LabelEncoder", name, default_int64=default, **table)
 
+    def tensor(self, name: str) -> "Integers":
+        """Wrap an int64 matrix, so that formulas can be written with Python's operators."""
+        return Integers(self, name)
+
     def type_code(self, dtype: Any) -> int:
         """Return ONNX's number for a NumPy dtype."""
         return int(self._onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+
+@dataclass(frozen=True)
+class Integers:
+    """An int64 matrix in a graph. Division and remainders are for values of 0 or more."""
+
+    graph: Graph
+    name: str
+
+    def _apply(self, operator: str, *others: Any, **attributes: Any) -> "Integers":
+        inputs = (other.name if isinstance(other, Integers) else other for other in others)
+        return Integers(
+            self.graph, self.graph.add(operator, self.name, *inputs, **attributes)
+        )
+
+    __add__ = partialmethod(_apply, "Add")
+    __sub__ = partialmethod(_apply, "Sub")
+    __mul__ = partialmethod(_apply, "Mul")
+    __floordiv__ = partialmethod(_apply, "Div")
+    __mod__ = partialmethod(_apply, "Mod")
+
+    def is_below(self, limit: int) -> "Integers":
+        return Integers(
+            self.graph, self.graph.cast(self._apply("Less", limit).name, np.int64)
+        )
+
+    def previous(self) -> "Integers":
+        """Return each entry's left neighbour, and 0 for the first of a row."""
+        return self._apply("Slice", [0], [-1], [1])._apply("Pad", [0, 1, 0, 0])
+
+    def running_sum(self) -> "Integers":
+        return self._apply("CumSum", 1)
+
+    def sum_by(self, groups: "Integers") -> "Integers":
+        """Return, at place g of each row, the sum of the entries whose group is g."""
+        return (self - self)._apply(
+            "ScatterElements", groups, self, axis=1, reduction="add"
+        )
+
+    def take(self, places: "Integers") -> "Integers":
+        return self._apply("GatherElements", places, axis=1)

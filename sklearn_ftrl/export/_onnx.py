@@ -7,7 +7,7 @@ from sklearn_ftrl.export._float32 import (
     columns_on_thresholds,
     warn_of_rounding,
 )
-from sklearn_ftrl.export._graph import OPSETS, Graph, Tensor, import_extra
+from sklearn_ftrl.export._graph import ML_DOMAIN, OPSETS, Graph, Tensor, import_extra
 from sklearn_ftrl.export._onnx_inputs import choose_inputs, make_metadata
 from sklearn_ftrl.export._onnx_models import (
     add_model,
@@ -79,9 +79,12 @@ def _assemble(graph: Graph, title: str, inputs: list[Tensor], outputs: list[Tens
         helper.make_node(n.operator, n.inputs, [n.output], domain=n.domain, **n.attributes)
         for n in graph.nodes
     ]
+    domains = {"", ML_DOMAIN, *(node.domain for node in graph.nodes)}
     return helper.make_model(
         helper.make_graph(nodes, title, [*map(declare, inputs)], [*map(declare, outputs)]),
-        opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items()],
+        opset_imports=[
+            helper.make_opsetid(domain, OPSETS[domain]) for domain in sorted(domains)
+        ],
         ir_version=IR_VERSION,
         producer_name="sklearn_ftrl",
     )

@@ -11,13 +11,15 @@ from sklearn_ftrl._base.matrices import fill_masked, to_canonical_csr
 from sklearn_ftrl._base.names import Names, check_names, column_names, open_frame
 from sklearn_ftrl._tables.columns import Categories, Column, Kind, Level, Numbers
 from sklearn_ftrl._tables.encoder import TableEncoder
+from sklearn_ftrl._tables.frames import name_column
 from sklearn_ftrl._tables.schema import (
+    RawTable,
+    Role,
     Schema,
     Table,
     as_array,
     check_shape,
     check_width,
-    read_table,
 )
 from sklearn_ftrl.export._float32 import (
     MAX_ROWS_ON_THRESHOLDS,
@@ -85,6 +87,9 @@ def make_metadata(
     encoder = encoder_of(model)
     kinds = [] if encoder is None else encoder.schema.kinds.tolist()
     metadata = {"missing_text": missing_text, "column_kinds": json.dumps(kinds)}
+    if encoder is not None:
+        metadata["categorical"] = json.dumps(encoder.is_categorical.tolist())
+        metadata["zones"] = json.dumps(encoder.schema.zones)
     if hasattr(model, "feature_names_in_"):
         metadata["feature_names"] = json.dumps(model.feature_names_in_.tolist())
     if thresholds:
@@ -128,7 +133,10 @@ def onnx_inputs(onnx_model: Any, X: Any) -> dict[str, np.ndarray]:
     if widths[0] > 1 and frame is None and X.dtype.kind in "biuf":
         inputs = {name: _to_floats(fill_masked(X), dtypes[0], name) for name in types}
     elif widths[0] > 1:
-        matrix = _read_checked(X, None, names, metadata).new_matrix(0)
+        columns = _read_checked(X, np.zeros(widths[0], bool), names, metadata).columns
+        matrix = np.column_stack(
+            [_fill("X", c, np.dtype(float), "") for c in columns.values()]
+        )
         inputs = {name: _to_floats(matrix, dtypes[0], name) for name in types}
     else:
         is_marked = np.array([dtype.kind != "f" for dtype in dtypes])
@@ -153,25 +161,28 @@ def _expected_names(input_names: list[str], metadata: dict[str, str]) -> Names:
     return None if is_default else tuple(input_names)
 
 
-def _read_checked(X: Any, is_marked: Any, names: Names, metadata: dict[str, str]) -> Table:
-    """Read the columns, and refuse those that changed kind since the fit, as `predict` does."""
-    table = read_table(X, is_marked)
-    if "column_kinds" not in metadata:
-        return table
-    listed = json.loads(metadata["column_kinds"]) or [Kind.NUMBERS] * len(table.columns)
-    kinds = np.array(listed, np.uint8)
+def _read_checked(
+    X: Any, is_marked: np.ndarray, names: Names, metadata: dict[str, str]
+) -> Table:
+    """Read the columns, and cast or refuse those that changed since the fit, as `predict` does."""
+    is_categorical = np.array(json.loads(metadata.get("categorical", "[]")) or is_marked)
+    table, n_columns = RawTable(X).read(is_categorical, by_dtype=False), len(is_marked)
+    # A file that has no kinds takes any, and one of a model without an encoder takes numbers.
+    listed = json.loads(metadata.get("column_kinds", "[0]")) or [Kind.NUMBERS]
+    kinds = np.resize(np.array(listed, np.uint8), n_columns)
     is_time = np.isin(kinds, [Kind.DATETIMES, Kind.DURATIONS])
     # The graph takes times as seconds, so numbers may be right there.
     for position in np.flatnonzero(is_time & (table.schema.kinds == Kind.NUMBERS)).tolist():
         kinds[position], column = Kind.NUMBERS, table.columns[position]
         if not (isinstance(column, Numbers) and np.isnan(column.values).all()):
             warnings.warn(
-                f"Column {position if names is None else names[position]!r} held times in "
-                "fit but now holds numbers, which are taken as seconds. Convert it back.",
+                f"{name_column(names, position)} held times in fit but now holds numbers, which "
+                "are taken as seconds. Convert it back.",
                 stacklevel=3,
             )
-    Schema(names, kinds, table.schema.is_categorical)._check_kinds(table)
-    return table
+    zones = tuple(json.loads(metadata.get("zones", "[]")))
+    described = (Role.PLAIN,) * len(zones), ((),) * len(zones), zones
+    return Schema(names, kinds, is_categorical, *described).conform(table).warn()
 
 
 def _fill(name: str, column: Column, dtype: np.dtype, missing_text: str) -> np.ndarray:

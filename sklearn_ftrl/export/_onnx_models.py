@@ -8,6 +8,7 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_ftrl._linear.base import FTRLModel
+from sklearn_ftrl._linear.prediction import intercepts, weights_of
 from sklearn_ftrl._linear.regressor import MAX_LOG_MEAN
 from sklearn_ftrl._network.learner import RpropLearner
 from sklearn_ftrl._network.model import Network
@@ -16,7 +17,12 @@ from sklearn_ftrl._tables.hashing.field_hasher import FieldHasher
 from sklearn_ftrl._trees.base import BaseGBDT
 from sklearn_ftrl._trees.leaf_encoder import LeafEncoder
 from sklearn_ftrl.export._graph import Graph, Tensor
-from sklearn_ftrl.export._onnx_table import encode_table, is_int64, read_numbers
+from sklearn_ftrl.export._onnx_table import (
+    encode_table,
+    is_int64,
+    read_numbers,
+    score_table,
+)
 from sklearn_ftrl.export._onnx_trees import indicate_leaves, score_forest
 
 EXPORTABLE = (BaseGBDT, FTRLModel, RpropLearner, LeafEncoder)
@@ -51,8 +57,8 @@ def trees_of(model: Any) -> BaseGBDT | None:
 
 
 def encoder_of(model: Any) -> TableEncoder | None:
-    """Return the encoder of the model's category columns, if it has one."""
-    return getattr(trees_of(model), "_encoder", None)
+    """Return the encoder of the model's tables, if it has one."""
+    return getattr(trees_of(model) or model, "_encoder", None)
 
 
 def describe_outputs(model: Any) -> list[Tensor]:
@@ -81,20 +87,16 @@ def add_model(
     raw_scores: bool = False,
 ) -> None:
     """Add the nodes from the inputs, which hold the columns in order, to the outputs."""
-    encoder = encoder_of(model)
-    if encoder is None:
-        features = read_numbers(graph, inputs)
-    else:
-        features = encode_table(graph, encoder, inputs, missing_text)
     if isinstance(model, LeafEncoder):
+        features = _read_features(graph, model, inputs, missing_text)
         results = [indicate_leaves(graph, model.estimator_._forest, features)]
     elif is_classifier(model):
-        scores = _score(graph, model, features)
+        scores = _score(graph, model, inputs, missing_text)
         results = _classify(graph, model.classes_, scores, raw_scores)
         if outputs[1].width == 1:
             results[1] = graph.add("Gather", results[1], [1], axis=1)
     else:
-        results = [_invert_link(graph, model, _score(graph, model, features))]
+        results = [_invert_link(graph, model, _score(graph, model, inputs, missing_text))]
     for result, output in zip(results, outputs, strict=True):
         if output.dtype is object:
             graph.add("Identity", result, output=output.name)
@@ -102,7 +104,25 @@ def add_model(
             graph.cast(result, output.dtype, output.name)
 
 
-def _score(graph: Graph, model: Any, features: str) -> str:
+def _read_features(
+    graph: Graph, model: Any, inputs: list[Tensor], missing_text: str
+) -> str:
+    if (encoder := encoder_of(model)) is not None:
+        return encode_table(graph, encoder, inputs, missing_text)
+    numbers, means = read_numbers(graph, inputs), getattr(model, "_column_means", None)
+    return (
+        numbers
+        if means is None
+        else graph.add("Where", graph.add("IsNaN", numbers), means, numbers)
+    )
+
+
+def _score(graph: Graph, model: Any, inputs: list[Tensor], missing_text: str) -> str:
+    if isinstance(model, FTRLModel) and model._encoder is not None:
+        weights = weights_of(model._state, model._setting, None)
+        scores = score_table(graph, model._encoder, inputs, missing_text, weights)
+        return graph.add("Sum", scores, intercepts(model._state, model._setting))
+    features = _read_features(graph, model, inputs, missing_text)
     if isinstance(model, BaseGBDT):
         return score_forest(graph, model._forest, features)
     if isinstance(model, RpropLearner):

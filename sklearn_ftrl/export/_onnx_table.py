@@ -8,7 +8,7 @@ import numpy as np
 
 from sklearn_ftrl._tables.columns import Level
 from sklearn_ftrl._tables.encoder import TableEncoder
-from sklearn_ftrl._tables.plan import Vocabulary
+from sklearn_ftrl._tables.vocabulary import Vocabulary
 from sklearn_ftrl.export._graph import Graph, Tensor
 
 # ONNX has no nulls, so strings and integers need a value that stands for one.
@@ -50,7 +50,7 @@ class TableInputs:
     def __init__(
         self, graph: Graph, encoder: TableEncoder, inputs: list[Tensor], missing_text: str
     ) -> None:
-        self.graph, self._inputs = graph, inputs
+        self.graph, self._inputs, self._missing_text = graph, inputs, missing_text
         self._places = [(tensor, i) for tensor in inputs for i in range(tensor.width or 1)]
         self._sizes = {v.column: v.n_codes for v in encoder.vocabularies}
         self._codes = {
@@ -74,6 +74,18 @@ class TableInputs:
         return self.graph.add(
             "Gather", read_numbers(self.graph, self._inputs), positions, axis=1
         )
+
+    def texts(self, position: int) -> str:
+        graph, column = self.graph, self._column(position)
+        if column.dtype is not object:
+            raise ValueError(
+                f"The input {column.name!r} holds text. Give it a string type."
+            )
+        is_missing = graph.translate(column.name, [to_bytes(self._missing_text)], [1], 0)
+        texts = graph.add(
+            "Where", graph.cast(is_missing, bool), np.array([" "], object), column.name
+        )
+        return graph.add("Reshape", texts, [-1])
 
     def keys(self, positions: Sequence[int]) -> str:
         first, last = self._codes[positions[0]], self._codes[positions[-1]]
@@ -149,3 +161,20 @@ def _search_floats(graph: Graph, levels: tuple[Any, ...], values: str) -> str:
     )
     otherwise = graph.add("Where", graph.add("IsNaN", values), missing, missing + 1)
     return graph.add("Where", is_known, graph.add("Gather", [*codes, 0], place), otherwise)
+
+
+def score_table(
+    graph: Graph,
+    encoder: TableEncoder,
+    inputs: list[Tensor],
+    missing_text: str,
+    weights: np.ndarray,
+) -> str:
+    """Return the features times (n_features, n_outputs) weights, a block at a time."""
+    columns = TableInputs(graph, encoder, inputs, missing_text)
+    parts = np.split(weights, np.cumsum([block.width for block in encoder.blocks])[:-1])
+    products = [
+        block.onnx_product(columns, w)
+        for block, w in zip(encoder.blocks, parts, strict=True)
+    ]
+    return graph.add("Sum", *products)

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from sklearn_ftrl._trees.base import BaseGBDT
 from sklearn_ftrl._trees.forest.forest import Forest
 from sklearn_ftrl._trees.forest.tree import Tree
+from sklearn_ftrl.export._averaging import average_out
 from sklearn_ftrl.export._float32 import (
     FLOAT32_BITS,
     are_too_close,
@@ -28,7 +29,7 @@ def to_shap(model: Any) -> dict[str, Any]:
     Parameters
     ----------
     model : GBDTClassifier or GBDTRegressor
-        Fitted without categorical columns.
+        Fitted without categories or text. Any calendar parts are averaged out.
 
     Returns
     -------
@@ -51,6 +52,12 @@ def to_shap(model: Any) -> dict[str, Any]:
     check_is_fitted(model)
     _refuse_categories(model)
     forest = model._forest
+    if (forest.feature >= model.n_features_in_).any():
+        warnings.warn(
+            "shap cannot derive the calendar parts that these trees use, so this describes the "
+            "model averaged over them. Use its shap_values, or fit with date_features=None.",
+            stacklevel=2,
+        )
     if forest.zero_as_missing:
         warnings.warn(
             "shap knows nothing of zero_as_missing=True. Replace the zeros by NaN in all the "
@@ -64,7 +71,13 @@ def to_shap(model: Any) -> dict[str, Any]:
         "give it no background rows.",
     )
     description = {
-        "trees": [_describe_tree(forest, index) for index in range(forest.n_trees)],
+        "trees": [
+            _describe_tree(forest, tree, index)
+            for index in range(forest.n_trees)
+            for tree in average_out(
+                _with_positive_weights(forest.tree(index)), model.n_features_in_
+            )
+        ],
         "base_offset": forest.bias.copy() if len(forest.bias) > 1 else forest.bias.item(),
         "tree_output": "raw_value",
         "input_dtype": np.float64,
@@ -92,8 +105,7 @@ def _refuse_categories(model: BaseGBDT) -> None:
         )
 
 
-def _describe_tree(forest: Forest, index: int) -> dict[str, np.ndarray]:
-    tree = forest.tree(index)
+def _describe_tree(forest: Forest, tree: Tree, index: int) -> dict[str, np.ndarray]:
     is_split = tree.left > 0
     left, right = np.where(is_split, tree.left, -1), np.where(is_split, tree.left + 1, -1)
     values = np.zeros((len(left), len(forest.bias)))
@@ -106,11 +118,11 @@ def _describe_tree(forest: Forest, index: int) -> dict[str, np.ndarray]:
         "features": tree.feature.copy(),
         "thresholds": tree.threshold.copy(),
         "values": values,
-        "node_sample_weight": _positive_weights(tree),
+        "node_sample_weight": tree.weight,
     }
 
 
-def _positive_weights(tree: Tree) -> np.ndarray:
+def _with_positive_weights(tree: Tree) -> Tree:
     weights = tree.weight.copy()
     if not weights.all():
         for node in np.flatnonzero(tree.left):
@@ -118,4 +130,4 @@ def _positive_weights(tree: Tree) -> np.ndarray:
             children[children == 0] = weights[node] * (
                 EMPTY_SHARE if children.any() else 0.5
             )
-    return weights
+    return tree._replace(weight=weights)

@@ -127,7 +127,7 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
             [node.output],
             op_domain=node.domain,
             # Left to itself, skl2onnx would pick a later version than it can write.
-            op_version=OPSETS[ML_DOMAIN] if node.domain else None,
+            op_version=OPSETS[node.domain] if node.domain else None,
             name=scope.get_unique_operator_name(node.operator),
             **node.attributes,
         )

@@ -10,9 +10,10 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_ftrl._tables import categories, plan
-from sklearn_ftrl._tables.encoder import TableSums, fit_encoder
-from sklearn_ftrl._tables.plan import LevelSummary, plan_encoding
-from sklearn_ftrl._tables.schema import read_table
+from sklearn_ftrl._tables.fitting import TableSums, fit_encoder
+from sklearn_ftrl._tables.plan import plan_encoding
+from sklearn_ftrl._tables.roles import read_table
+from sklearn_ftrl._tables.summary import MAX_STATISTICS, LevelSummary
 from tests.support import MATRIX_FORMS
 
 pd = pytest.importorskip("pandas")
@@ -221,7 +222,10 @@ def test_pairs_respect_constraints_and_sources_name_the_users_columns():
     assert encoder.sources.dtype == np.int32
     assert encoder.is_categorical.tolist() == [True, False, True, True]
     assert_array_equal(matrix[:, 0], X["size"])
-    assert fit(X, y, may_pair=lambda i, j: False)[0].sources.tolist() == singles
+    assert (
+        fit(X, y, style=plan.Style(may_pair=lambda i, j: False))[0].sources.tolist()
+        == singles
+    )
 
 
 @pytest.mark.parametrize("n_columns", [1, 8, 60])
@@ -231,9 +235,7 @@ def test_features_stay_few_with_many_classes_and_columns(n_columns):
     classes = sp.csr_array(np.eye(200)[rng.integers(200, size=300)])
     encoder, matrix = fit(X, classes, marks=range(n_columns))
     assert matrix.shape[1] <= plan.MAX_TOTAL_STATISTICS + len(encoder.lookups)
-    assert (
-        max(lookup.values.shape[1] for lookup in encoder.lookups) <= 1 + plan.MAX_STATISTICS
-    )
+    assert max(lookup.values.shape[1] for lookup in encoder.lookups) <= 1 + MAX_STATISTICS
     assert_array_equal(fit(X, classes.toarray(), marks=range(n_columns))[1], matrix)
 
 
@@ -273,8 +275,8 @@ def test_batches_with_late_levels_give_the_same_features():
 
     encoder, matrix = fit(X, y, weights)
     assert_array_equal(np.vstack(parts), matrix)
-    assert_array_equal(encode(tally.to_encoder(), X), encode(encoder, X))
-    assert_array_equal(tally.to_encoder().schema.kinds, encoder.schema.kinds)
+    assert_array_equal(encode(tally.encoder, X), encode(encoder, X))
+    assert_array_equal(tally.encoder.schema.kinds, encoder.schema.kinds)
 
 
 def test_a_damaged_encoder_is_refused():

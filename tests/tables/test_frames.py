@@ -10,7 +10,8 @@ import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 
 from sklearn_ftrl._tables.columns import Categories, Kind
-from sklearn_ftrl._tables.schema import needs_encoding, numeric_matrix, read_table
+from sklearn_ftrl._tables.roles import needs_encoding, read_table
+from sklearn_ftrl._tables.schema import numeric_matrix
 
 pd = pytest.importorskip("pandas")
 pl = pytest.importorskip("polars")

@@ -10,8 +10,8 @@ from sklearn.datasets import load_wine, make_friedman1
 from sklearn.metrics import log_loss, r2_score
 
 from sklearn_ftrl import GBDTClassifier, GBDTRegressor
-from sklearn_ftrl._tables.plan import LevelSummary
-from sklearn_ftrl._tables.schema import read_table
+from sklearn_ftrl._tables.roles import read_table
+from sklearn_ftrl._tables.summary import LevelSummary
 from sklearn_ftrl._trees import defaults as gbdt_defaults
 from sklearn_ftrl._trees.defaults import Shape, choose_defaults
 from sklearn_ftrl._trees.regressor import LOSSES

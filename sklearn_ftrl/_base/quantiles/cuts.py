@@ -20,6 +20,7 @@ class Cuts(NamedTuple):
     thresholds: np.ndarray
     can_split: np.ndarray
     is_dense: np.ndarray
+    has_missing: np.ndarray
 
 
 def find_cuts(tally: Tally, max_bins: int, zero_as_missing: bool) -> Cuts:
@@ -35,4 +36,4 @@ def find_cuts(tally: Tally, max_bins: int, zero_as_missing: bool) -> Cuts:
         tally.starts, tally.values, tally.masses, zeros, max_bins
     )
     can_split = (counts > 0) | ((missing > 0) & (listed + zeros > 0))
-    return Cuts(counts, thresholds, can_split, is_dense)
+    return Cuts(counts, thresholds, can_split, is_dense, missing > 0)

@@ -1,5 +1,6 @@
 """From named fields of raw values to a sparse matrix, with nothing to learn."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,9 +8,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from sklearn_ftrl._base.matrices import MAX_COLUMNS
-from sklearn_ftrl._base.names import Names, check_names, fitted_names
+from sklearn_ftrl._base.names import Names, check_names, fitted_names, note_labels
 from sklearn_ftrl._base.parameters import check_choice, check_integer, is_list
-from sklearn_ftrl._base.stored_state import check_columns
+from sklearn_ftrl._base.stored_state import check_columns, stored_attribute
 from sklearn_ftrl._base.transformer import SparseTransformer
 from sklearn_ftrl._tables.hashing.fields import (
     ColumnFields,
@@ -20,7 +21,8 @@ from sklearn_ftrl._tables.hashing.fields import (
     open_fields,
     trace_columns,
 )
-from sklearn_ftrl._tables.schema import check_width, find_column, mark_columns
+from sklearn_ftrl._tables.marks import find_column, mark_columns
+from sklearn_ftrl._tables.schema import check_width
 
 
 class FieldHasher(SparseTransformer):
@@ -145,12 +147,16 @@ class FieldHasher(SparseTransformer):
         return trace_columns(fields, self._scheme(fields, fitted_names(self)))
 
     def _check_state(self) -> None:
+        if hasattr(self, "_holds_text"):
+            stored_attribute(self, "_holds_text", dict)
         if vars(self).keys() & {"n_features_in_", "feature_names_in_"}:
             check_columns(self)
 
     def _note_columns(self, fields: Fields) -> None:
         self.__dict__.pop("n_features_in_", None)
         self.__dict__.pop("feature_names_in_", None)
+        self._holds_text = fields.find_text()
+        note_labels(self, fields.frame, reset=True)
         if isinstance(fields, ColumnFields):
             self.n_features_in_ = fields.n_columns
             if fields.names is not None:
@@ -159,11 +165,24 @@ class FieldHasher(SparseTransformer):
     def _open_as_fitted(self, X: Any) -> Fields:
         fields = open_fields(X)
         if isinstance(fields, RecordFields) or not hasattr(self, "n_features_in_"):
-            return fields
+            return self._check_types(fields)
         check_names(fitted_names(self), fields.names)
         check_width(self.n_features_in_, fields.n_columns, type(self).__name__)
         # Names are part of the hash, so every table is hashed under the fitted ones.
         fields.names = fitted_names(self)
+        note_labels(self, fields.frame, reset=False)
+        return self._check_types(fields)
+
+    def _check_types(self, fields: Fields) -> Fields:
+        fitted = getattr(self, "_holds_text", None)
+        for name, is_text in fields.find_text().items() if fitted else ():
+            if fitted and fitted.get(name, is_text) != is_text:
+                before, now = ("numbers", "text") if is_text else ("text", "numbers")
+                warnings.warn(
+                    f"Column {name!r} held {before} in fit but now holds {now}, and 7 and '7' are "
+                    "hashed apart. Convert it back.",
+                    stacklevel=2,
+                )
         return fields
 
     def _scheme(self, fields: Fields, known: Names) -> Scheme:

@@ -24,6 +24,9 @@ from sklearn_ftrl._tables.hashing.values import (
 )
 from sklearn_ftrl._tables.schema import as_array, check_shape
 
+# A field's type is judged by so many rows.
+N_PROBED_ROWS = 20
+
 
 @dataclass(frozen=True)
 class Scheme:
@@ -52,7 +55,7 @@ class ColumnFields:
 
     def __init__(self, X: Any) -> None:
         count_rows(X)
-        frame = open_frame(X)
+        self.frame = frame = open_frame(X)
         data = as_array(X) if frame is None else frame
         self.n_rows, self.n_columns = check_shape(data.shape)
         self.names: Names = column_names(frame)
@@ -64,6 +67,15 @@ class ColumnFields:
     def field_names(self) -> tuple[str, ...]:
         """The names that are hashed."""
         return self.names or tuple(f"x{position}" for position in range(self.n_columns))
+
+    def find_text(self) -> dict[str, bool]:
+        """Tell the fields of text from those of numbers, by their first values."""
+        heads = (c[:N_PROBED_ROWS] for c in self._columns)
+        values = (
+            head.tolist() if isinstance(head, np.ndarray) else head.to_list()
+            for head in heads
+        )
+        return _find_text(zip(self.field_names, values, strict=True))
 
     def hash(self, scheme: Scheme) -> list[Bag]:
         """Return a bag for each field and each cross."""
@@ -89,7 +101,15 @@ class RecordFields:
         if not all(issubclass(found, Mapping) for found in set(map(type, records))):
             raise TypeError("X mixes dicts with other rows. Make every row a dict.")
         self._records = records
-        self.n_rows = len(records)
+        self.n_rows, self.frame = len(records), None
+
+    def find_text(self) -> dict[str, bool]:
+        """Tell the fields of text from those of numbers, by their first values."""
+        head = self._records[:N_PROBED_ROWS]
+        names = {name for record in head for name in record if isinstance(name, str)}
+        return _find_text(
+            (name, [record.get(name) for record in head]) for name in sorted(names)
+        )
 
     def records(self) -> Iterator[Mapping[str, Any]]:
         """Yield each row."""
@@ -140,6 +160,19 @@ class RecordFields:
 
 
 Fields = ColumnFields | RecordFields
+
+
+def _find_text(fields: Iterable[tuple[str, list[Any]]]) -> dict[str, bool]:
+    """Leave out the fields whose values are of both types, or of neither."""
+    found = {
+        name: {
+            isinstance(v, str)
+            for v in values
+            if isinstance(v, str | int | float) and v == v
+        }
+        for name, values in fields
+    }
+    return {name: types.pop() for name, types in found.items() if len(types) == 1}
 
 
 def open_fields(X: Any) -> Fields:

@@ -18,7 +18,7 @@ from sklearn_ftrl._trees.boosting.rules import TreeRules
 from sklearn_ftrl._trees.boosting.training_set import TrainingSet
 from sklearn_ftrl._trees.boosting.tree_shard import TreeShard
 from sklearn_ftrl._trees.forest.forest import Forest
-from sklearn_ftrl._trees.forest.reshaping import prune, replace_leaves
+from sklearn_ftrl._trees.forest.reshaping import prune, replace_leaves, route_unseen_gaps
 from sklearn_ftrl._trees.forest.tree import Tree
 from sklearn_ftrl._trees.losses import Loss
 
@@ -216,11 +216,19 @@ class Booster:
         tree, survivors = Tree.from_splits(grower.splits, *grower.to_arrays()), None
         if self.rules.pruning == "post":
             tree, survivors = prune(tree)
-        self._tell_all(TreeShard.end_tree, position, grower.splits, survivors)
+        self.training.shards.tell(TreeShard.end_tree, position, grower.splits, survivors)
         masses = self.training.shards.add_up(TreeShard.leaf_masses)
         tree = tree._replace(
             weight=tree.sum_leaves(masses) * self.training.weighting.mass_unit
         )
+        is_oblivious = self.rules.grow_policy == "oblivious"
+        tree = route_unseen_gaps(tree, self.training.has_missing, by_layer=is_oblivious)
+        if self.validation is not None:
+            splits = grower.splits.copy()
+            splits[:, 3] = tree.missing_left[
+                splits[:, 0] if survivors is None else survivors[splits[:, 0]]
+            ]
+            self.validation.tell(TreeShard.end_tree, position, splits, survivors)
         if (steps := self.loss.leaf_steps(self.training, len(tree.left))) is not None:
             steps = np.clip(steps, -self.rules.max_delta_step, self.rules.max_delta_step)
             tree = replace_leaves(

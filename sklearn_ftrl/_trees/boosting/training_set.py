@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_ftrl._base.quantiles.cuts import find_cuts
+from sklearn_ftrl._base.quantiles.cuts import Cuts, find_cuts
 from sklearn_ftrl._base.quantiles.summary import Sketch
 from sklearn_ftrl._base.targets import weigh_classes
 from sklearn_ftrl._batches.shards import Shards
@@ -65,6 +65,8 @@ class TrainingSet:
                 _check_total(self.weighting.total)
         shards.tell(TreeShard.set_weighting, self.weighting)
         self._last_units: Units | None = None
+        # By feature, whether any row that bins were chosen from has a missing value.
+        self.has_missing: Any = False
 
     def _all_rows(self) -> Shards[TreeShard]:
         return self.shards
@@ -79,14 +81,18 @@ class TrainingSet:
         )
         shard = self.shards.only_shard()
         if shard is not None and self._is_in_memory and rules.sketch_eps is None:
-            return assemble_bins(shard.exact_cuts(cut, trees), rules.zero_as_missing)
+            return self._assemble(shard.exact_cuts(cut, trees), rules)
         eps = rules.sketch_eps or SKETCH_ERROR_IN_BUCKETS / rules.max_bins
         sketch = Sketch(eps, rules.max_bins)
         # Bins that are never refreshed must suit all the rows.
         shards = self.shards if rules.refresh_bins else self._all_rows()
         for other in shards.ask(TreeShard.sketch, eps, rules.max_bins, trees):
             sketch.absorb(other)
-        return assemble_bins([cut(sketch.summary().to_tally())], rules.zero_as_missing)
+        return self._assemble([cut(sketch.summary().to_tally())], rules)
+
+    def _assemble(self, cuts: list[Cuts], rules: TreeRules) -> Bins:
+        self.has_missing |= np.concatenate([part.has_missing for part in cuts])
+        return assemble_bins(cuts, rules.zero_as_missing)
 
     def class_totals(self) -> np.ndarray:
         """Return the weight of each class."""

@@ -1,0 +1,110 @@
+"""The levels that a fit has seen, and new rows in their codes."""
+
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sklearn_ftrl._tables.casts import as_number
+from sklearn_ftrl._tables.columns import Categories, Level
+from sklearn_ftrl._tables.frames import name_column
+from sklearn_ftrl._tables.schema import Table
+
+# Levels are "nearly all unseen" from this share of this many rows, if the fit led us to expect
+# under that share.
+UNSEEN_SHARE, MIN_JUDGED_ROWS, MAX_EXPECTED_UNSEEN_SHARE = 0.9, 20, 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """The levels of one column. The two codes after theirs mean missing and unseen.
+
+    ``singleton_share`` is the share of the training rows whose level occurred once, which
+    estimates how many new rows will have an unseen one.
+    """
+
+    column: int
+    levels: tuple[Level, ...]
+    singleton_share: float = 1.0
+
+    def __post_init__(self) -> None:
+        if len(set(self.levels)) != len(self.levels):
+            raise ValueError("A vocabulary's levels must be distinct.")
+
+    @property
+    def n_codes(self) -> int:
+        """The number of levels, plus two."""
+        return len(self.levels) + 2
+
+    @cached_property
+    def _code_of(self) -> dict[Level, int]:
+        return {level: code for code, level in enumerate(self.levels)}
+
+    @cached_property
+    def _code_of_number(self) -> dict[Level, int]:
+        """The codes of the levels that are or spell a number, unless two spell the same."""
+        numbers = list(map(as_number, self.levels))
+        counts = Counter(numbers)
+        return {
+            n: code
+            for code, n in enumerate(numbers)
+            if not isinstance(n, str) and counts[n] == 1
+        }
+
+    def code_levels(self, levels: Sequence[Level]) -> np.ndarray:
+        """Return the codes of some levels, matched by value: 7, 7.0 and "7" are one."""
+        unseen = len(self.levels) + 1
+        codes = np.array([self._code_of.get(level, unseen) for level in levels], np.int32)
+        for place in (
+            np.flatnonzero(codes == unseen).tolist() if self._code_of_number else ()
+        ):
+            codes[place] = self._code_of_number.get(as_number(levels[place]), unseen)
+        return codes
+
+    def encode(self, column: Categories) -> np.ndarray:
+        """Return each row's code."""
+        missing = np.int32(len(self.levels))
+        if column.levels == self.levels:
+            return np.where(column.codes < 0, missing, column.codes)
+        return np.append(self.code_levels(column.levels), missing)[column.codes]
+
+    def find_fault(self, column: Categories, codes: np.ndarray) -> str:
+        """Say if the column has nearly no level that the fit had, as after a change of format."""
+        if len(codes) < MIN_JUDGED_ROWS or self.singleton_share > MAX_EXPECTED_UNSEEN_SHARE:
+            return ""
+        is_unseen, n_present = codes > len(self.levels), int((column.codes >= 0).sum())
+        if np.count_nonzero(is_unseen) <= UNSEEN_SHARE * max(n_present, MIN_JUDGED_ROWS):
+            return ""
+        unseen = np.unique(column.codes[is_unseen])
+        # The rows of one new shop or day are no fault.
+        return (len(unseen) >= min(len(self.levels), 5)) * (
+            f"has levels that fit never saw in {is_unseen.mean():.0%} of the rows, such as "
+            f"{column.levels[unseen[0]]!r}, where fit had {self.levels[0]!r}. Write them as in "
+            "fit, or fit again."
+        )
+
+
+class CodedTable:
+    """A table whose category columns have been put in the codes of fitted vocabularies."""
+
+    def __init__(self, table: Table, vocabularies: tuple[Vocabulary, ...]) -> None:
+        self.table, self._vocabularies = table, {v.column: v for v in vocabularies}
+        self.codes = {v.column: v.encode(table.categories(v.column)) for v in vocabularies}
+
+    def keys(self, columns: tuple[int, ...]) -> tuple[list[np.ndarray], list[int]]:
+        """Return the codes of one column or a pair, and how many each can have."""
+        return [self.codes[c] for c in columns], [
+            self._vocabularies[c].n_codes for c in columns
+        ]
+
+    def warn_of_unseen_levels(self) -> None:
+        for position, vocabulary in self._vocabularies.items():
+            if fault := vocabulary.find_fault(
+                self.table.categories(position), self.codes[position]
+            ):
+                warnings.warn(
+                    f"{name_column(self.table.names, position)} {fault}", stacklevel=2
+                )
