@@ -24,7 +24,7 @@ from sklearn_ftrl._kernels.split import SplitFinder
 from sklearn_ftrl._trees.boosting.rules import TreeRules
 from sklearn_ftrl._trees.boosting.training_set import TrainingSet
 from sklearn_ftrl._trees.boosting.tree_shard import TreeShard
-from sklearn_ftrl._trees.losses import LogLoss
+from sklearn_ftrl._trees.losses.classification import LogLoss
 
 # What one core can start in a cycle: an assumption, about right for AVX2 cores since 2020.
 LOADS, STORES, VECTOR_OPERATIONS = 3, 2, 4

@@ -9,11 +9,7 @@ from sklearn_ftrl._base.classifier import Classifier
 from sklearn_ftrl._base.commit import draft_of, updating
 from sklearn_ftrl._base.parameters import check_real
 from sklearn_ftrl._base.rows import Dataset, class_totals
-from sklearn_ftrl._base.targets import (
-    check_labels,
-    find_classes,
-    weigh_classes,
-)
+from sklearn_ftrl._base.targets import check_labels, find_classes, weigh_classes
 from sklearn_ftrl._linear import docs as shared
 from sklearn_ftrl._linear.learner import FTRLLearner
 from sklearn_ftrl._linear.updates import Options

@@ -16,11 +16,7 @@ from sklearn_ftrl._base.rows import Dataset, Rows
 from sklearn_ftrl._base.stored_state import require_count, stored_attribute
 from sklearn_ftrl._linear import docs as shared
 from sklearn_ftrl._linear.classifier import BaseFTRLClassifier, FTRLClassifier
-from sklearn_ftrl._linear.learner import (
-    Setting,
-    check_setting,
-    split_by_weights,
-)
+from sklearn_ftrl._linear.learner import Setting, check_setting, split_by_weights
 from sklearn_ftrl._linear.passes import Passes
 from sklearn_ftrl._linear.state import Rule, State
 from sklearn_ftrl._linear.trainer import Checkpoint, LinearTrainer, pick_best

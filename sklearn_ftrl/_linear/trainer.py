@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklearn_ftrl._base.early_stopping import beats
 from sklearn_ftrl._base.learner import Plan
 from sklearn_ftrl._base.rows import Dataset, Rows
-from sklearn_ftrl._base.trainer import Scores, Trainer
+from sklearn_ftrl._base.trainer import Scores, Trainer, beats
 from sklearn_ftrl._linear.passes import Passes
 from sklearn_ftrl._linear.state import State
 from sklearn_ftrl._linear.updates import Options, PassLoss, progressive_loss

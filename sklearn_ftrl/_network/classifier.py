@@ -6,9 +6,7 @@ import numpy as np
 
 from sklearn_ftrl._base.classifier import Classifier
 from sklearn_ftrl._base.parameters import check_choice
-from sklearn_ftrl._base.targets import (
-    weigh_classes,
-)
+from sklearn_ftrl._base.targets import weigh_classes
 from sklearn_ftrl._batches.shards import Shards
 from sklearn_ftrl._network.docs import SHARED_DOC
 from sklearn_ftrl._network.learner import RpropLearner

@@ -12,11 +12,7 @@ from sklearn_ftrl._batches.shards import Shards
 from sklearn_ftrl._network.docs import SHARED_DOC
 from sklearn_ftrl._network.learner import RpropLearner
 from sklearn_ftrl._network.passes import Loss
-from sklearn_ftrl._network.scaling import (
-    DECILES,
-    Moments,
-    TargetScaling,
-)
+from sklearn_ftrl._network.scaling import DECILES, Moments, TargetScaling
 from sklearn_ftrl._network.shard import NetworkShard
 
 LOSSES = ("squared_error", "absolute_error", "huber", "quantile")

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_ftrl._base.early_stopping import beats
 from sklearn_ftrl._base.learner import Plan
-from sklearn_ftrl._base.trainer import Scores, Trainer
+from sklearn_ftrl._base.trainer import Scores, Trainer, beats
 from sklearn_ftrl._network.descent import Descent
 
 # From parameters to a score; higher is better.

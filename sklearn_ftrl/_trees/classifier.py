@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from sklearn_ftrl._base.classifier import Classifier
-from sklearn_ftrl._base.targets import (
-    drop_single_column,
-)
+from sklearn_ftrl._base.targets import drop_single_column
 from sklearn_ftrl._kernels.loss import to_probabilities
 from sklearn_ftrl._trees.base import BaseGBDT
 from sklearn_ftrl._trees.docs import with_shared_docs
-from sklearn_ftrl._trees.losses import CustomLoss, LogLoss, Loss
+from sklearn_ftrl._trees.losses.base import Loss
+from sklearn_ftrl._trees.losses.classification import LogLoss
+from sklearn_ftrl._trees.losses.custom import CustomLoss
 
 
 @with_shared_docs

@@ -7,7 +7,7 @@ import math
 from typing import Any, NamedTuple
 
 from sklearn_ftrl._trees.boosting.training_set import TrainingSet
-from sklearn_ftrl._trees.losses import Loss
+from sklearn_ftrl._trees.losses.base import Loss
 
 # With fewer rows, a validation split says too little, and costs too much.
 MIN_ROWS_TO_HOLD_OUT = 200

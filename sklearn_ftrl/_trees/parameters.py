@@ -11,10 +11,10 @@ from sklearn_ftrl._base.parameters import (
     check_real,
     is_auto,
 )
-from sklearn_ftrl._base.quantiles.cuts import MAX_BINS
+from sklearn_ftrl._base.quantiles.tally import MAX_BINS
 from sklearn_ftrl._trees.boosting.rules import TreeRules
 from sklearn_ftrl._trees.boosting.units import WeightTotals
-from sklearn_ftrl._trees.losses import Loss
+from sklearn_ftrl._trees.losses.base import Loss
 
 UNLIMITED = 2**30
 DEFAULT_OBLIVIOUS_DEPTH = 6

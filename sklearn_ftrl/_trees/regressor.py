@@ -11,10 +11,10 @@ from sklearn_ftrl._base.stored_state import stored_attribute
 from sklearn_ftrl._base.targets import drop_single_column
 from sklearn_ftrl._trees.base import BaseGBDT
 from sklearn_ftrl._trees.docs import with_shared_docs
-from sklearn_ftrl._trees.losses import (
-    CustomLoss,
+from sklearn_ftrl._trees.losses.base import Loss
+from sklearn_ftrl._trees.losses.custom import CustomLoss
+from sklearn_ftrl._trees.losses.regression import (
     HuberLoss,
-    Loss,
     QuantileLoss,
     SquaredError,
     TweedieLoss,

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from sklearn_ftrl.explain._axes import LOWERS, NEUTRAL, RAISES, escape_dollars, open_axes
-from sklearn_ftrl.explain._branches import Branch, describe_tree
 from sklearn_ftrl.explain._formats import format_value, format_values
+from sklearn_ftrl.explain._tree_views import Branch, describe_tree
 
 FONT_SIZE = 9
 # The horizontal unit is about one character.

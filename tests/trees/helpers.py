@@ -3,8 +3,7 @@
 import numpy as np
 
 from sklearn_ftrl import GBDTClassifier, GBDTRegressor
-from sklearn_ftrl._base.quantiles.cuts import find_cuts
-from sklearn_ftrl._base.quantiles.tally import map_tallies
+from sklearn_ftrl._base.quantiles.tally import find_cuts, map_tallies
 from sklearn_ftrl._trees.binning.bins import assemble_bins
 
 # Every setting that "auto" would otherwise choose from the data.

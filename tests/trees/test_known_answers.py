@@ -6,8 +6,7 @@ import pytest
 from sklearn_ftrl import QuantileSketch
 from sklearn_ftrl._kernels.binning import Bins
 from sklearn_ftrl._trees.binning.binned import bin_rows
-from sklearn_ftrl._trees.forest.reshaping import prune
-from sklearn_ftrl._trees.forest.tree import Tree
+from sklearn_ftrl._trees.forest.tree import Tree, prune
 from tests.support import assert_matches, known_cases
 from tests.trees.helpers import classifier, regressor
 

@@ -9,9 +9,9 @@ from sklearn_ftrl._base.rows import Rows
 from sklearn_ftrl._kernels.cells import CellFormat
 from sklearn_ftrl._kernels.gradients import encode_gradients
 from sklearn_ftrl._kernels.loss import logarithms, to_probabilities
-from sklearn_ftrl._trees.losses import (
+from sklearn_ftrl._trees.losses.classification import LogLoss
+from sklearn_ftrl._trees.losses.regression import (
     HuberLoss,
-    LogLoss,
     QuantileLoss,
     SquaredError,
     TweedieLoss,

@@ -5,8 +5,8 @@ import pytest
 import scipy.sparse as sp
 
 from sklearn_ftrl import QuantileSketch
-from sklearn_ftrl._base.quantiles.cuts import find_cuts
 from sklearn_ftrl._base.quantiles.summary import Sketch
+from sklearn_ftrl._base.quantiles.tally import find_cuts
 from sklearn_ftrl._trees.binning.binned import bin_rows
 from tests.trees.helpers import assert_same_trees, classifier, exact_bins, mixed_data
 

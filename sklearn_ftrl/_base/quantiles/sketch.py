@@ -9,9 +9,8 @@ import numpy as np
 from sklearn_ftrl._base.matrices import check_weights, fill_masked
 from sklearn_ftrl._base.parameters import check_integer, check_real
 from sklearn_ftrl._base.persistence import Persistent, require
-from sklearn_ftrl._base.quantiles.cuts import MAX_BINS, find_cuts
 from sklearn_ftrl._base.quantiles.summary import Sketch, Summary
-from sklearn_ftrl._base.quantiles.tally import Tally
+from sklearn_ftrl._base.quantiles.tally import MAX_BINS, Tally, find_cuts
 from sklearn_ftrl._kernels import sketch
 
 

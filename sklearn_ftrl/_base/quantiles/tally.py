@@ -1,4 +1,4 @@
-"""Exact tallies of a matrix's columns: distinct values, and the mass of rows at each.
+"""Exact tallies of columns (each distinct value and its mass), and cuts made from them.
 
 A mass is a weight in fixed point: a whole number, held as a float, whose sums are exact.
 Zeros are never listed, so dense and sparse columns give one tally; their mass is what the
@@ -21,6 +21,10 @@ Result = TypeVar("Result")
 
 # Columns are sorted in groups of about this many values, which bounds the working memory.
 GROUP_VALUES = 1 << 18
+MAX_BINS = 65_535
+
+# An entry of a sparse feature costs several times a dense feature's byte.
+MIN_DENSE_SHARE = 0.125
 
 
 class Tally(NamedTuple):
@@ -109,3 +113,28 @@ def _sort_sparse(
     entries[:, 1] = 1 if masses is None else masses[X.indices[stored]]
     sketch.sort_columns(starts, entries)
     return starts, entries[:, 0], entries[:, 1]
+
+
+class Cuts(NamedTuple):
+    """The thresholds of adjacent columns, one column after another."""
+
+    counts: np.ndarray
+    thresholds: np.ndarray
+    can_split: np.ndarray
+    is_dense: np.ndarray
+
+
+def find_cuts(tally: Tally, max_bins: int, zero_as_missing: bool) -> Cuts:
+    """Cut each column at its weighted quantiles."""
+    listed, missing = tally.listed_masses(), tally.missing_masses
+    zeros = tally.total_mass - listed - missing
+    is_dense = listed + missing >= MIN_DENSE_SHARE * tally.total_mass
+    # Masses beyond 2**53 round, and could leave a trace of zeros where there are none.
+    zeros[zeros < 1e-15 * tally.total_mass * (tally.total_mass > 2.0**53)] = 0
+    if zero_as_missing:
+        missing, zeros = missing + zeros, np.zeros_like(zeros)
+    counts, thresholds = sketch.find_cuts(
+        tally.starts, tally.values, tally.masses, zeros, max_bins
+    )
+    can_split = (counts > 0) | ((missing > 0) & (listed + zeros > 0))
+    return Cuts(counts, thresholds, can_split, is_dense)

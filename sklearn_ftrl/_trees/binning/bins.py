@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sklearn_ftrl._base.quantiles.cuts import Cuts
+from sklearn_ftrl._base.quantiles.tally import Cuts
 from sklearn_ftrl._kernels.binning import Bins
 
 MAX_CELLS = 2**31 - 1

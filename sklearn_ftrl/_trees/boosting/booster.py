@@ -12,15 +12,13 @@ from sklearn_ftrl._kernels.cells import CellFormat
 from sklearn_ftrl._kernels.grower import Grower
 from sklearn_ftrl._kernels.sampling import choose_features, derive_key
 from sklearn_ftrl._kernels.split import SplitFinder
-from sklearn_ftrl._trees.boosting.histograms import histogram_source
 from sklearn_ftrl._trees.boosting.partition_shard import OpenTree
 from sklearn_ftrl._trees.boosting.rules import TreeRules
 from sklearn_ftrl._trees.boosting.training_set import TrainingSet
-from sklearn_ftrl._trees.boosting.tree_shard import TreeShard
+from sklearn_ftrl._trees.boosting.tree_shard import TreeShard, histogram_source
 from sklearn_ftrl._trees.forest.forest import Forest
-from sklearn_ftrl._trees.forest.reshaping import prune, replace_leaves
-from sklearn_ftrl._trees.forest.tree import Tree
-from sklearn_ftrl._trees.losses import Loss
+from sklearn_ftrl._trees.forest.tree import Tree, prune, replace_leaves
+from sklearn_ftrl._trees.losses.base import Loss
 
 # The uses of a round's random key.
 _ROWS, _TREE_FEATURES, _SPLIT_FEATURES = range(3)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_ftrl._base.quantiles.cuts import find_cuts
 from sklearn_ftrl._base.quantiles.summary import Sketch
+from sklearn_ftrl._base.quantiles.tally import find_cuts
 from sklearn_ftrl._base.targets import weigh_classes
 from sklearn_ftrl._batches.shards import Shards
 from sklearn_ftrl._kernels.binning import Bins
@@ -17,7 +17,7 @@ from sklearn_ftrl._trees.boosting.partition_shard import OpenTree
 from sklearn_ftrl._trees.boosting.rules import TreeRules
 from sklearn_ftrl._trees.boosting.tree_shard import TreeShard
 from sklearn_ftrl._trees.boosting.units import Units, Weighting, WeightTotals, choose_units
-from sklearn_ftrl._trees.losses import Loss
+from sklearn_ftrl._trees.losses.base import Loss
 
 # Without a `sketch_eps`, a sketched cut is off by at most this share of a bucket.
 SKETCH_ERROR_IN_BUCKETS = 1 / 4

@@ -1,13 +1,14 @@
-"""A shard's sums by value and by bin: sketches and histograms."""
+"""A shard's sketches and histograms, and adding up the histograms of several shards."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklearn_ftrl._base.quantiles.cuts import Cuts
 from sklearn_ftrl._base.quantiles.summary import Sketch
-from sklearn_ftrl._base.quantiles.tally import Tally, map_tallies
+from sklearn_ftrl._base.quantiles.tally import Cuts, Tally, map_tallies
+from sklearn_ftrl._batches.shards import Shards
 from sklearn_ftrl._kernels.accumulate import Accumulator
 from sklearn_ftrl._kernels.histogram import Histogram
 from sklearn_ftrl._trees.boosting.partition_shard import OpenTree, PartitionShard
@@ -105,3 +106,40 @@ def _add_listed(first: Listed, second: Listed) -> Listed:
     order = np.argsort(cells, kind="stable")
     starts = np.flatnonzero(np.diff(cells[order], prepend=-1))
     return cells[order[starts]], np.add.reduceat(words[order], starts)
+
+
+def histogram_source(
+    shards: Shards[TreeShard],
+    position: int,
+    is_active: np.ndarray | None,
+    least_hessian: float,
+) -> Any:
+    """Return the source of one tree's histograms, for the slots under a mask.
+
+    It may leave out sparse slots whose entries have less than ``least_hessian`` in all.
+    """
+    if (shard := shards.only_shard()) is not None:
+        return shard.histogram_source(position, is_active, least_hessian)
+    return _SummedSource(shards, position, is_active)
+
+
+class _SummedSource(NamedTuple):
+    """Fills all the histograms that a grower wants with one question to each shard."""
+
+    shards: Shards[TreeShard]
+    position: int
+    is_active: np.ndarray | None
+
+    def smaller_child(self, splits: np.ndarray, left: int) -> None:
+        """Let the grower judge by the Hessians, since counting rows would take a question."""
+
+    def fill(
+        self, splits: np.ndarray, nodes: list[int], histograms: list[Histogram]
+    ) -> None:
+        sums = self.shards.add_integers(
+            TreeShard.sum_nodes, self.position, self.is_active, splits, nodes
+        )
+        for histogram, dense, listed in zip(
+            histograms, sums.dense, sums.listed, strict=True
+        ):
+            histogram.set_arrays(dense, *(listed or (np.empty(0, np.int32), dense[:0])))

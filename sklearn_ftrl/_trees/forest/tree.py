@@ -1,4 +1,4 @@
-"""One fitted tree."""
+"""One fitted tree, and changes to it after growth: pruning and new leaf values."""
 
 from typing import NamedTuple
 
@@ -52,3 +52,52 @@ class Tree(NamedTuple):
         for node in np.flatnonzero(self.left)[::-1].tolist():
             sums[node] = sums[left[node]] + sums[left[node] + 1]
         return np.array(sums)
+
+
+def prune(tree: Tree) -> tuple[Tree, np.ndarray]:
+    """Collapse, from the bottom up, each split without gain whose children are leaves.
+
+    Return the smaller tree, and the node of it in which each old node's rows end up.
+    """
+    left = tree.left.copy()
+    splits = np.flatnonzero(left)
+    for node in splits[::-1]:
+        if tree.gain[node] <= 0 and not left[left[node] : left[node] + 2].any():
+            left[node] = 0
+    heirs = np.arange(len(left))
+    for node in splits[left[splits] == 0]:
+        heirs[tree.left[node] : tree.left[node] + 2] = heirs[node]
+
+    survives = heirs == np.arange(len(left))
+    new_ids = (np.cumsum(survives) - 1).astype(np.int32)
+    is_split = left > 0
+    collapsed = tree._replace(
+        left=new_ids[left],
+        feature=np.where(is_split, tree.feature, np.int32(-1)),
+        threshold=np.where(is_split, tree.threshold, 0.0),
+        missing_left=tree.missing_left & is_split,
+        gain=np.where(is_split, tree.gain, 0.0),
+    )
+    return Tree(*(array[survives] for array in collapsed)), new_ids[heirs]
+
+
+def replace_leaves(tree: Tree, values: np.ndarray, directions: np.ndarray | None) -> Tree:
+    """Give the leaves new values, and each split the weighted mean of those below it.
+
+    The new values know nothing of monotonic constraints, which are therefore imposed again.
+    """
+    sums = np.column_stack([tree.sum_leaves(column * tree.weight) for column in values.T])
+    means = sums / np.where(tree.weight > 0, tree.weight, 1)[:, None]
+    values = np.where(tree.left[:, None] > 0, means, values)
+    if directions is None:
+        return tree._replace(value=values)
+
+    bounds = np.tile([-np.inf, np.inf], (len(values), 1))
+    for node in np.flatnonzero(tree.left):
+        left, direction = tree.left[node], directions[tree.feature[node]]
+        bounds[left : left + 2] = bounds[node]
+        if direction:
+            low, high = (left, left + 1) if direction > 0 else (left + 1, left)
+            middle = values[left : left + 2, 0].mean()
+            bounds[low, 1] = bounds[high, 0] = np.clip(middle, *bounds[node])
+    return tree._replace(value=np.clip(values, bounds[:, :1], bounds[:, 1:]))
