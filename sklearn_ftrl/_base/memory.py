@@ -28,13 +28,11 @@ def copy_with(allocate: Allocator, array: np.ndarray, dtype: Any = None) -> np.n
 
 def machine_bytes() -> int:
     """Return the most memory that this process can have, within any container or ulimit."""
+    limit = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     address_space = resource.getrlimit(resource.RLIMIT_AS)[0]
-    limits = [
-        os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
-        *container_limits(Path("/")),
-        *([] if address_space == resource.RLIM_INFINITY else [address_space]),
-    ]
-    return min(limits)
+    if address_space != resource.RLIM_INFINITY:
+        limit = min(limit, address_space)
+    return min([limit, *container_limits(Path("/"))])
 
 
 @cache

@@ -127,16 +127,13 @@ def conforms(value: Any, annotation: Any) -> bool:
         if not isinstance(value, origin):
             return False
         # Checking one item of each type keeps long lists of levels cheap.
-        is_flat = typing.get_origin(arguments[0]) not in (list, tuple)
-        items = (
-            dict(zip(map(type, value), value, strict=True)).values() if is_flat else value
-        )
-        return all(conforms(item, arguments[0]) for item in items)
+        if typing.get_origin(arguments[0]) not in (list, tuple):
+            value = dict(zip(map(type, value), value, strict=True)).values()
+        return all(conforms(item, arguments[0]) for item in value)
     if annotation is int and isinstance(value, bool):
         return False
-    return annotation is Any or isinstance(
-        value, _SCALARS.get(annotation, origin or annotation)
-    )
+    accepted = _SCALARS.get(annotation, origin or annotation)
+    return annotation is Any or isinstance(value, accepted)
 
 
 def _rebuild(value: Any) -> Any:

@@ -17,18 +17,10 @@ BLOCK_ENTRIES = 2**22
 
 
 class PooledRows(NamedTuple):
-    """The distinct (row, target) pairs of positive weight, in hash order.
+    """The distinct (row, target) pairs of positive weight, in hash order."""
 
-    Attributes
-    ----------
-    rows : (n_pairs,) intp
-        Where each pair first occurs.
-    weights : (n_pairs,) float64
-        The total weight of its occurrences.
-    """
-
-    rows: np.ndarray
-    weights: np.ndarray
+    rows: np.ndarray  # (n_pairs,) intp: where each pair first occurs.
+    weights: np.ndarray  # (n_pairs,) float64: the total weight of its occurrences.
 
 
 def pool_rows(
@@ -56,11 +48,10 @@ def hash_pairs(X: Matrix, y: np.ndarray, seed: int) -> np.ndarray:
     for start in range(0, n_rows, block_rows):
         stop = start + block_rows
         targets = np.ascontiguousarray(y[start:stop], dtype=np.float64)
+        out = hashes[start:stop]
         if sp.issparse(X):
             indptr = X.indptr[start : stop + 1]
-            pooling.hash_sparse(
-                indptr, X.indices, X.data, targets, seed, hashes[start:stop]
-            )
+            pooling.hash_sparse(indptr, X.indices, X.data, targets, seed, out)
         else:
-            pooling.hash_dense(X[start:stop], targets, seed, hashes[start:stop])
+            pooling.hash_dense(X[start:stop], targets, seed, out)
     return hashes

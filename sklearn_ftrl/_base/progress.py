@@ -20,42 +20,21 @@ except ImportError:
 class Progress:
     """A context around all the rounds of one fit.
 
-    Parameters
-    ----------
-    estimator
-        The user's estimator, which has ``verbose`` and the callbacks.
-    draft
-        The copy of it that is being fitted.
-    X, y, sample_weight
-        As the user passed them, for the callbacks.
-
-    Attributes
-    ----------
-    was_stopped
-        Whether a callback has asked the fit to stop.
+    ``estimator`` is the user's, which has ``verbose`` and the callbacks; ``draft`` is the copy
+    being fitted. The callbacks get X, y and ``sample_weight`` as the user passed them.
     """
 
-    def __init__(
-        self,
-        estimator: Any,
-        draft: Any,
-        X: Any = None,
-        y: Any = None,
-        sample_weight: Any = None,
-    ) -> None:
+    def __init__(self, estimator: Any, draft: Any, **given: Any) -> None:
         self._estimator, self._draft = estimator, draft
+        common = {"estimator": estimator, "X": given.get("X"), "y": given.get("y")}
+        weights = given.get("sample_weight")
         self._at_begin, self._at_end = (
-            {
-                "estimator": estimator,
-                "X": X,
-                "y": y,
-                "metadata": _metadata_for(hook, estimator, sample_weight),
-            }
+            common | {"metadata": _metadata_for(hook, estimator, weights)}
             for hook in ("on_fit_task_begin", "on_fit_task_end")
         )
         self._bar: Any = None
         self._fit: Any = None
-        self.was_stopped = False
+        self.was_stopped = False  # By a callback.
         # How many times the rounds will be run, for a fit that ends by training again.
         self.n_runs = 1
 
@@ -99,12 +78,10 @@ class Progress:
             self.was_stopped = self._end(self._round, self._model_so_far)
 
     def _end(self, task: Any, model: Callable[[], dict[str, Any]]) -> bool:
-        return bool(
-            task.call_on_fit_task_end(
-                reconstruction_attributes=lambda: vars(self._draft) | model(),
-                **self._at_end,
-            )
+        should_stop = task.call_on_fit_task_end(
+            reconstruction_attributes=lambda: vars(self._draft) | model(), **self._at_end
         )
+        return bool(should_stop)
 
 
 def _metadata_for(hook: str, estimator: Any, sample_weight: Any) -> dict[str, Any]:

@@ -65,11 +65,9 @@ class Rows:
         return replace(self, X=function(self.X), **arrays)
 
     def without_zero_weights(self) -> "Rows":
-        return (
-            self
-            if self.weights is None or self.weights.all()
-            else self.take(self.weights > 0)
-        )
+        if self.weights is None or self.weights.all():
+            return self
+        return self.take(self.weights > 0)
 
     def with_weights(self) -> "Rows":
         """Return the same rows with their weights written out, even if all are 1."""

@@ -25,7 +25,6 @@ class EarlyStopper:
     _last_improvement: int = 0
 
     def record(self, score: float) -> None:
-        """Add one round's score."""
         self.scores.append(score)
         if beats(score, self.scores[self.best_round]):
             self.best_round = len(self.scores) - 1
@@ -58,10 +57,7 @@ class Scores(NamedTuple):
 class Trainer(ABC):
     """Runs rounds, records their scores, reports them and stops early.
 
-    Parameters
-    ----------
-    estimator
-        Supplies the parameters and, in a warm start, the earlier rounds and scores.
+    ``estimator`` supplies the parameters and, in a warm start, the earlier rounds and scores.
     """
 
     def __init__(self, estimator: Any, *, resumes: bool, stops_early: bool) -> None:

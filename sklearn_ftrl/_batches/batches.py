@@ -94,11 +94,9 @@ class _Draw(NamedTuple):
 
     def to_mask(self, size: int) -> np.ndarray:
         mask = np.arange(size) >= size - self.n_rows
-        return (
-            mask
-            if self.seed is None
-            else np.random.default_rng(self.seed).permutation(mask)
-        )
+        if self.seed is None:
+            return mask
+        return np.random.default_rng(self.seed).permutation(mask)
 
 
 def _choose(side: bool, rows: Rows, choice: np.ndarray | _Draw) -> Rows | None:

@@ -55,14 +55,10 @@ class Stream(Source):
     def to_shards(
         self, build: Build[SomeShard], sizes: np.ndarray, n_jobs: int | None
     ) -> Shards[SomeShard]:
-        cache, shards, first_row = self._cache, [], 0
-        parts = (
-            windows(self.results())
-            if cache is None
-            else _write_to_cache(self.results(), cache)
-        )
-        for rows in parts:
-            allocate: Any = np.empty if cache is None else cache.allocate
+        cache, batches = self._cache, self.results()
+        allocate: Any = np.empty if cache is None else cache.allocate
+        shards, first_row = [], 0
+        for rows in windows(batches) if cache is None else _write_to_cache(batches, cache):
             runs = [(first_row, rows.n_rows)]
             shards.append(build(rows, Site(count_threads(n_jobs), allocate, runs)))
             first_row += rows.n_rows

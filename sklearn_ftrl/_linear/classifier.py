@@ -57,12 +57,9 @@ class BaseFTRLClassifier(Classifier, FTRLLearner):
         return expit(scores * (-1, 1)) if is_binary else super()._to_probabilities(scores)
 
     def _to_log_probabilities(self, scores: np.ndarray) -> np.ndarray:
-        is_binary = scores.shape[1] == 1
-        return (
-            log_expit(scores * (-1, 1))
-            if is_binary
-            else super()._to_log_probabilities(scores)
-        )
+        if scores.shape[1] == 1:
+            return log_expit(scores * (-1, 1))
+        return super()._to_log_probabilities(scores)
 
     def _declare_classes(self, classes: Any) -> None:
         is_fitted = self.__sklearn_is_fitted__()
@@ -99,10 +96,9 @@ class BaseFTRLClassifier(Classifier, FTRLLearner):
         options = super()._options(all_rows)._replace(negative_sampling_rate=rate)
         if self.class_weight is None:
             return options
-        n_classes = len(self.classes_)
-        totals = (
-            np.zeros(n_classes) if all_rows is None else class_totals(all_rows, n_classes)
-        )
+        totals = np.zeros(len(self.classes_))
+        if all_rows is not None:
+            totals = class_totals(all_rows, len(totals))
         factors = weigh_classes(self.class_weight, self.classes_, totals)
         return options._replace(class_factors=factors)
 

@@ -17,11 +17,9 @@ wherever the shards agree on the sign, and lets a weight at zero gather evidence
 All arrays of cells here end with the intercept's.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
-from sklearn_ftrl._linear.prediction import derive_curvatures, derive_weights
+from sklearn_ftrl._linear.prediction import Derivation, derive_curvatures, derive_weights
 from sklearn_ftrl._linear.state import State, Terms
 
 
@@ -45,9 +43,8 @@ def shard_contribution(
 def merge_contributions(state: State, contributions: np.ndarray) -> np.ndarray:
     """Return a state's cells, given the sum of all the shards' contributions."""
     held = _apply(_held_by_l1, state, state.cells) + contributions[:, 1]
-    return _build_cells(
-        state, contributions[:, 0], held, state.cells[:, 1] + contributions[:, 2]
-    )
+    n = state.cells[:, 1] + contributions[:, 2]
+    return _build_cells(state, contributions[:, 0], held, n)
 
 
 def _held_by_l1(terms: Terms, cells: np.ndarray) -> np.ndarray:
@@ -60,9 +57,7 @@ def _build_cells(
     return np.stack([held - weights * _apply(derive_curvatures, state, n), n], axis=1)
 
 
-def _apply(
-    function: Callable[..., np.ndarray], state: State, *arrays: np.ndarray
-) -> np.ndarray:
+def _apply(function: Derivation, state: State, cells: np.ndarray) -> np.ndarray:
     """Apply a function with the features' terms, and to the last row with the intercept's."""
-    features = function(state.terms[0], *(array[:-1] for array in arrays))
-    return np.concatenate([features, function(state.terms[1], *(a[-1:] for a in arrays))])
+    features, intercept = state.terms
+    return np.concatenate([function(features, cells[:-1]), function(intercept, cells[-1:])])

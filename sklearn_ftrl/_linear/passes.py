@@ -60,7 +60,6 @@ class Passes:
 
     @property
     def n_visits(self) -> int:
-        """The length of a pass."""
         return sum(count for count, _ in self._visit_counts)
 
     @property
@@ -69,9 +68,8 @@ class Passes:
 
 
 def _read_windows(source: Source, build: Build[LinearShard]) -> Iterator[LinearShard]:
-    return (
-        build(rows, Site(1)) for rows in windows(source.results(), n_values=WINDOW_VALUES)
-    )
+    for rows in windows(source.results(), n_values=WINDOW_VALUES):
+        yield build(rows, Site(1))
 
 
 class ParallelPasses(Passes):

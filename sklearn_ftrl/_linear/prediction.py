@@ -78,9 +78,7 @@ def _terms_of(state: State, setting: int) -> tuple[Terms, ...]:
     if state.n_settings == 1:
         return state.terms
     lanes = slice(setting, None, state.n_settings)
-    return tuple(
-        terms._replace(table=terms.table[:, lanes].copy()) for terms in state.terms
-    )
+    return tuple(t._replace(table=t.table[:, lanes].copy()) for t in state.terms)
 
 
 def _derive_for_intercept(state: State, setting: int, derive: Derivation) -> np.ndarray:

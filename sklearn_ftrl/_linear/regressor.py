@@ -117,10 +117,9 @@ class FTRLRegressor(Regressor, FTRLLearner):
         return self
 
     def _to_predictions(self, scores: np.ndarray) -> np.ndarray:
-        is_poisson = self._state.loss == "poisson"
-        return (
-            np.exp(np.minimum(scores[:, 0], MAX_LOG_MEAN)) if is_poisson else scores[:, 0]
-        )
+        if self._state.loss == "poisson":
+            return np.exp(np.minimum(scores[:, 0], MAX_LOG_MEAN))
+        return scores[:, 0]
 
     def _read_y(self, y: Any, n_rows: int) -> np.ndarray:
         return check_targets(y, n_rows, several_outputs=False)

@@ -189,15 +189,13 @@ class FTRLClassifierCV(BaseFTRLClassifier):
         if len(distinct) < 2:
             return rows, None
         count = round(self.validation_fraction * len(distinct))
-        return split_by_weights(
-            rows, hashes < distinct[min(max(1, count), len(distinct) - 1)]
-        )
+        limit = distinct[min(max(1, count), len(distinct) - 1)]
+        return split_by_weights(rows, hashes < limit)
 
     def _after_batch(self) -> None:
         if "candidates_" not in vars(self) or self._holds_all_candidates():
-            self._list_candidates(
-                self._state.rule, -progressive_loss(self._state).by_setting
-            )
+            scores = -progressive_loss(self._state).by_setting
+            self._list_candidates(self._state.rule, scores)
             self._setting = self.best_index_
         super()._after_batch()
 

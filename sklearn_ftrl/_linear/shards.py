@@ -30,20 +30,13 @@ _SCRATCH_CELLS: WeakValueDictionary[tuple[int, ...], np.ndarray] = WeakValueDict
 
 
 class Update(NamedTuple):
-    """What a shard learned from a piece of its rows.
+    """What a shard learned from a piece of its rows."""
 
-    Attributes
-    ----------
-    places, contribution
-        Where in the shared state the piece has cells, and what it adds when they are merged.
-    fresh_sums : (n_settings + 2,)
-        Over the rows that count towards the progressive loss, the weighted sums of each
-        setting's losses, of 1, and of the starting prediction's losses.
-    """
-
-    places: np.ndarray
-    contribution: np.ndarray
+    places: np.ndarray  # Where in the shared state the piece has cells.
+    contribution: np.ndarray  # What it adds there in the merge.
     loss: PassLoss
+    # (n_settings + 2,): over the rows that count towards the progressive loss, the weighted
+    # sums of each setting's losses, of 1, and of the starting prediction's losses.
     fresh_sums: np.ndarray
     n_visits: int
 
@@ -64,10 +57,8 @@ class LinearShard:
     """Rows and their schedule, which is shuffled if there is a seed. Only its caches change."""
 
     def __init__(self, rows: Rows, site: Site, seed: int | None) -> None:
-        self._in_order, self._n_threads = (
-            InOrder(rows.X, rows.y, rows.weights),
-            site.n_threads,
-        )
+        self._in_order = InOrder(rows.X, rows.y, rows.weights)
+        self._n_threads = site.n_threads
         self.schedule: Schedule = self._in_order
         if seed is not None:
             pooled = pool_rows(rows.X, rows.y, rows.weights, seed)
@@ -104,9 +95,8 @@ class LinearShard:
 
     def count_uses(self, plan: PassPlan, index: int) -> Uses:
         if (plan, index) not in self._uses:
-            self._uses = {
-                (plan, index): _count_uses(self.schedule.X, self._visits(plan, index))
-            }
+            uses = _count_uses(self.schedule.X, self._visits(plan, index))
+            self._uses = {(plan, index): uses}
         return self._uses[plan, index]
 
     def learn_piece(
@@ -133,13 +123,9 @@ class LinearShard:
         piece: Any = _Piece(self.schedule.X, self.schedule.reader, visits)
         options = options._replace(n_threads=self._n_threads)
         loss = learn_pass(state, piece, options, is_fresh=plan[2])
-        update = Update(
-            places,
-            shard_contribution(start, before, state.cells[used], shares),
-            loss,
-            np.append(state.fresh_tally, state.fresh_start_loss),
-            len(visits.rows),
-        )
+        contribution = shard_contribution(start, before, state.cells[used], shares)
+        fresh_sums = np.append(state.fresh_tally, state.fresh_start_loss)
+        update = Update(places, contribution, loss, fresh_sums, len(visits.rows))
         return update, self.count_uses(plan, index + 1)
 
     def _blank_like(self, start: State) -> State:

@@ -17,13 +17,6 @@ SAMPLE_ROWS = 1024
 MIN_VISITS, MIN_PASSES, MAX_PASSES = 5000, 5, 100
 
 
-class Start(NamedTuple):
-    """The prediction before any learning, and the value of ``learning_rate="auto"``."""
-
-    scores: np.ndarray
-    auto_rate: float
-
-
 class FirstRowsSummary(NamedTuple):
     """What the start is chosen from: weighted targets, and the rows' mean length."""
 
@@ -46,9 +39,8 @@ class FirstRowsSummary(NamedTuple):
             return self
         if loss in ("logistic", "softmax"):
             totals = np.bincount(self.targets.astype(np.intp), self.weights)
-            return self._replace(
-                targets=np.arange(len(totals), dtype=float), weights=totals
-            )
+            labels = np.arange(len(totals), dtype=float)
+            return self._replace(targets=labels, weights=totals)
         mean = np.average(self.targets, weights=self.weights)
         spread = np.sqrt(np.average((self.targets - mean) ** 2, weights=self.weights))
         halves = np.full(2, self.weights.sum() / 2)
@@ -59,22 +51,22 @@ class FirstRowsSummary(NamedTuple):
         weights = np.append(self.weights, other.weights)
         share = other.weights.sum() / (weights.sum() or 1)
         length = (1 - share) * self.mean_length + share * other.mean_length
-        return FirstRowsSummary(
-            np.append(self.targets, other.targets), weights, length, True
-        )
+        targets = np.append(self.targets, other.targets)
+        return FirstRowsSummary(targets, weights, length, sees_all_rows=True)
 
 
 def choose_start(
     summary: FirstRowsSummary, loss: str, n_outputs: int, *, fit_intercept: bool
-) -> Start:
-    """Start shuffled rows at their best constant, and a stream at zero.
+) -> tuple[np.ndarray, float]:
+    """Return the scores before any learning, and the value of ``learning_rate="auto"``.
 
-    A step moves a row's score in proportion to the row's length, so the rate is divided
-    by that. Under squared error a score has the target's units, so the rate has them too.
+    Shuffled rows start at their best constant, and a stream at zero. A step moves a row's
+    score in proportion to the row's length, so the rate is divided by that length. Under
+    squared error a score has the target's units, so the rate has them too.
     """
     scores = np.zeros(n_outputs)
     if len(summary.targets) == 0:
-        return Start(scores, UNIT_RATE)
+        return scores, UNIT_RATE
     with np.errstate(over="ignore", invalid="ignore"):
         if summary.sees_all_rows and fit_intercept:
             scores[:] = _best_constant(loss, n_outputs, summary)
@@ -85,7 +77,7 @@ def choose_start(
             spread = float(np.sqrt(np.average(squares, weights=summary.weights)))
             # One target near zero says nothing about the rest of a stream.
             rate *= SPREAD_SHARE * (spread if summary.sees_all_rows else max(1.0, spread))
-    return Start(scores, min(max(1e-100, rate), 1e100))
+    return scores, min(max(1e-100, rate), 1e100)
 
 
 def choose_passes(n_visits: int) -> int:

@@ -14,14 +14,9 @@ MIN_LEARNING_RATE = 1e-300
 
 
 class Terms(NamedTuple):
-    """The update's constants, as the kernels read them.
+    """The update's constants, as the kernels read them."""
 
-    Attributes
-    ----------
-    table : (3, n_lanes)
-        For each lane 1/α, l1, and the part of the curvature D that never changes.
-    """
-
+    # (3, n_lanes): for each lane 1/α, l1, and the part of the curvature D that never changes.
     table: np.ndarray
     exponent: float
     initial_accumulator: float
@@ -56,12 +51,8 @@ class Rule:
         table[0] = 1 / table[0]
         table[1:] *= penalised
         table[2] += self.beta * table[0]
-        return Terms(
-            np.tile(table, n_outputs),
-            -self.power,
-            self.initial_accumulator,
-            self.shrinkage * penalised,
-        )
+        lanes, shrinkage = np.tile(table, n_outputs), self.shrinkage * penalised
+        return Terms(lanes, -self.power, self.initial_accumulator, shrinkage)
 
     def select(self, setting: int) -> "Rule":
         """Return the rule of one setting."""
@@ -184,9 +175,8 @@ class State:
 
     def copy(self) -> "State":
         """Return an independent state that has a cell for every feature."""
-        cells = _aligned_zeros(
-            (self.n_features + 1, *self.cells.shape[1:]), self.cells.nbytes
-        )
+        shape = self.n_features + 1, *self.cells.shape[1:]
+        cells = _aligned_zeros(shape, self.cells.nbytes)
         places = slice(-1) if self.columns is None else self.columns
         cells[places], cells[-1] = self.cells[:-1], self.cells[-1]
         return replace(self, cells=cells, columns=None, fresh_tally=self.fresh_tally.copy())
@@ -202,9 +192,8 @@ class State:
 
     def compact(self, is_kept: np.ndarray | None = None) -> "State":
         """Return a state of the cells under a mask, by default of those ever updated."""
-        places = np.flatnonzero(
-            self.cells[:-1].any(axis=(1, 2)) if is_kept is None else is_kept
-        )
+        mask = self.cells[:-1].any(axis=(1, 2)) if is_kept is None else is_kept
+        places = np.flatnonzero(mask)
         return replace(
             self,
             cells=self.cells[np.append(places, -1)],

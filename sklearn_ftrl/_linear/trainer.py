@@ -14,19 +14,12 @@ from sklearn_ftrl._linear.updates import Options, PassLoss, progressive_loss
 
 
 class Checkpoint(NamedTuple):
-    """The model after a pass.
-
-    Attributes
-    ----------
-    setting
-        The best of the settings that were trained.
-    setting_scores : (n_settings,)
-        What it was chosen by: validation scores, or else negated progressive losses.
-    """
+    """The model after a pass."""
 
     state: State
     n_passes: int
-    setting: int
+    setting: int  # The best of the settings that were trained.
+    # (n_settings,): what it was chosen by, validation scores or negated progressive losses.
     setting_scores: np.ndarray
     loss: PassLoss
 
@@ -52,10 +45,7 @@ def pick_best(scores: np.ndarray) -> int:
 class LinearTrainer(Trainer):
     """Makes a pass in each step, for every setting of a state.
 
-    Attributes
-    ----------
-    kept
-        The best model if stopping early, and otherwise the latest.
+    ``kept`` is the best model if stopping early, and otherwise the latest.
     """
 
     def __init__(
@@ -67,9 +57,8 @@ class LinearTrainer(Trainer):
         scored: tuple[Dataset, Dataset | None],
         plan: Plan,
     ) -> None:
-        super().__init__(
-            estimator, resumes=state.n_visits > 0, stops_early=plan.stops_early
-        )
+        resumes = state.n_visits > 0
+        super().__init__(estimator, resumes=resumes, stops_early=plan.stops_early)
         self.state, self._passes, self._options = state, passes, options
         train, validation = scored
         self._train: Passes | Rows = passes
@@ -88,10 +77,8 @@ class LinearTrainer(Trainer):
     def score(self) -> Scores:
         progressive, validation = progressive_loss(self.state), self._validation
         scores = -progressive.by_setting if validation is None else self._score(validation)
-        best = pick_best(scores)
-        latest = Checkpoint(
-            self.state, self.n_rounds, best, scores, self._loss or progressive
-        )
+        best, loss = pick_best(scores), self._loss or progressive
+        latest = Checkpoint(self.state, self.n_rounds, best, scores, loss)
         if not self.stops_early or self.n_rounds == 0:
             self.kept = latest
         # The untrained model is never kept, though it may tie on a score.

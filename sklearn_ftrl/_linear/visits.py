@@ -18,23 +18,12 @@ VISIT_BUDGET = 2**20
 
 
 class Visits(NamedTuple):
-    """Consecutive visits to rows. All four arrays have one length.
+    """Consecutive visits to rows. All four arrays have one length."""
 
-    Attributes
-    ----------
-    rows : intp
-        Positions in X.
-    targets : float64
-        A number, or the position of a class.
-    weights : float64
-        The weight of each update.
-    fresh_weights : float64
-        The weight in the progressive loss: 0 if the model has met the row before.
-    """
-
-    rows: np.ndarray
-    targets: np.ndarray
-    weights: np.ndarray
+    rows: np.ndarray  # intp: positions in X.
+    targets: np.ndarray  # float64: a number, or the position of a class.
+    weights: np.ndarray  # float64: the weight of each update.
+    # float64: the weight in the progressive loss, 0 if the model has met the row before.
     fresh_weights: np.ndarray
 
     def weigh_classes(self, factors: np.ndarray | None) -> "Visits":
@@ -77,7 +66,6 @@ class InOrder:
         self.reader = open_reader(X)
 
     def count_visits(self) -> int:
-        """Return the length of a pass."""
         return len(self.y) if self.weights is None else int(np.count_nonzero(self.weights))
 
     def preview(self) -> Visits:
@@ -113,7 +101,6 @@ class Shuffled:
         self.repeats_rows = bool(self.counts.max() > 1)
 
     def count_visits(self) -> int:
-        """Return the length of a pass."""
         return int(self.counts.sum())
 
     def preview(self) -> Visits:

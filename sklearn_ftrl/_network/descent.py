@@ -1,14 +1,13 @@
 """Full-batch training: the starting point, the objective, and Rprop's descent on it."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from sklearn_ftrl._base.memory import require_memory
 from sklearn_ftrl._network.architecture import Architecture
-from sklearn_ftrl._network.passes import Batch, Loss, sum_loss, sum_loss_and_gradient
 from sklearn_ftrl._network.rprop import (
     NonFiniteError,
     RpropRule,
@@ -50,32 +49,6 @@ def draw_parameters(
 
 
 @dataclass(frozen=True)
-class MeanLoss:
-    """The loss over batches in memory, as a function of the parameters."""
-
-    architecture: Architecture
-    batches: Iterable[Batch]
-    loss: Loss
-    n_threads: int
-
-    def __call__(self, parameters: np.ndarray) -> float:
-        return sum(
-            sum_loss(self.architecture, parameters, batch, self.loss, self.n_threads)
-            for batch in self.batches
-        )
-
-    def with_gradient(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        total, gradient = 0.0, np.zeros(len(parameters))
-        for batch in self.batches:
-            batch_loss, batch_gradient = sum_loss_and_gradient(
-                self.architecture, parameters, batch, self.loss, self.n_threads
-            )
-            total += batch_loss
-            gradient += batch_gradient
-        return total, gradient
-
-
-@dataclass(frozen=True)
 class Checkpoint:
     """Where a descent stopped, and what Rprop remembered there."""
 
@@ -89,12 +62,8 @@ class Checkpoint:
 class Descent:
     """Rprop on ``mean loss + penalty / 2 * sum(weights ** 2)``, one step at a time.
 
-    Attributes
-    ----------
-    parameters
-        The current point. Each step makes a new array, so a caller may keep this one.
-    loss, objective
-        The mean loss there, without and with the penalty.
+    ``loss`` and ``objective`` are the mean loss at ``parameters``, without and with the
+    penalty. Each step makes a new array of parameters, so a caller may keep the old one.
     """
 
     def __init__(

@@ -24,19 +24,12 @@ class Loss(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """Rows ready for a pass.
-
-    Attributes
-    ----------
-    inputs
-    targets : (n_rows, n_outputs) float64
-        For the log loss, one column of class numbers.
-    weights : (n_rows,) float64
-        Each row's share of the weight of all batches, so that their sums are means.
-    """
+    """Rows ready for a pass."""
 
     inputs: Inputs
+    # (n_rows, n_outputs) float64; for the log loss, one column of class numbers.
     targets: np.ndarray
+    # (n_rows,) float64: each row's share of the weight of all batches, so that sums are means.
     weights: np.ndarray
 
 

@@ -31,19 +31,13 @@ class RpropState:
         self.steps = np.require(self.steps, np.float64, ["C", "A"])
         self.signs = np.require(self.signs, np.int8, ["C", "A"])
         self.moves = np.require(self.moves, np.float64, ["C", "A"])
-        if (
-            not (self.steps.size,)
-            == self.steps.shape
-            == self.signs.shape
-            == self.moves.shape
-        ):
+        if {self.steps.shape, self.signs.shape, self.moves.shape} != {(self.steps.size,)}:
             raise ValueError("Rprop's steps, signs and moves must be vectors of one size.")
 
     def copy(self) -> "RpropState":
         """Return a writable copy."""
-        return RpropState(
-            self.steps.copy(), self.signs.copy(), self.moves.copy(), self.loss
-        )
+        arrays = self.steps.copy(), self.signs.copy(), self.moves.copy()
+        return RpropState(*arrays, self.loss)
 
 
 class RpropRule(NamedTuple):
@@ -66,12 +60,8 @@ class RpropRule(NamedTuple):
     ) -> None:
         """Move a flat ``point`` and update ``state``, given the loss and gradient there."""
         got_worse = state.loss is not None and loss > state.loss
-        rule = {
-            **self._asdict(),
-            "rests": self.variant != "rprop-",
-            "reverts": self.variant == "rprop+"
-            or (self.variant == "irprop+" and got_worse),
-        }
+        reverts = self.variant == "rprop+" or (self.variant == "irprop+" and got_worse)
+        rule = {**self._asdict(), "rests": self.variant != "rprop-", "reverts": reverts}
         take_step(point, gradient, state.steps, state.signs, state.moves, rule)
         state.loss = loss
 

@@ -1,6 +1,8 @@
 """One part of a network's rows: in memory, on disk or on another machine."""
 
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -9,9 +11,8 @@ from sklearn_ftrl._base.pooling import pool_rows
 from sklearn_ftrl._base.quantiles.sketch import QuantileSketch
 from sklearn_ftrl._base.rows import Rows
 from sklearn_ftrl._batches.shards import Site
-from sklearn_ftrl._network.descent import MeanLoss
 from sklearn_ftrl._network.model import Network
-from sklearn_ftrl._network.passes import Batch, Loss
+from sklearn_ftrl._network.passes import Batch, Loss, sum_loss, sum_loss_and_gradient
 from sklearn_ftrl._network.scaling import Inputs, Moments, find_deciles, measure
 
 
@@ -27,9 +28,8 @@ class NetworkShard:
         self._pooled = None
         if pooling_seed is not None:
             self._pooled = pool_rows(rows.X, rows.y, rows.weights, pooling_seed)
-        self._weights = (
-            np.broadcast_to(1.0, len(rows.y)) if rows.weights is None else rows.weights
-        )
+        ones = np.broadcast_to(1.0, len(rows.y))
+        self._weights = ones if rows.weights is None else rows.weights
         self._class_factors: np.ndarray | None = None
 
     def _counted_rows(self) -> tuple[np.ndarray, np.ndarray]:
@@ -75,15 +75,23 @@ class NetworkShard:
             batches = (
                 Batch(Inputs(*map(keep, X)), *map(keep, rest)) for X, *rest in batches
             )
-        self._share = MeanLoss(
-            network.architecture, list(batches), loss, self._site.n_threads
-        )
+        self._architecture, self._batches = network.architecture, list(batches)
+        self._loss = loss
         del self._X, self._y, self._weights, self._pooled
 
     def loss(self, parameters: np.ndarray) -> float:
         """Return these rows' share of the mean loss."""
-        return self._share(parameters)
+        return sum(self._run(sum_loss, parameters))
 
     def loss_and_gradient(self, parameters: np.ndarray) -> np.ndarray:
         """Return these rows' share of the mean loss, followed by its gradient."""
-        return np.append(*self._share.with_gradient(parameters))
+        total = np.zeros(1 + len(parameters))
+        for loss, gradient in self._run(sum_loss_and_gradient, parameters):
+            total[0] += loss
+            total[1:] += gradient
+        return total
+
+    def _run(self, make_pass: Callable[..., Any], parameters: np.ndarray) -> Iterator[Any]:
+        n_threads = self._site.n_threads
+        for batch in self._batches:
+            yield make_pass(self._architecture, parameters, batch, self._loss, n_threads)

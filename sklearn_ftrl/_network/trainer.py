@@ -46,11 +46,8 @@ class NetworkTrainer(Trainer):
         self._objectives.append(self._descent.objective)
 
     def score(self) -> Scores:
-        train, validation, point = (
-            self._score_train,
-            self._score_validation,
-            self._descent.parameters,
-        )
+        train, validation = self._score_train, self._score_validation
+        point = self._descent.parameters
         return Scores(
             -self._descent.loss if train is None else train(point),
             None if validation is None else validation(point),

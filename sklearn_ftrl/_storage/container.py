@@ -6,7 +6,6 @@ version, so that any release can tell a damaged file from a newer one.
 
 import hashlib
 import json
-import math
 import struct
 from collections.abc import Iterator
 from typing import IO, Any
@@ -69,8 +68,8 @@ def _lay_out(description: Any, arrays: list[np.ndarray]) -> Iterator[Any]:
 
 
 def _pieces(data: np.ndarray) -> Iterator[Any]:
-    for count in range(math.ceil(len(data) / PIECE_BYTES)):
-        yield data[count * PIECE_BYTES : (count + 1) * PIECE_BYTES].data
+    for start in range(0, len(data), PIECE_BYTES):
+        yield data[start : start + PIECE_BYTES].data
 
 
 def read_model(

@@ -88,13 +88,10 @@ class _Writer:
         if isinstance(value, Mapping):
             pairs = [list(pair) for pair in value.items()]
             return {"type": "dict", "items": self.write(pairs, place)}
-        if isinstance(value, np.random.RandomState):
-            state = value.get_state(legacy=False)
-            if state["bit_generator"] == "MT19937":
-                return {
-                    "type": "random_state",
-                    "items": self.write([*value.get_state()], place),
-                }
+        is_generator = isinstance(value, np.random.RandomState)
+        if is_generator and value.get_state(legacy=False)["bit_generator"] == "MT19937":
+            items = self.write([*value.get_state()], place)
+            return {"type": "random_state", "items": items}
         # A frame's `columns`, or a series, given as a parameter.
         if hasattr(value, "__array__") and not np.isscalar(value):
             return self._write_array(np.asarray(value), place)

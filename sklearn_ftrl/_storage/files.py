@@ -83,19 +83,13 @@ def _sync_folder(folder: Path) -> None:
 def open_for_loading(path: Any) -> Iterator[tuple[IO[bytes], str, int | None]]:
     """Yield a binary file, its name for messages and, for a regular file's path, its size."""
     if hasattr(path, "read"):
-        yield (
-            _require_binary(path, "rb"),
-            str(getattr(path, "name", type(path).__name__)),
-            None,
-        )
+        name = str(getattr(path, "name", type(path).__name__))
+        yield _require_binary(path, "rb"), name, None
         return
     with open(os.fspath(path), "rb") as file:
         status = os.fstat(file.fileno())
-        yield (
-            file,
-            os.fsdecode(path),
-            status.st_size if stat.S_ISREG(status.st_mode) else None,
-        )
+        size = status.st_size if stat.S_ISREG(status.st_mode) else None
+        yield file, os.fsdecode(path), size
 
 
 def _require_binary(file: Any, mode: str) -> Any:

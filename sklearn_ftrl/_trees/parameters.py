@@ -22,16 +22,15 @@ MAX_OBLIVIOUS_DEPTH = 16
 # A row and a cell hold half the square of this many words.
 MAX_FULL_HESSIAN_CLASSES = 100
 
-GROW_POLICIES = ("leafwise", "depthwise", "oblivious")
 MULTICLASS_STRATEGIES = ("tree_per_class", "diagonal_hessian", "full_hessian")
 
 
 def make_rules(given: dict[str, Any], defaults: dict[str, Any], loss: Loss) -> TreeRules:
     """Check the parameters, with ``defaults`` in place of those left on "auto"."""
-    defaults = {
-        **defaults,
-        "max_delta_step": loss.safe_step if loss.safe_step < math.inf else None,
-    }
+    safe_step = loss.safe_step if loss.safe_step < math.inf else None
+    defaults = defaults | {"max_delta_step": safe_step}
+    if "layer" in (given["boost_by"], given["refresh_bins"]):
+        defaults["grow_policy"] = "depthwise"  # A leaf-wise tree has no layers.
     chosen = {name: defaults.get(name, v) if is_auto(v) else v for name, v in given.items()}
 
     def real(name: str, if_none: Any = ..., **bounds: float) -> Any:
@@ -39,19 +38,19 @@ def make_rules(given: dict[str, Any], defaults: dict[str, Any], loss: Loss) -> T
             return if_none
         return check_real(name, chosen[name], **bounds)
 
-    grow_policy = _choose_growth(given, chosen["grow_policy"])
+    def choice(name: str, *choices: str | None) -> Any:
+        return check_choice(name, chosen[name], choices)
+
+    # A regressor has no such parameter: its outputs share vector leaves.
+    chosen.setdefault("multiclass_strategy", "diagonal_hessian")
+    grow_policy = choice("grow_policy", "leafwise", "depthwise", "oblivious")
     max_leaves, max_depth = _choose_size(given, chosen, grow_policy)
     rules = TreeRules(
         learning_rate=real("learning_rate", above=0),
         grow_policy=grow_policy,
-        boost_by=check_choice("boost_by", chosen["boost_by"], ("tree", "layer")),
-        pruning=check_choice("pruning", chosen["pruning"], ("pre", "post")),
-        # A regressor has no such parameter: its outputs share vector leaves.
-        multiclass_strategy=check_choice(
-            "multiclass_strategy",
-            chosen.get("multiclass_strategy", "diagonal_hessian"),
-            MULTICLASS_STRATEGIES,
-        ),
+        boost_by=choice("boost_by", "tree", "layer"),
+        pruning=choice("pruning", "pre", "post"),
+        multiclass_strategy=choice("multiclass_strategy", *MULTICLASS_STRATEGIES),
         max_leaves=max_leaves,
         max_depth=max_depth,
         l1=real("l1_regularization", at_least=0),
@@ -65,9 +64,7 @@ def make_rules(given: dict[str, Any], defaults: dict[str, Any], loss: Loss) -> T
             "max_bins", chosen["max_bins"], at_least=2, at_most=MAX_BINS
         ),
         sketch_eps=real("sketch_eps", None, above=0, below=1),
-        refresh_bins=check_choice(
-            "refresh_bins", chosen["refresh_bins"], (None, "tree", "layer")
-        ),
+        refresh_bins=choice("refresh_bins", None, "tree", "layer"),
         zero_as_missing=check_flag("zero_as_missing", chosen["zero_as_missing"]),
         subsample=real("subsample", above=0, at_most=1),
         max_features=real("max_features", above=0, at_most=1),
@@ -75,24 +72,6 @@ def make_rules(given: dict[str, Any], defaults: dict[str, Any], loss: Loss) -> T
     )
     _refuse_conflicts(rules, loss, given["loss"])
     return rules
-
-
-def _choose_growth(given: dict[str, Any], grow_policy: Any) -> str:
-    """Let "auto" give way to the parameters that its first choice would conflict with."""
-    check_choice("grow_policy", grow_policy, GROW_POLICIES)
-    if is_auto(given["grow_policy"]):
-        if grow_policy == "oblivious" and _is_explicit(given["max_leaf_nodes"]):
-            grow_policy = "leafwise"
-        if grow_policy == "leafwise" and "layer" in (
-            given["boost_by"],
-            given["refresh_bins"],
-        ):
-            grow_policy = "depthwise"
-    return str(grow_policy)
-
-
-def _is_explicit(value: Any) -> bool:
-    return value is not None and not is_auto(value)
 
 
 def _choose_size(
@@ -103,7 +82,7 @@ def _choose_size(
     if depth is not None:
         depth = check_integer("max_depth", depth, at_least=1)
     if grow_policy == "oblivious":
-        if _is_explicit(given["max_leaf_nodes"]):
+        if given["max_leaf_nodes"] is not None and not is_auto(given["max_leaf_nodes"]):
             raise ValueError(
                 "max_leaf_nodes cannot be set with grow_policy='oblivious', whose trees are "
                 "complete. Use max_depth."
@@ -119,31 +98,30 @@ def _choose_size(
 
 
 def _refuse_conflicts(rules: TreeRules, loss: Loss, loss_name: Any) -> None:
-    is_full, is_leafwise = (
-        rules.multiclass_strategy == "full_hessian",
-        rules.grow_policy == "leafwise",
-    )
-    conflicts = {
-        "multiclass_strategy='full_hessian' needs l1_regularization=0.": is_full
-        and rules.l1 > 0,
-        "multiclass_strategy='full_hessian' needs l2_regularization above 0, since the "
-        "Hessian is singular.": is_full and rules.l2 == 0,
-        f"multiclass_strategy='full_hessian' takes at most {MAX_FULL_HESSIAN_CLASSES} classes, "
-        f"got {loss.n_outputs}. Use 'diagonal_hessian'.": (
-            is_full and loss.n_outputs > MAX_FULL_HESSIAN_CLASSES
-        ),
-        "boost_by='layer' needs layers: use grow_policy='depthwise' or 'oblivious', not "
-        "'leafwise'.": is_leafwise and rules.boost_by == "layer",
-        "refresh_bins='layer' needs layers: use grow_policy='depthwise' or 'oblivious', not "
-        "'leafwise'.": is_leafwise and rules.refresh_bins == "layer",
-        f"loss={loss_name!r} has no curvature, which boost_by='layer' needs. Use "
-        "boost_by='tree' or loss='huber'.": (
-            not loss.has_curvature and rules.boost_by == "layer"
-        ),
-    }
-    for message, is_conflict in conflicts.items():
-        if is_conflict:
-            raise ValueError(message)
+    if rules.multiclass_strategy == "full_hessian":
+        subject = "multiclass_strategy='full_hessian'"
+        if rules.l1 > 0:
+            raise ValueError(f"{subject} needs l1_regularization=0.")
+        if rules.l2 == 0:
+            raise ValueError(
+                f"{subject} needs l2_regularization above 0, since the Hessian is singular."
+            )
+        if loss.n_outputs > MAX_FULL_HESSIAN_CLASSES:
+            raise ValueError(
+                f"{subject} takes at most {MAX_FULL_HESSIAN_CLASSES} classes, got "
+                f"{loss.n_outputs}. Use 'diagonal_hessian'."
+            )
+    if rules.grow_policy == "leafwise" and rules.changes_by_layer:
+        name = "boost_by" if rules.boost_by == "layer" else "refresh_bins"
+        raise ValueError(
+            f"{name}='layer' needs layers: use grow_policy='depthwise' or 'oblivious', not "
+            "'leafwise'."
+        )
+    if rules.boost_by == "layer" and not loss.has_curvature:
+        raise ValueError(
+            f"loss={loss_name!r} has no curvature, which boost_by='layer' needs. Use "
+            "boost_by='tree' or loss='huber'."
+        )
 
 
 def warn_of_light_rows(rules: TreeRules, totals: WeightTotals) -> None:

@@ -114,9 +114,8 @@ class GBDTRegressor(Regressor, BaseGBDT):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = (
-            isinstance(self.loss, str) and self.loss in LOG_LINK_LOSSES
-        )
+        has_log_link = isinstance(self.loss, str) and self.loss in LOG_LINK_LOSSES
+        tags.target_tags.positive_only = has_log_link
         return tags
 
     def _learn_y(self, y: np.ndarray) -> None:

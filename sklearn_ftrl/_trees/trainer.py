@@ -17,10 +17,7 @@ from sklearn_ftrl._trees.forest.forest import Forest
 class TreeTrainer(Trainer):
     """Adds a round of trees in each step.
 
-    Parameters
-    ----------
-    scored
-        The training and any validation rows, if a scorer is to be applied to them.
+    ``scored`` holds the training and any validation rows, if a scorer is to be applied.
     """
 
     def __init__(
@@ -41,22 +38,18 @@ class TreeTrainer(Trainer):
     def score(self) -> Scores:
         booster = self.booster
         if self._scorers:
-            return Scores(
-                *(None if scorer is None else scorer() for scorer in self._scorers)
-            )
+            return Scores(*(None if score is None else score() for score in self._scorers))
         if booster.validation is None and not self.estimator.verbose:
             return Scores(None, None)
-        both = booster.training.shards, booster.validation
-        return Scores(
-            *(None if rows is None else -booster.mean_loss(rows) for rows in both)
-        )
+        held_out = booster.validation
+        validation_score = None if held_out is None else -booster.mean_loss(held_out)
+        return Scores(-booster.mean_loss(booster.training.shards), validation_score)
 
     def kept_model(self) -> dict[str, Any]:
         # At least one round, so that there are trees to look at.
         best = max(1, self.n_earlier_rounds + self.stopper.best_round)
-        forest = self.booster.forest(
-            best if self.stops_early and not self.is_running else None
-        )
+        keeps_best = self.stops_early and not self.is_running
+        forest = self.booster.forest(best if keeps_best else None)
         return {
             "_forest": forest,
             "n_iter_": forest.n_trees // forest.trees_per_round,

@@ -111,9 +111,8 @@ def predict_proba(estimator: Any, X: Any) -> da.Array:
     check_is_fitted(estimator)
     if not is_classifier(estimator):
         raise TypeError(f"{type(estimator).__name__} gives no probabilities. Use predict.")
-    return _map_blocks(
-        estimator, "predict_proba", X, np.empty((0, len(estimator.classes_)))
-    )
+    empty = np.empty((0, len(estimator.classes_)))
+    return _map_blocks(estimator, "predict_proba", X, empty)
 
 
 def _map_blocks(estimator: Any, method: str, X: Any, empty: np.ndarray) -> da.Array:

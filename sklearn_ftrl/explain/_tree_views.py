@@ -136,7 +136,7 @@ def tree_table(estimator: Any, *, feature_names: Any = None) -> dict[str, np.nda
     namer, is_split = TreeNamer(estimator, feature_names), forest.left > 0
     used, places = np.unique(np.where(is_split, forest.feature, -1), return_inverse=True)
     names = np.array([namer.feature(f) if f >= 0 else "" for f in used], dtype=object)
-    tree = np.repeat(np.arange(forest.n_trees), np.diff(forest.first_node))
+    tree = forest.tree_of_node()
     table = {
         "tree": tree,
         "node": np.arange(len(tree)) - forest.first_node[tree],

@@ -84,9 +84,8 @@ def columns_on_thresholds(X: Any, thresholds: dict[int, np.ndarray]) -> set[int]
         X = sp.csc_matrix(X) if sp.issparse(X) else as_array(X)
     for position, limits in thresholds.items():
         data: Any = X[:, position] if frame is None else frame[:, position]
-        column: Any = read_column(
-            data.data if sp.issparse(X) else data, as_categories=False
-        )
+        values = data.data if sp.issparse(X) else data
+        column: Any = read_column(values, as_categories=False)
         n_equal = np.isin(column.values, limits.astype(np.float32)).sum()
         if n_equal > max(MAX_ROWS_ON_THRESHOLDS, MAX_SHARE_ON_THRESHOLDS * X.shape[0]):
             found.add(position)

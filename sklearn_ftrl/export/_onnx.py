@@ -71,9 +71,8 @@ def _assemble(graph: Graph, title: str, inputs: list[Tensor], outputs: list[Tens
 
     def declare(tensor: Tensor) -> Any:
         shape = ["n_rows"] if tensor.width is None else ["n_rows", tensor.width]
-        return helper.make_tensor_value_info(
-            tensor.name, graph.type_code(tensor.dtype), shape
-        )
+        code = graph.type_code(tensor.dtype)
+        return helper.make_tensor_value_info(tensor.name, code, shape)
 
     nodes = [
         helper.make_node(n.operator, n.inputs, [n.output], domain=n.domain, **n.attributes)

@@ -20,53 +20,33 @@ def score_forest(graph: Graph, forest: Forest, features: str) -> str:
     leaves = np.flatnonzero(forest.left == 0)
     values, width = forest.value[leaves], forest.value.shape[1]
     scale = math.ldexp(0.5, math.frexp(abs(values).max())[1])
-    first_output = _tree_of_node(forest)[leaves] % forest.trees_per_round
-    sums = _sum_leaves(
-        graph,
-        forest,
-        features,
-        leaves=leaves.repeat(width),
-        targets=(first_output[:, None] + np.arange(width)).ravel(),
-        values=values.ravel() / scale,
-        n_targets=len(forest.bias),
-    )
+    first_output = forest.tree_of_node()[leaves] % forest.trees_per_round
+    targets = (first_output[:, None] + np.arange(width)).ravel()
+    leaves, values = leaves.repeat(width), values.ravel() / scale
+    sums = _sum_leaves(graph, forest, features, leaves, targets, values)
     return graph.rescale(graph.cast(sums, np.float64), scale, forest.bias)
 
 
 def indicate_leaves(graph: Graph, forest: Forest, features: str) -> str:
     """Return a float32 column for each leaf, which is 1 in the rows that reach it."""
     leaves = np.flatnonzero(forest.left == 0)
-    n_leaves = len(leaves)
-    return _sum_leaves(
-        graph,
-        forest,
-        features,
-        leaves=leaves,
-        targets=np.arange(n_leaves),
-        values=np.ones(n_leaves),
-        n_targets=n_leaves,
-    )
-
-
-def _tree_of_node(forest: Forest) -> np.ndarray:
-    return np.repeat(np.arange(forest.n_trees), np.diff(forest.first_node))
+    targets = np.arange(len(leaves))
+    return _sum_leaves(graph, forest, features, leaves, targets, np.ones(len(leaves)))
 
 
 def _sum_leaves(
     graph: Graph,
     forest: Forest,
     features: str,
-    *,
     leaves: np.ndarray,
     targets: np.ndarray,
     values: np.ndarray,
-    n_targets: int,
 ) -> str:
     """Add ``values[i]`` to column ``targets[i]`` of each row that reaches ``leaves[i]``."""
     if forest.zero_as_missing:
         is_zero = graph.add("LessOrEqual", graph.add("Abs", features), 0.0)
         features = graph.add("Where", is_zero, np.nan, features)
-    tree, is_split = _tree_of_node(forest), forest.left > 0
+    tree, is_split = forest.tree_of_node(), forest.left > 0
     node = np.arange(len(tree)) - forest.first_node[tree]
     integers = {
         "nodes_treeids": tree,
@@ -83,7 +63,7 @@ def _sum_leaves(
     return graph.add(
         "TreeEnsembleRegressor",
         features,
-        n_targets=n_targets,
+        n_targets=int(targets.max()) + 1,
         nodes_modes=np.where(is_split, "BRANCH_LEQ", "LEAF").tolist(),
         nodes_values_as_tensor=forest.threshold,
         target_weights_as_tensor=values,

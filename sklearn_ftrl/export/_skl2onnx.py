@@ -8,16 +8,10 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import StackingClassifier
 from sklearn.pipeline import Pipeline
 
-from sklearn_ftrl._linear.classifier import FTRLClassifier
-from sklearn_ftrl._linear.regressor import FTRLRegressor
-from sklearn_ftrl._linear.search import FTRLClassifierCV
-from sklearn_ftrl._network.classifier import RpropClassifier
-from sklearn_ftrl._network.regressor import RpropRegressor
+from sklearn_ftrl._base.classifier import Classifier
+from sklearn_ftrl._storage.registry import MODELS
 from sklearn_ftrl._tables.hashing.field_hasher import FieldHasher
 from sklearn_ftrl._tables.schema import check_width
-from sklearn_ftrl._trees.classifier import GBDTClassifier
-from sklearn_ftrl._trees.leaf_encoder import LeafEncoder
-from sklearn_ftrl._trees.regressor import GBDTRegressor
 from sklearn_ftrl.export._float32 import check_inputs, warn_of_rounding
 from sklearn_ftrl.export._graph import ML_DOMAIN, OPSETS, Graph, Tensor, import_extra
 from sklearn_ftrl.export._onnx_models import (
@@ -27,10 +21,6 @@ from sklearn_ftrl.export._onnx_models import (
     describe_outputs,
 )
 from sklearn_ftrl.export._onnx_table import MISSING_TEXT
-
-CLASSIFIERS = (GBDTClassifier, FTRLClassifier, FTRLClassifierCV, RpropClassifier)
-# FieldHasher is here only to be refused with a reason.
-OTHERS = (GBDTRegressor, FTRLRegressor, RpropRegressor, LeafEncoder, FieldHasher)
 
 # Each option's allowed values. skl2onnx reads "nocl" of every classifier, so it is listed.
 _CLASSIFIER_OPTIONS = {
@@ -54,11 +44,12 @@ def register_converters() -> None:
     ``zipmap``, ``raw_scores`` and ``output_class_labels`` too.
     """
     skl2onnx = import_extra("skl2onnx")
-    for cls in CLASSIFIERS + OTHERS:
-        options = {
-            "missing_text": None,
-            **(_CLASSIFIER_OPTIONS if cls in CLASSIFIERS else {}),
-        }
+    for cls in MODELS.values():
+        # FieldHasher is registered only to be refused with a reason.
+        if not issubclass(cls, (*EXPORTABLE, FieldHasher)):
+            continue
+        extra = _CLASSIFIER_OPTIONS if issubclass(cls, Classifier) else {}
+        options = {"missing_text": None, **extra}
         skl2onnx.update_registered_converter(
             cls, f"SklearnFtrl{cls.__name__}", _declare_outputs, _convert, options=options
         )
@@ -67,10 +58,8 @@ def register_converters() -> None:
 def _inputs_of(operator: Any) -> list[Tensor]:
     helper, inputs = import_extra("onnx").helper, []
     for variable in operator.inputs:
-        code, shape = (
-            variable.type.to_onnx_type().tensor_type.elem_type,
-            variable.type.shape,
-        )
+        code = variable.type.to_onnx_type().tensor_type.elem_type
+        shape = variable.type.shape
         if len(shape) != 2:
             raise ValueError(
                 f"The input {variable.onnx_name!r} must have the shape [None, n_columns], "
@@ -92,11 +81,10 @@ def _outputs_of(operator: Any) -> list[Tensor]:
     if role.one_column:
         outputs[1] = outputs[1]._replace(width=1)
     is_double = _inputs_of(operator)[0].dtype == np.float64
-    if is_double and isinstance(model, CLASSIFIERS) and not role.in_ensemble:
+    if is_double and isinstance(model, Classifier) and not role.in_ensemble:
         # ZipMap takes float32 only.
-        is_double = (
-            operator.scope_inst.get_options(model, {"zipmap": True})["zipmap"] is not True
-        )
+        options = operator.scope_inst.get_options(model, {"zipmap": True})
+        is_double = options["zipmap"] is not True
     real = np.float64 if is_double else np.float32
     return [
         Tensor(variable.onnx_name, real if out.width else out.dtype, out.width)
@@ -142,7 +130,7 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
 
 
 class Role(NamedTuple):
-    """How a classifier's second output is used."""
+    """How an ensemble uses a classifier's second output, which skl2onnx does not pass on."""
 
     in_ensemble: bool = True
     # skl2onnx's option of this name does not reach a model inside a pipeline or a search.

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -179,19 +180,15 @@ def _check_bounds(bounds: Any, size: int) -> tuple[np.ndarray, np.ndarray]:
 
 def _asks_to_stop(callback: Callable[..., Any], current: OptimizeResult) -> bool:
     """Call back in either of SciPy's two forms, which the parameter's name tells apart."""
+    names: set[str] = set()
+    with suppress(ValueError):  # Some built-in functions have no signature.
+        names = set(inspect.signature(callback).parameters)
+    result = OptimizeResult(x=current.x.copy(), fun=current.fun)
     try:
-        wants_result = set(inspect.signature(callback).parameters) == {
-            "intermediate_result"
-        }
-    except ValueError:  # Some built-in functions have no signature.
-        wants_result = False
-    try:
-        if wants_result:
-            callback(
-                intermediate_result=OptimizeResult(x=current.x.copy(), fun=current.fun)
-            )
+        if names == {"intermediate_result"}:
+            callback(intermediate_result=result)
         else:
-            callback(current.x.copy())
+            callback(result.x)
     except StopIteration:
         return True
     return False

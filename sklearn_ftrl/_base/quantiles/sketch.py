@@ -70,12 +70,11 @@ class QuantileSketch(Persistent):
             )
         weights = check_weights(sample_weight, len(values), allow_all_zero=True)
         weights = np.ones(len(values)) if weights is None else weights
-        counts = ~np.isnan(values) & (weights > 0)
-        if counts.any():
-            distinct, positions = np.unique(
-                values[counts].astype(float), return_inverse=True
-            )
-            masses = np.bincount(positions, weights[counts])
+        is_kept = ~np.isnan(values) & (weights > 0)
+        values, weights = values[is_kept].astype(float), weights[is_kept]
+        if len(values):
+            distinct, positions = np.unique(values, return_inverse=True)
+            masses = np.bincount(positions, weights)
             starts = np.array([0, len(distinct)], dtype=np.int64)
             tally = Tally(starts, distinct, masses, np.zeros(1), float(masses.sum()))
             self._absorb(Sketch(self.eps, levels=[Summary.of_tally(tally)]))

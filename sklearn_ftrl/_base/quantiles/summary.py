@@ -102,9 +102,8 @@ class Sketch:
     levels: list[Summary | None] = field(default_factory=list)
 
     def _budget(self, level: int) -> int:
-        return max(
-            math.ceil(min((level + 1) * (level + 2) / self.eps, 2.0**60)), self.exact_up_to
-        )
+        n_values = min((level + 1) * (level + 2) / self.eps, 2.0**60)
+        return max(math.ceil(n_values), self.exact_up_to)
 
     def add(self, summary: Summary, level: int = 0) -> None:
         """Add a summary that has been pruned no more than one at this level could be."""
@@ -121,7 +120,6 @@ class Sketch:
         self.levels = levels
 
     def add_rows(self, X: Matrix, masses: np.ndarray | None, n_threads: int) -> None:
-        """Add the rows of a matrix."""
         for start in range(0, X.shape[0], BLOCK_ROWS):
             rows = slice(start, start + BLOCK_ROWS)
             parts = map_tallies(

@@ -12,17 +12,12 @@ from sklearn_ftrl._kernels import hashed_rows, hashing
 class Bag:
     """The items of one field or cross. An item is a scalar, or one element of a list.
 
-    Attributes
-    ----------
-    tokens : uint32 (n_items, width)
-        0 stands for none. A number may have two tokens, and a cross their products.
-    values : float32 (n_items, width), or None if all are 1
-    offsets : int64 (n_rows + 1,), or None if each row has one item
-        Where each row's items start.
+    A number may have two tokens, and a cross has every combination of its fields' tokens.
     """
 
-    tokens: np.ndarray
-    values: np.ndarray | None = None
+    tokens: np.ndarray  # (n_items, width) uint32; 0 stands for none.
+    values: np.ndarray | None = None  # (n_items, width) float32, or None if all are 1.
+    # (n_rows + 1,) int64: where each row's items start, or None if each row has one.
     offsets: np.ndarray | None = None
 
     def __post_init__(self) -> None:
@@ -37,7 +32,6 @@ class Bag:
 
     @property
     def n_rows(self) -> int:
-        """The number of rows."""
         return len(self.tokens) if self.offsets is None else len(self.offsets) - 1
 
     @property
@@ -53,9 +47,8 @@ class Bag:
     @property
     def longest_row(self) -> int:
         """The most tokens that one row can have."""
-        return self.tokens.shape[1] * (
-            1 if self.offsets is None else int(self.lengths.max())
-        )
+        n_items = 1 if self.offsets is None else int(self.lengths.max())
+        return n_items * self.tokens.shape[1]
 
     def take(self, items: np.ndarray) -> "Bag":
         """Return the items at these positions, one to a row."""
@@ -68,7 +61,6 @@ class Bag:
         return Bag(self.tokens, self.values, offsets)
 
     def values_or_ones(self) -> np.ndarray:
-        """Return a value for every token."""
         return (
             np.ones(self.tokens.shape, np.float32) if self.values is None else self.values
         )

@@ -69,9 +69,7 @@ class ColumnFields:
         """Return a bag for each field and each cross."""
         fields = zip(self.field_names, self._columns, strict=True)
         bags = {name: scheme.hash_named(name, data) for name, data in fields}
-        crosses = [
-            reduce(cross, [bags[name] for name in names]) for names in scheme.crosses
-        ]
+        crosses = [reduce(cross, map(bags.__getitem__, names)) for names in scheme.crosses]
         return [*bags.values(), *crosses]
 
     def records(self) -> Iterator[Mapping[str, Any]]:
@@ -92,7 +90,6 @@ class RecordFields:
         self.n_rows = len(records)
 
     def records(self) -> Iterator[Mapping[str, Any]]:
-        """Yield each row."""
         return iter(self._records)
 
     @cached_property
@@ -155,11 +152,8 @@ def open_fields(X: Any) -> Fields:
             "the rows in a list, even if there is only one."
         )
     is_flat_array = isinstance(X, np.ndarray) and X.ndim == 1
-    if (
-        (isinstance(X, list | tuple) or is_flat_array)
-        and len(X)
-        and isinstance(X[0], Mapping)
-    ):
+    is_sequence = isinstance(X, list | tuple) or is_flat_array
+    if is_sequence and len(X) and isinstance(X[0], Mapping):
         return RecordFields(X)
     return ColumnFields(X)
 

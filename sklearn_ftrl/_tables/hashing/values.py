@@ -66,9 +66,8 @@ def _with_gaps(present: Bag, is_present: np.ndarray) -> Bag:
         return interleave(len(is_present), [(is_present, present)])
     lengths = np.ones(len(is_present), np.int64)
     lengths[is_present] = present.lengths
-    return interleave(lengths.sum(), [(np.repeat(is_present, lengths), present)]).grouped(
-        lengths
-    )
+    items = interleave(lengths.sum(), [(np.repeat(is_present, lengths), present)])
+    return items.grouped(lengths)
 
 
 def _hash_lists(series: nw.Series, numbers: str) -> Bag:
@@ -106,10 +105,9 @@ def _hash_categories(series: nw.Series, numbers: str) -> Bag:
     for chunk in native.chunks:
         levels = get_pyarrow().chunked_array([without_views(chunk.dictionary)])
         codes = chunk.indices.cast("int64").fill_null(-1).to_numpy()
-        parts.append(
-            (slice(start, start + len(chunk)), _hash_codes(codes, levels, numbers))
-        )
-        start += len(chunk)
+        rows = slice(start, start + len(chunk))
+        parts.append((rows, _hash_codes(codes, levels, numbers)))
+        start = rows.stop
     return interleave(start, parts)
 
 
@@ -122,15 +120,13 @@ def _hash_codes(codes: np.ndarray, levels: Any, numbers: str) -> Bag:
 def _hash_array(values: np.ndarray, numbers: str) -> Bag:
     if np.ma.isMaskedArray(values):
         is_present = ~np.ma.getmaskarray(values)
-        return _with_gaps(
-            _hash_array(np.ma.getdata(values)[is_present], numbers), is_present
-        )
+        present = _hash_array(np.ma.getdata(values)[is_present], numbers)
+        return _with_gaps(present, is_present)
     if values.dtype.kind in "OUST":
         return _hash_objects(values.astype(object, copy=False), numbers)
     if values.dtype.kind in "Mm":
-        return _hash_numbers(
-            to_seconds(values), EXACT if values.dtype.kind == "M" else numbers
-        )
+        mode = EXACT if values.dtype.kind == "M" else numbers
+        return _hash_numbers(to_seconds(values), mode)
     if values.dtype.kind not in "biuf":
         raise unusable_dtype(values.dtype)
     return _hash_numbers(values, numbers)
@@ -193,21 +189,15 @@ def _hash_numbers(values: np.ndarray, numbers: str) -> Bag:
                 "numbers='buckets'."
             )
         tokens = is_present * np.uint32(RAW_TOKEN)
-        return Bag(
-            tokens[:, None], np.where(is_present, floats, 1).astype(np.float32)[:, None]
-        )
-
-    layers = []
+        raw = np.where(is_present, floats, 1).astype(np.float32)
+        return Bag(tokens[:, None], raw[:, None])
+    bits, layers = floats.view(np.uint64), []
     if numbers != EXACT:
-        layers.append(
-            hashing.hash_words(floats.view(np.uint64) & SIGN_AND_EXPONENT, BUCKET_SALT)
-        )
+        layers.append(hashing.hash_words(bits & SIGN_AND_EXPONENT, BUCKET_SALT))
     if numbers != "buckets":
         whole = _hash_whole_numbers(values, floats)
         if numbers == EXACT:
-            whole = np.where(
-                whole, whole, hashing.hash_words(floats.view(np.uint64), FLOAT_SALT)
-            )
+            whole = np.where(whole, whole, hashing.hash_words(bits, FLOAT_SALT))
         if not layers or whole.any():
             layers.append(whole)
     return Bag(np.column_stack(layers) * is_present[:, None])

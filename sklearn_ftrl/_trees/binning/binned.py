@@ -55,11 +55,9 @@ def bin_rows(
     if with_tiles and by_column.nnz:
         _sort_by_cell(by_column, by_row, bins)
 
-    tiles = (
-        _allocate_tiles(bins, n_rows, n_threads, allocate)
-        if with_tiles
-        else columns[:0, None]
-    )
+    tiles = columns[:0, None]
+    if with_tiles:
+        tiles = _allocate_tiles(bins, n_rows, n_threads, allocate)
     if len(tiles):
         binning.tile_columns(columns, tiles, n_threads)
 
@@ -92,10 +90,8 @@ def _bin_entries(
 
 def _sort_by_cell(by_column: sp.csc_matrix, by_row: sp.csr_matrix, bins: Bins) -> None:
     """Put each column's entries in the order of their cells."""
-    by_cell = sp.csr_matrix(
-        (by_row.data, by_row.data, by_row.indptr),
-        shape=(by_row.shape[0], bins.first_cells[-1]),
-    ).tocsc()
+    shape = by_row.shape[0], bins.first_cells[-1]
+    by_cell = sp.csr_matrix((by_row.data, by_row.data, by_row.indptr), shape).tocsc()
     by_column.indices, by_column.data = by_cell.indices, by_cell.data
 
 

@@ -26,8 +26,7 @@ def assemble_bins(parts: list[Cuts], zero_as_missing: bool) -> Bins:
     shifts = -(np.cumsum(cuts.counts) - cuts.counts)
     shifts[features] += first_cells[:-1]
     edges = np.full(first_cells[-1], np.inf)
-    edges[np.arange(len(cuts.thresholds)) + np.repeat(shifts, cuts.counts)] = (
-        cuts.thresholds
-    )
+    cells = np.arange(len(cuts.thresholds)) + np.repeat(shifts, cuts.counts)
+    edges[cells] = cuts.thresholds
     edges[first_cells[1:] - 1] = np.nan
     return Bins(features, first_cells, edges, len(dense), len(cuts.counts), zero_as_missing)

@@ -25,14 +25,9 @@ _ROWS, _TREE_FEATURES, _SPLIT_FEATURES = range(3)
 
 
 class Booster:
-    """Adds rounds of trees to a forest.
+    """Adds rounds of trees to a new forest, or to ``start``.
 
-    Parameters
-    ----------
-    validation
-        Rows whose scores are kept up to date but never learned from.
-    start
-        A forest to continue.
+    The scores of the ``validation`` rows are kept up to date, but never learned from.
     """
 
     def __init__(
@@ -46,12 +41,8 @@ class Booster:
         validation: Shards[TreeShard] | None = None,
         start: Forest | None = None,
     ) -> None:
-        self.training, self.validation, self.loss, self.rules = (
-            training,
-            validation,
-            loss,
-            rules,
-        )
+        self.training, self.validation = training, validation
+        self.loss, self.rules = loss, rules
         self._seed, self._n_threads = seed, n_threads
         self._leaf_width = rules.leaf_width(loss.n_outputs)
         self.trees_per_round = loss.n_outputs // self._leaf_width
@@ -93,9 +84,7 @@ class Booster:
         self._encode_gradients(is_mid_tree=False)
         positions = list(range(self.trees_per_round))
         # If each layer changes the gradients or bins, a round's trees grow in step.
-        groups = (
-            [positions] if self.rules.changes_by_layer else [[one] for one in positions]
-        )
+        groups = [positions] if self.rules.changes_by_layer else [[p] for p in positions]
         for group in groups:
             growers = {position: self._begin_tree(position) for position in group}
             self._grow(growers)
@@ -116,12 +105,12 @@ class Booster:
         self._tell_all(TreeShard.set_bins, self.bins, trees)
 
     def _encode_gradients(self, *, is_mid_tree: bool) -> None:
+        is_full = self.rules.multiclass_strategy == "full_hessian" and self._leaf_width > 1
         self._formats = self.training.encode_gradients(
             self.loss,
             self._leaf_width,
             with_count=self.rules.min_samples_leaf > 0,
-            is_full=self.rules.multiclass_strategy == "full_hessian"
-            and self._leaf_width > 1,
+            is_full=is_full,
             is_mid_tree=is_mid_tree,
         )
 
@@ -139,42 +128,27 @@ class Booster:
         return Grower(self.rules, self._leaf_width, key, self._spare_histograms)
 
     def _grow(self, growers: dict[int, Grower]) -> None:
-        is_first_layer = True
-        while growing := {
-            at: grower for at, grower in growers.items() if not grower.is_done
-        }:
-            if self.rules.boost_by == "layer" and not is_first_layer:
+        rules, is_first_layer = self.rules, True
+        while growing := [at for at, grower in growers.items() if not grower.is_done]:
+            if rules.boost_by == "layer" and not is_first_layer:
                 self.training.next_rows(self, growers)
-                for position, grower in growers.items():
+                shards = self.training.shards
+                for at, grower in growers.items():
                     values = grower.to_arrays()[2]
-                    self.training.shards.tell(
-                        TreeShard.preview_tree, position, grower.splits, values
-                    )
+                    shards.tell(TreeShard.preview_tree, at, grower.splits, values)
                 self._encode_gradients(is_mid_tree=True)
-            if self.rules.refresh_bins == "layer" or (
-                self.rules.refresh_bins and is_first_layer
-            ):
+            if rules.refresh_bins == "layer" or (rules.refresh_bins and is_first_layer):
                 self._set_bins(
-                    {
-                        at: OpenTree(tree.splits, tree.open_nodes())
-                        for at, tree in growers.items()
-                    }
+                    {at: OpenTree(g.splits, g.open_nodes()) for at, g in growers.items()}
                 )
-            for position, grower in growing.items():
-                ranks, n_drawn = self._draw_features(position)
+            for at in growing:
+                ranks, n_drawn = self._draw_features(at)
                 is_active = None if ranks is None else ranks >= 0
-                grower.grow(
-                    histogram_source(
-                        self.training.shards,
-                        position,
-                        is_active,
-                        self.rules.least_side_hessian,
-                    ),
-                    self._finder_for(self._formats[position]),
-                    ranks,
-                    n_drawn,
-                    self.rules.changes_by_layer,
+                source = histogram_source(
+                    self.training.shards, at, is_active, rules.least_side_hessian
                 )
+                finder = self._finder_for(self._formats[at])
+                growers[at].grow(source, finder, ranks, n_drawn, rules.changes_by_layer)
             is_first_layer = False
 
     def _draw_features(self, position: int) -> tuple[np.ndarray | None, int]:
@@ -184,9 +158,8 @@ class Booster:
         # Drawn in the order of features, so that how they are stored does not matter.
         slots = self.bins.slots[self.bins.slots >= 0]
         n_chosen = math.ceil(self.rules.max_features_per_tree * len(slots))
-        is_chosen = choose_features(
-            len(slots), n_chosen, self._key_for(_TREE_FEATURES, position)
-        )
+        key = self._key_for(_TREE_FEATURES, position)
+        is_chosen = choose_features(len(slots), n_chosen, key)
         ranks = np.full(len(slots), -1, dtype=np.int32)
         ranks[slots[is_chosen]] = np.arange(n_chosen)
         return ranks, math.ceil(self.rules.max_features * n_chosen)
@@ -211,18 +184,16 @@ class Booster:
             )
 
     def _end_tree(self, position: int, grower: Grower) -> Tree:
-        tree, survivors = Tree.from_splits(grower.splits, *grower.to_arrays()), None
-        if self.rules.pruning == "post":
+        rules, survivors = self.rules, None
+        tree = Tree.from_splits(grower.splits, *grower.to_arrays())
+        if rules.pruning == "post":
             tree, survivors = prune(tree)
         self._tell_all(TreeShard.end_tree, position, grower.splits, survivors)
         masses = self.training.shards.add_up(TreeShard.leaf_masses)
-        tree = tree._replace(
-            weight=tree.sum_leaves(masses) * self.training.weighting.mass_unit
-        )
+        weights = tree.sum_leaves(masses) * self.training.weighting.mass_unit
+        tree = tree._replace(weight=weights)
         if (steps := self.loss.leaf_steps(self.training, len(tree.left))) is not None:
-            steps = np.clip(steps, -self.rules.max_delta_step, self.rules.max_delta_step)
-            tree = replace_leaves(
-                tree, self.rules.learning_rate * steps, self.rules.directions
-            )
+            steps = np.clip(steps, -rules.max_delta_step, rules.max_delta_step)
+            tree = replace_leaves(tree, rules.learning_rate * steps, rules.directions)
         self._tell_all(TreeShard.add_leaf_values, position, tree.value)
         return tree

@@ -40,12 +40,9 @@ class PartitionShard(ScoreShard):
         """Bin the rows, which first follow the splits that were made in the old bins."""
         for position, tree in (trees or {}).items():
             self._follow(position, tree.splits)
+        with_tiles = not self._is_held_out
         self._binned: BinnedRows = bin_rows(
-            self.X,
-            bins,
-            self._n_threads,
-            with_tiles=not self._is_held_out,
-            allocate=self._allocate,
+            self.X, bins, self._n_threads, with_tiles=with_tiles, allocate=self._allocate
         )
         self._accumulator, self._served = Accumulator(self._binned, self._n_threads), None
         for rows in [*self._trees.values(), *self._idle_trees]:
@@ -135,14 +132,8 @@ class PartitionShard(ScoreShard):
         """Add the last tree to the scores."""
         self._add_values(position, values, self.scores)
 
-    def _add_values(
-        self, position: int, values: np.ndarray, scores_out: np.ndarray
-    ) -> None:
+    def _add_values(self, position: int, values: np.ndarray, out: np.ndarray) -> None:
         outputs = slice(position, position + values.shape[1])
         leaves.add_node_values(
-            self.scores[outputs],
-            self._node_of_row,
-            values,
-            scores_out[outputs],
-            self._n_threads,
+            self.scores[outputs], self._node_of_row, values, out[outputs], self._n_threads
         )

@@ -6,15 +6,10 @@ import numpy as np
 
 
 class Interactions:
-    """Which features may share a path: those that all lie in one group.
-
-    Parameters
-    ----------
-    membership : (n_groups, n_features) bool
-    """
+    """Which features may share a path: those that all lie in one group."""
 
     def __init__(self, membership: np.ndarray) -> None:
-        self.membership = membership
+        self.membership = membership  # (n_groups, n_features) bool
 
     def narrow(self, groups: np.ndarray | None, feature: int) -> np.ndarray:
         """Return the groups, of those still open, that hold a feature."""

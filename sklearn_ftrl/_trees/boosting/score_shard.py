@@ -75,12 +75,9 @@ class ScoreShard(WeightShard):
 
     def tally_digits(self, output: int, prefixes: np.ndarray, shift: int) -> np.ndarray:
         """Take one step in the search for a quantile of each leaf's residuals."""
+        targets, scores, masses = self.targets[output], self.scores[output], self.masses
+        if masses is None:
+            masses = np.broadcast_to(1 / self._weighting.mass_unit, self.n_rows)
         return leaves.tally_digits(
-            self.targets[output],
-            self.scores[output],
-            self._node_of_row,
-            self.row_masses(),
-            prefixes,
-            shift,
-            self._n_threads,
+            targets, scores, self._node_of_row, masses, prefixes, shift, self._n_threads
         )

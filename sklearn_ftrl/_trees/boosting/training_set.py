@@ -28,16 +28,10 @@ WEIGHT_RANGE = (1e-100, 1e100)
 
 
 class TrainingSet:
-    """The training shards and their weighting.
+    """The training shards and their weighting; the `Statistics` that a loss asks for.
 
-    Parameters
-    ----------
-    n_targets
-        The number of columns of y.
-    classes, class_weight
-        A classifier's.
-    is_in_memory
-        Whether one shard holds all the rows in memory, which allows exact quantiles.
+    ``n_targets`` is the number of columns of y. ``is_in_memory`` says that one shard holds
+    all the rows in memory, which allows exact quantiles.
     """
 
     def __init__(
@@ -49,15 +43,14 @@ class TrainingSet:
         is_in_memory: bool = False,
     ) -> None:
         self.shards, self._n_targets = shards, n_targets
-        self._is_in_memory, everywhere = is_in_memory, self._all_rows()
-        totals = WeightTotals.combine(everywhere.ask(TreeShard.weight_totals))
+        self._is_in_memory, all_rows = is_in_memory, self._all_rows()
+        totals = WeightTotals.combine(all_rows.ask(TreeShard.weight_totals))
         _check_total(totals.total_weight)
         self.weighting = Weighting(totals, None, totals.total_weight)
         if classes is not None:
             unit = self.weighting.count_unit
-            self._class_totals = (
-                everywhere.add_up(TreeShard.class_counts, len(classes), unit) * unit
-            )
+            counts = all_rows.add_up(TreeShard.class_counts, len(classes), unit)
+            self._class_totals = counts * unit
             factors = weigh_classes(class_weight, classes, self._class_totals)
             if factors is not None:
                 self._class_totals = self._class_totals * factors
@@ -89,7 +82,6 @@ class TrainingSet:
         return assemble_bins([cut(sketch.summary().to_tally())], rules.zero_as_missing)
 
     def class_totals(self) -> np.ndarray:
-        """Return the weight of each class."""
         return self._class_totals
 
     def encode_gradients(
@@ -129,7 +121,6 @@ class TrainingSet:
         )
 
     def minimise(self, loss: Loss, start: np.ndarray) -> np.ndarray:
-        """Return the constant scores at which Newton's method on ``loss`` comes to rest."""
         bias = start
         for _ in range(MAX_BIAS_STEPS):
             self.shards.tell(TreeShard.set_scores, bias)
@@ -146,7 +137,6 @@ class TrainingSet:
         return bias
 
     def quantiles(self, share: float) -> np.ndarray:
-        """Return a weighted quantile of each column of y."""
         self.shards.tell(TreeShard.set_scores, np.zeros(self._n_targets))
         self.shards.tell(TreeShard.gather_in_root)
         return np.concatenate(

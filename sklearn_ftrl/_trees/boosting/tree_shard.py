@@ -25,9 +25,8 @@ class LayerSums:
     listed: list[Listed]
 
     def __add__(self, other: "LayerSums") -> "LayerSums":
-        return LayerSums(
-            self.dense + other.dense, list(map(_add_listed, self.listed, other.listed))
-        )
+        listed = list(map(_add_listed, self.listed, other.listed))
+        return LayerSums(self.dense + other.dense, listed)
 
 
 class TreeShard(PartitionShard):
@@ -41,9 +40,8 @@ class TreeShard(PartitionShard):
         for position, tree in trees.items():
             self._label(position, tree.splits)
             is_open = np.isin(self._node_of_row, tree.open_nodes)
-            masses += is_open * self._formats[position].hessian_traces(
-                self._words[position]
-            )
+            hessians = self._formats[position].hessian_traces(self._words[position])
+            masses += is_open * hessians
         return masses
 
     def exact_cuts(
@@ -55,7 +53,6 @@ class TreeShard(PartitionShard):
     def sketch(
         self, eps: float, max_bins: int, trees: dict[int, OpenTree] | None
     ) -> Sketch:
-        """Sketch the columns."""
         sketch = Sketch(eps, max_bins)
         sketch.add_rows(self.X, self._bin_masses(trees), self._n_threads)
         return sketch
@@ -87,13 +84,9 @@ class TreeShard(PartitionShard):
 
         Only a shard that holds all the rows can judge slots by ``least_hessian``.
         """
-        self._accumulator.serve(
-            self._trees[position].drawn,
-            self._words[position],
-            self._formats[position],
-            is_active,
-            least_hessian,
-        )
+        rows, words = self._trees[position].drawn, self._words[position]
+        cell_format = self._formats[position]
+        self._accumulator.serve(rows, words, cell_format, is_active, least_hessian)
         self._served = position
         return self._accumulator
 
@@ -139,7 +132,5 @@ class _SummedSource(NamedTuple):
         sums = self.shards.add_integers(
             TreeShard.sum_nodes, self.position, self.is_active, splits, nodes
         )
-        for histogram, dense, listed in zip(
-            histograms, sums.dense, sums.listed, strict=True
-        ):
-            histogram.set_arrays(dense, *(listed or (np.empty(0, np.int32), dense[:0])))
+        for out, dense, listed in zip(histograms, sums.dense, sums.listed, strict=True):
+            out.set_arrays(dense, *(listed or (np.empty(0, np.int32), dense[:0])))

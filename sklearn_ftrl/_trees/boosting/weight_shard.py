@@ -22,13 +22,11 @@ class WeightShard:
         self._n_threads, self._allocate = site.n_threads, site.allocate
         self._runs, self._is_held_out = site.runs or [(0, self.n_rows)], is_held_out
         # The kernels read one output after another.
-        self.targets = copy_with(
-            site.allocate, rows.y.reshape(self.n_rows, -1).T, np.float64
-        )
+        by_output = rows.y.reshape(self.n_rows, -1).T
+        self.targets = copy_with(site.allocate, by_output, np.float64)
         self._rows = replace(rows, X=None, y=self.targets.T)
 
     def weight_totals(self) -> WeightTotals:
-        """Count and weigh the rows."""
         if self.weights is None:
             return WeightTotals(self.n_rows, float(self.n_rows), float(self.n_rows), 1.0)
         n_repeats = np.maximum(self.weights, 1).sum()
@@ -49,20 +47,12 @@ class WeightShard:
         if weighting.is_uniform and not self._is_held_out:
             return
         by_class, by_row = np.ones(1), np.ones(self.n_rows) if weights is None else weights
+        self._loss_weights = weights
         if factors is not None:
-            by_class = self._class_weights = copy_with(
-                self._allocate, factors[self.targets[0].astype(np.intp)]
-            )
-        self._loss_weights = (
-            weights if factors is None else copy_with(self._allocate, by_class * by_row)
-        )
+            by_class = factors[self.targets[0].astype(np.intp)]
+            self._class_weights = copy_with(self._allocate, by_class)
+            self._loss_weights = copy_with(self._allocate, by_class * by_row)
         # As for gradients, rounding comes before the sample weight.
         steps = np.rint(by_class * weighting.weight_unit / weighting.mass_unit)
         masses = np.rint(steps * (by_row / weighting.weight_unit))
         self.masses = copy_with(self._allocate, np.maximum(masses, by_class > 0))
-
-    def row_masses(self) -> np.ndarray:
-        """Return the masses, also if they are all alike."""
-        if self.masses is not None:
-            return self.masses
-        return np.broadcast_to(1 / self._weighting.mass_unit, self.n_rows)

@@ -63,7 +63,7 @@ class Forest:
         """Check that every node but a root has one parent, before it and in its tree."""
         sizes = np.diff(self.first_node)
         splits = np.flatnonzero(self.left)
-        tree = np.repeat(np.arange(self.n_trees), sizes)[splits]
+        tree = self.tree_of_node()[splits]
         left, feature = self.left[splits].astype(np.int64), self.feature[splits]
         children = left + self.first_node[tree]
         if not ((children > splits) & (left + 1 < sizes[tree]) & (left % 2 == 1)).all():
@@ -83,15 +83,13 @@ class Forest:
         cls, trees: list[Tree], bias: np.ndarray, n_features: int, zero_as_missing: bool
     ) -> "Forest":
         """Join whole rounds of trees."""
-        sizes = [0, *(len(tree.left) for tree in trees)]
+        first_node = np.cumsum([0, *(len(tree.left) for tree in trees)], dtype=np.int64)
         if trees:
             nodes = [np.concatenate(arrays) for arrays in zip(*trees, strict=True)]
         else:
             empty = Tree(*(np.empty(0, dtype) for dtype in _NODE_TYPES))
             nodes = list(empty._replace(value=np.empty((0, 1))))
-        return cls(
-            n_features, zero_as_missing, bias, np.cumsum(sizes, dtype=np.int64), *nodes
-        )
+        return cls(n_features, zero_as_missing, bias, first_node, *nodes)
 
     def _nodes(self) -> Tree:
         return Tree(*(getattr(self, name) for name in Tree._fields))
@@ -103,6 +101,9 @@ class Forest:
     @property
     def trees_per_round(self) -> int:
         return len(self.bias) // int(self.value.shape[1])
+
+    def tree_of_node(self) -> np.ndarray:
+        return np.repeat(np.arange(self.n_trees), np.diff(self.first_node))
 
     def tree(self, index: int) -> Tree:
         """Return views of one tree's arrays."""
@@ -128,9 +129,8 @@ class Forest:
         """Yield the scores after each round."""
         scores = np.tile(self.bias, (X.shape[0], 1))
         for first in range(0, self.n_trees, self.trees_per_round):
-            self._predictor.add_scores(
-                X, first, first + self.trees_per_round, scores, n_threads
-            )
+            stop = first + self.trees_per_round
+            self._predictor.add_scores(X, first, stop, scores, n_threads)
             yield scores.copy()
 
     def leaves(self, X: Matrix, n_threads: int) -> np.ndarray:

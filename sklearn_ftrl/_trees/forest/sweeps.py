@@ -33,9 +33,8 @@ def plan_sweeps(
     features, edges, edge_of_split = _distinct_edges(
         nodes.feature[splits], nodes.threshold[splits]
     )
-    place = (
-        np.arange(len(edges)) - np.searchsorted(features, features)
-    ) % COLUMN_THRESHOLDS
+    rank_in_feature = np.arange(len(edges)) - np.searchsorted(features, features)
+    place = rank_in_feature % COLUMN_THRESHOLDS
     column_of_edge = np.cumsum(place == 0) - 1
     column_feature = features[place == 0]
     n_negative = np.bincount(column_of_edge[edges < 0], minlength=len(column_feature))
@@ -79,18 +78,19 @@ def _order_sweeps(
     # An oblivious tree is complete, numbered by layers, and has one test in each layer.
     layer_head = 2 ** (np.frexp(node + 1)[1] - 1) - 1
     head_tests = tests[first_node[tree] + layer_head]
-    differs = (left != 2 * node + 1) | (tests[splits] != head_tests)[:, [0, 2, 3]].any(
-        axis=1
-    )
+    has_own_test = (tests[splits] != head_tests)[:, [0, 2, 3]].any(axis=1)
+    differs = has_own_test | (left != 2 * node + 1)
     sizes = np.diff(first_node)
-    is_oblivious = (np.bincount(tree[differs], minlength=n_trees) == 0) & (
-        sizes & (sizes + 1) == 0
+    is_complete = sizes & (sizes + 1) == 0
+    is_oblivious = (
+        is_complete
+        & (np.bincount(tree[differs], minlength=n_trees) == 0)
+        & (sizes & (sizes + 1) == 0)
     )
 
     fits_byte = left < MAX_SWEPT_NODE
     is_swept = fits_byte & (~is_oblivious[tree] | (node == layer_head))
-    first_sweep = np.cumsum(
-        np.bincount(tree[is_swept] + 1, minlength=n_trees + 1), dtype=np.int64
-    )
+    n_sweeps = np.bincount(tree[is_swept] + 1, minlength=n_trees + 1)
+    first_sweep = np.cumsum(n_sweeps, dtype=np.int64)
     swept_node = np.where(is_oblivious[tree], -1 - node, node)[is_swept].astype(np.int32)
     return first_sweep, swept_node, np.bincount(tree[~fits_byte], minlength=n_trees) > 0

@@ -22,16 +22,10 @@ MIN_STEPS_PER_THREAD = 100_000
 class TreeExplainer:
     """Shapley values of a forest's scores, for the columns that its splits draw on.
 
-    Parameters
-    ----------
-    sources : (n_features, 2) or None
-        The columns behind each feature, if features are not columns. Features with the
-        same two are one player, whose value is divided equally between them.
-
-    Attributes
-    ----------
-    columns : (n_used_columns,), rising
-        All other columns have the value 0.
+    ``sources``, (n_features, 2), has the columns behind each feature, if features are not
+    columns. Features with the same two count as one player of the Shapley game, whose value
+    is divided equally between the two. ``columns`` lists the columns in use, in rising
+    order; all others have the value 0.
     """
 
     def __init__(self, forest: Forest, sources: np.ndarray | None) -> None:
@@ -54,9 +48,8 @@ class TreeExplainer:
         """Return each output's mean score over the leaves, by their training weight."""
         forest = self._forest
         leaf_reach = np.where(forest.left == 0, self._paths.reach, 0)
-        by_tree = np.add.reduceat(
-            forest.value * leaf_reach[:, None], forest.first_node[:-1]
-        )
+        by_node = forest.value * leaf_reach[:, None]
+        by_tree = np.add.reduceat(by_node, forest.first_node[:-1])
         return forest.bias + by_tree.reshape(-1, len(forest.bias)).sum(axis=0)
 
     def batches(self, X: Matrix, n_threads: int) -> Iterator[tuple[slice, np.ndarray]]:
@@ -73,9 +66,8 @@ class TreeExplainer:
             shap = np.zeros((len(values), self._n_players, n_outputs, n_lanes))
             self._paths.add_shap(values, n_points, rules, shap, n_threads)
             by_player = shap.transpose(1, 0, 3, 2).reshape(self._n_players, -1)
-            by_column = (self._to_columns @ by_player).reshape(
-                len(self.columns), -1, n_outputs
-            )
+            by_column = self._to_columns @ by_player
+            by_column = by_column.reshape(len(self.columns), -1, n_outputs)
             yield rows, by_column[:, : rows.stop - start].swapaxes(0, 1)
 
     def _divide_rows(

@@ -47,11 +47,8 @@ class CustomLoss(Loss):
         if not isinstance(result, tuple | list) or len(result) != 2:
             raise TypeError("The loss function must return a pair (gradients, hessians).")
         gradients, hessians = (np.asarray(part, dtype=np.float64) for part in result)
-        matrices = scores.shape + scores.shape[1:]
-        if gradients.shape != scores.shape or hessians.shape not in (
-            scores.shape,
-            matrices,
-        ):
+        hessian_shapes = scores.shape, scores.shape + scores.shape[1:]
+        if gradients.shape != scores.shape or hessians.shape not in hessian_shapes:
             raise ValueError(
                 f"The loss function must return arrays of the scores' shape, {scores.shape}; "
                 f"got {gradients.shape} and {hessians.shape}."
