@@ -1,5 +1,5 @@
-/* Dealing rows to two sides, eight at a time. `deal_by` in partition.pyx is the plain
- * version, and deals the rows that are left over. */
+/* Dealing rows: copying each to the left or the right side of a split, eight at a time.
+ * `deal_by` in partition.pyx is the plain version, and takes the rows that are left over. */
 #ifndef SKLEARN_FTRL_DEAL_H
 #define SKLEARN_FTRL_DEAL_H
 

@@ -19,7 +19,7 @@ from sklearn_ftrl._base.targets import (
     weigh_classes,
 )
 
-# With no more rows than this, a class for each row may well be meant.
+# With more rows than this, a different label in every row is taken for a mistake.
 MAX_ROWS_OF_OWN_CLASS = 20
 
 

@@ -16,21 +16,21 @@ from typing import Any, TypeVar, cast
 Model = TypeVar("Model")
 Method = TypeVar("Method", bound=Callable[..., Any])
 
-# By the id of a model. They are kept out of its attributes, which are stored and compared.
+# Locks by the id of a model. They cannot be its attributes, which are stored and compared.
 _locks: dict[int, Any] = {}
-# A new object after each update, and None during one.
+# Versions by the id of a model: a new object after each update, and None during one.
 _versions: dict[int, object] = {}
 
 if hasattr(os, "register_at_fork"):
-    # The threads that hold these do not exist in a forked child.
+    # The threads that hold the locks do not exist in a forked child.
     os.register_at_fork(after_in_child=_locks.clear)
 
 
 def shallow_copy(model: Model) -> Model:
     """Return an object of the same class that shares all the attributes' values."""
-    twin = object.__new__(type(model))
-    twin.__dict__.update(model.__dict__)
-    return twin
+    copy = object.__new__(type(model))
+    copy.__dict__.update(model.__dict__)
+    return copy
 
 
 def lock_of(model: Any) -> Any:
@@ -49,7 +49,7 @@ def _forget(key: int) -> None:
 
 @contextmanager
 def updating(model: Any) -> Iterator[None]:
-    """Keep other threads from seeing, or making, a change until this one is whole."""
+    """Lock a model for an update, and make predictions that overlap it start again."""
     with lock_of(model):
         is_nested = _versions.get(id(model), 0) is None
         try:

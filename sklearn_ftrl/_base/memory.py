@@ -54,7 +54,7 @@ def container_limits(root: Path) -> list[int]:
 def require_memory(n_bytes: float, subject: str, remedy: str) -> None:
     """Refuse what could only end with the system killing the process.
 
-    The system grants each of many allocations, and only later runs out of pages.
+    No MemoryError would come by itself: the system grants allocations beyond its memory.
     """
     if n_bytes > machine_bytes():
         raise MemoryError(

@@ -20,7 +20,7 @@ VERSION_KEY = "_format_version"
 # For each earlier version, what turns a class and its state into the next version's state.
 MIGRATIONS: dict[int, Callable[[type, dict[str, Any]], dict[str, Any]]] = {}
 
-# What scikit-learn keeps on an estimator while it fits, and so on a callback's snapshots.
+# Never stored: scikit-learn sets these during a fit, so a callback's snapshots have them.
 _RUNNING_FIT = ("_callback_fit_ctx", "_skl_callbacks_to_teardown")
 # What ordinary code raises when a stored value is of the wrong kind.
 _DAMAGE_ERRORS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
@@ -81,15 +81,15 @@ def check_version(version: Any) -> int:
     return version
 
 
-def require(is_sound: Any, fault: str) -> None:
+def require(is_valid: Any, fault: str) -> None:
     """Raise, naming the fault of a stored model, unless a condition holds."""
-    if not is_sound:
+    if not is_valid:
         raise ValueError(fault)
 
 
 @contextmanager
 def reporting_damage(subject: str) -> Iterator[None]:
-    """Turn whatever goes wrong with a stored state into one kind of error."""
+    """Turn whatever goes wrong with a stored state into a `StoredModelError`."""
     try:
         yield
     except StoredModelError:

@@ -62,7 +62,7 @@ class Progress:
             self._bar = tqdm(total=total, desc=type(estimator).__name__, unit="round")
 
     def release_model(self) -> None:
-        """Let go of a finished run's trainer, and so of its rows."""
+        """Drop the reference to a finished run's trainer, so that its rows can be freed."""
         self._model_so_far = dict
 
     def begin_round(self) -> None:
@@ -85,7 +85,7 @@ class Progress:
 
 
 def _metadata_for(hook: str, estimator: Any, sample_weight: Any) -> dict[str, Any]:
-    """Offer the weights only if a callback takes them; a router refuses what none asked for."""
+    """Pass the weights only if a callback takes them, or metadata routing would raise."""
     is_routed = get_config()["enable_metadata_routing"]
     is_taken = sample_weight is not None and any(
         not (is_routed and hasattr(callback, "get_metadata_routing"))

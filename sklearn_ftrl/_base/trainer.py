@@ -84,7 +84,7 @@ class Trainer(ABC):
         """Return ``n_iter_`` and the family's own attributes, if the fit ended now."""
 
     def watch(self, scores: Scores) -> None:
-        """Pass a round's score to the stopper. A family may also keep the model here."""
+        """Pass a round's score to the stopper. A subclass may also note its best model here."""
         if self.stops_early and scores.validation is not None:
             self.stopper.record(scores.validation)
 
@@ -122,7 +122,7 @@ class Trainer(ABC):
         return {"train_score_": train, "validation_score_": validation, **self.kept_model()}
 
     def _continue_curve(self, earlier: Any, scores: tuple[float | None, ...]) -> np.ndarray:
-        """Keep entry i the score after round i: earlier rounds that went unscored get NaN."""
+        """Append to a warm start's curve. Unscored rounds get NaN, so entry i is round i's."""
         if scores[0] is None:
             return np.empty(0)
         earlier = earlier[: self.n_earlier_rounds]

@@ -14,8 +14,8 @@ from sklearn_ftrl._batches.shards import LocalShards, Shards, Site
 from sklearn_ftrl._batches.sources import Build, SomeShard, Source
 from sklearn_ftrl._batches.stream import windows
 
-# Up to here, a validation split is the one that `fit` makes, for which all the labels
-# must be in one place.
+# Up to this many rows, the same ones are held out as in `fit`. That needs all the labels
+# in one place.
 MAX_ROWS_SPLIT_AS_IN_MEMORY = 1 << 22
 
 
@@ -65,10 +65,9 @@ class Batches(NamedTuple):
     def _divide(
         self, choices: list[Any], counts: np.ndarray
     ) -> tuple["Batches", "Batches"]:
-        return (
-            Batches(self.source.map(partial(_choose, False), choices), self.sizes - counts),
-            Batches(self.source.map(partial(_choose, True), choices), counts),
-        )
+        train = self.source.map(partial(_take_side, False), choices)
+        held_out = self.source.map(partial(_take_side, True), choices)
+        return Batches(train, self.sizes - counts), Batches(held_out, counts)
 
     def for_scorer(self, *, is_training: bool) -> Rows:
         limit = MAX_SCORED_TRAINING_ROWS if is_training else MAX_SCORED_VALIDATION_ROWS
@@ -87,7 +86,7 @@ def to_shards(
 
 
 class _Draw(NamedTuple):
-    """So many rows of a batch: random ones, or without a seed the last."""
+    """A choice of ``n_rows`` rows of a batch: random ones, or the last if there is no seed."""
 
     n_rows: int
     seed: tuple[int, int] | None
@@ -99,7 +98,7 @@ class _Draw(NamedTuple):
         return np.random.default_rng(self.seed).permutation(mask)
 
 
-def _choose(side: bool, rows: Rows, choice: np.ndarray | _Draw) -> Rows | None:
+def _take_side(side: bool, rows: Rows, choice: np.ndarray | _Draw) -> Rows | None:
     mask = choice.to_mask(len(rows.y)) if isinstance(choice, _Draw) else choice
     return rows.take(mask == side) if (mask == side).any() else None
 

@@ -24,7 +24,7 @@ class Site(NamedTuple):
 
     n_threads: int
     allocate: Allocator = np.empty
-    # Its stretches of consecutive rows: the first one's number in all the data, and length.
+    # For each run of consecutive rows in the shard: its start in all the data, and its length.
     runs: Sequence[tuple[int, int]] = ()
 
 
@@ -47,7 +47,7 @@ class Shards(ABC, Generic[Shard]):
         *args: Arguments.args,
         **kwargs: Arguments.kwargs,
     ) -> None:
-        """Call a method that changes the shards. It may be put off until the next question."""
+        """Call a method that changes the shards. It may be put off until the next `ask`."""
 
     def add_up(
         self,
@@ -64,7 +64,7 @@ class Shards(ABC, Generic[Shard]):
         *args: Arguments.args,
         **kwargs: Arguments.kwargs,
     ) -> Answer:
-        """Like `add_up`, for exact sums: each worker adds its shards' first, so less travels."""
+        """Like `add_up`, for exact sums: each worker adds its own shards first, to send less."""
         return self.add_up(method, *args, **kwargs)
 
     def only_shard(self) -> Shard | None:
@@ -75,7 +75,7 @@ class Shards(ABC, Generic[Shard]):
 class LocalShards(Shards[Shard]):
     """Shards in this process, which answer one at a time to save memory.
 
-    They are a list, or a function that builds them anew for every question.
+    They are a list, or a function that builds them anew for every call.
     """
 
     def __init__(self, shards: Sequence[Shard] | Callable[[], Iterator[Shard]]) -> None:

@@ -158,4 +158,4 @@ def _sample(rows: Any) -> Any:
     try:
         return rows[:: max(1, len(rows) // N_COMPARED_ROWS)]
     except TypeError:
-        return rows  # It is no sequence, which the checks of the batch will say.
+        return rows  # Not a sequence: the checks of the batch will report that.

@@ -3,16 +3,17 @@
 A merge sums the changes to n, averages the weights, and rebuilds z = −w·D − sign(w)·l1.
 Summing the changes to z instead overshoots once the shards near the optimum by themselves.
 
-A shard counts in the average by its *share*: how many of a feature's uses it holds. That is
-what its change to n is expected to be. The change itself would favour the shards that met
-the rare label, whose gradients are large.
+A shard's weight in the average is its *share*: the part of a feature's updates that it makes.
+Weighting by the change to n has the same expectation, but would favour the shards that met the
+rare label, whose gradients are large.
 
 Averaging alone would divide the progress by the number of shards. So each shard shrinks its n
 first, until its steps are 1 / share times as long. Small moves then add up as they would in
 one process, and no step is longer than an untrained model's first.
 
-The last term, the part of z that l1 *holds* back, is summed like n. That gives the formula
-wherever the shards agree on the sign, and lets a weight at zero gather evidence from all.
+The last term is clip(z, −l1, l1), the part of z that is *held* back by l1. Its changes are
+summed like those of n. That gives the formula above wherever the shards agree on the sign, and
+lets a weight at zero gather evidence from all the shards.
 
 All arrays of cells here end with the intercept's.
 """

@@ -17,7 +17,7 @@ from sklearn_ftrl._linear.state import State
 from sklearn_ftrl._linear.updates import Options, PassLoss
 from sklearn_ftrl._tables.columns import compact
 
-# A pass has the fewest merges that meet all three limits; visits are those of one shard.
+# A parallel pass has the fewest merges that meet all three limits. The last is per shard.
 MIN_MERGES, MIN_MERGES_PER_SHARD, MAX_VISITS_PER_MERGE = 32, 8, 1 << 15
 # A stream is shuffled within windows of about this many values.
 WINDOW_VALUES = 1 << 24
@@ -36,7 +36,7 @@ class Passes:
         if isinstance(data, Batches) and data.source.is_local:
             read = partial(_read_windows, data.source, build)
             return Passes(LocalShards(read))
-        # Threads race, so they are used only if asked for.
+        # Threads make the model irreproducible, so they are used only if asked for.
         shards = to_shards(data, build, n_jobs or 1)
         return ParallelPasses(shards) if isinstance(data, Batches) else Passes(shards)
 
@@ -75,7 +75,7 @@ def _read_windows(source: Source, build: Build[LinearShard]) -> Iterator[LinearS
 class ParallelPasses(Passes):
     """Shards that each learn a piece of their rows from one model, and are then merged.
 
-    Only the cells in use travel. `merging` has the method.
+    Only the cells in use are sent. `merging` has the method.
     """
 
     def mean_losses(self, state: State, class_factors: np.ndarray | None) -> np.ndarray:

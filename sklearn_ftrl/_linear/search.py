@@ -142,7 +142,7 @@ class FTRLClassifierCV(BaseFTRLClassifier):
     def _plan(self, rows: Dataset, *, resumes: bool, has_validation: bool) -> Plan:
         if resumes and self._state.n_visits:
             return super()._plan(rows, resumes=True, has_validation=has_validation)
-        # Without validation rows, a search holds its own out, once it knows that it needs any.
+        # Without validation rows, `_train` decides whether to hold some out.
         seed = draw_seed(self.random_state)
         return Plan(rows, seed, resumes=False, stops_early=has_validation)
 
@@ -170,7 +170,7 @@ class FTRLClassifierCV(BaseFTRLClassifier):
         return self._adopt(trainer)
 
     def _needs_validation(self, passes: Passes) -> bool:
-        """Progressive validation gives a loss alone, and is fair on first visits only."""
+        """The progressive loss cannot replace a scorer, and is unbiased only on unseen rows."""
         return (
             self._count_passes(passes) > 1
             or passes.repeats_rows
@@ -182,7 +182,7 @@ class FTRLClassifierCV(BaseFTRLClassifier):
         """Hold out rows by their content, so that weights remain repeats."""
         if plan.resumes or self.validation_split == "last" or not isinstance(rows, Rows):
             return super()._split(rows, plan)
-        # Equal rows stay together even if their labels differ, or each would mislead on the other.
+        # Equal rows stay together even if their labels differ: training on one biases the other.
         hashes = hash_pairs(rows.X, np.zeros(len(rows.y), dtype=np.int8), plan.seed + 1)
         ranked = np.sort(hashes if rows.weights is None else hashes[rows.weights > 0])
         distinct = ranked[np.append(True, ranked[1:] != ranked[:-1])]

@@ -109,7 +109,7 @@ class LinearShard:
     ) -> tuple[Update | None, Uses]:
         """Learn from a compact state of the cells that the shards use ``all_uses`` times.
 
-        The next piece's uses come back too, which saves a question.
+        The next piece's uses come back too, which saves a call to each shard.
         """
         visits = self._visits(plan, index)
         if visits is None:
@@ -129,7 +129,7 @@ class LinearShard:
         return update, self.count_uses(plan, index + 1)
 
     def _blank_like(self, start: State) -> State:
-        """Return a whole state with empty tallies, whose cells are left over from before."""
+        """Return a full-width state with zero loss sums, whose cells hold stale values."""
         shape = (start.n_features + 1, *start.cells.shape[1:])
         key = (threading.get_ident(), *shape)
         self._scratch = _SCRATCH_CELLS.get(key)

@@ -34,7 +34,7 @@ class FirstRowsSummary(NamedTuple):
         return cls(preview.targets, preview.weights, length, isinstance(schedule, Shuffled))
 
     def condensed(self, loss: str) -> "FirstRowsSummary":
-        """Keep a target for each class, or two of the same mean and spread as all."""
+        """Shrink the targets to one for each class, or to two of the same mean and spread."""
         if len(self.targets) < 2:
             return self
         if loss in ("logistic", "softmax"):
@@ -70,7 +70,7 @@ def choose_start(
     with np.errstate(over="ignore", invalid="ignore"):
         if summary.sees_all_rows and fit_intercept:
             scores[:] = _best_constant(loss, n_outputs, summary)
-        # The intercept's input has length 1, and it shares the rate.
+        # The intercept uses this rate too, and its input is 1, so no row is shorter.
         rate = UNIT_RATE / max(1.0, summary.mean_length)
         if loss == "squared_error":
             squares = (summary.targets - scores[0]) ** 2
@@ -81,7 +81,7 @@ def choose_start(
 
 
 def choose_passes(n_visits: int) -> int:
-    """Return the value of ``max_iter="auto"``: short passes must be more to converge."""
+    """Return the value of ``max_iter="auto"``: with few rows, converging takes more passes."""
     return min(max(MIN_PASSES, -(-MIN_VISITS // n_visits)), MAX_PASSES)
 
 

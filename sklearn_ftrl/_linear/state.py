@@ -111,14 +111,14 @@ class State:
             (self.start_scores, (self.n_outputs,)),
             (self.fresh_tally, (self.n_settings + 1,)),
         ]
-        is_sound = (
+        is_valid = (
             self.loss in LOSSES
             and self.n_features > 0
             and (self.n_outputs > 1 if self.loss == "softmax" else self.n_outputs == 1)
             and all(a.shape == shape and a.dtype == np.float64 for a, shape in shapes)
             and (self.columns is None or _rises_within(self.columns, self.n_features))
         )
-        if not is_sound:
+        if not is_valid:
             raise ValueError("The arrays of this FTRL state do not fit together.")
 
     @classmethod

@@ -130,7 +130,7 @@ def _sample_negatives(visits: Visits, rate: float, state: State) -> Visits:
 
 
 def _sum_start_losses(state: State, visits: Visits) -> tuple[float, float]:
-    """Add up the losses of the starting prediction, by both kinds of weight."""
+    """Add up the losses of the starting prediction, by `weights` and by `fresh_weights`."""
     start, targets = state.start_scores, visits.targets
     with np.errstate(over="ignore", invalid="ignore"):
         if state.loss == "logistic":

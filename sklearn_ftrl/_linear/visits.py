@@ -10,7 +10,7 @@ from sklearn_ftrl._base.matrices import Matrix
 from sklearn_ftrl._base.pooling import PooledRows
 from sklearn_ftrl._kernels import ftrl_rows
 
-# Python regains control, and can answer Ctrl-C, after about this many entries and lanes.
+# Python regains control, and can answer Ctrl-C, after about this many entries × lanes.
 BLOCK_WORK = 2**23
 MAX_BLOCK_ROWS = 2**15
 # A shuffled pass makes at most this many visits, or four per distinct row if that is more.
@@ -69,7 +69,7 @@ class InOrder:
         return len(self.y) if self.weights is None else int(np.count_nonzero(self.weights))
 
     def preview(self) -> Visits:
-        """Return the first visit, which is all that every batching of a stream shares."""
+        """Return only the first visit, so that the start does not depend on the batch size."""
         first = 0 if self.weights is None else int(np.argmax(self.weights > 0))
         return self._visit(first, first + 1, is_fresh=True)
 

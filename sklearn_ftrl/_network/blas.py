@@ -23,7 +23,7 @@ class SerialBlas:
 
     @contextmanager
     def __call__(self, *, is_pass: bool = True) -> Iterator[None]:
-        """Hold the limit for a pass, or around many to save setting it for each."""
+        """Hold the limit for one pass or, to save setting it each time, around many passes."""
         limit = ExitStack()
         with self._changed:
             self._changed.wait_for(lambda: not self._is_lifting)

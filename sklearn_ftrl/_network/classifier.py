@@ -16,7 +16,7 @@ from sklearn_ftrl._network.shard import NetworkShard
 
 # Keeps the first log-odds of a class without weight finite.
 MIN_PRIOR = 1e-12
-# No one penalty suits both clean and noisy labels, so rows are held out once they are many.
+# Beyond this, "auto" stops early, since no one penalty suits both clean and noisy labels.
 MANY_ROWS = 10_000
 
 

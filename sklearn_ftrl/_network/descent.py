@@ -50,7 +50,7 @@ def draw_parameters(
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """Where a descent stopped, and what Rprop remembered there."""
+    """The parameters at which a descent stopped, and Rprop's state there."""
 
     parameters: np.ndarray
     state: RpropState
@@ -90,7 +90,7 @@ class Descent:
 
     @property
     def is_speeding_up(self) -> bool:
-        """Whether the gains grow, as they do while short steps lengthen."""
+        """Whether the last step gained more than the one before, as while step sizes grow."""
         return 0 < self._gains[0] < self._gains[1]
 
     def checkpoint(self) -> Checkpoint:
@@ -100,11 +100,11 @@ class Descent:
         """Return the loss, the objective and its gradient at any point."""
         with np.errstate(over="ignore", invalid="ignore"):
             loss, gradient = self._loss_and_gradient(parameters)
-            pull = self._penalties * parameters
-            objective = loss + 0.5 * (pull * parameters).sum()
-            pull += gradient
+            penalty_gradient = self._penalties * parameters
+            objective = loss + 0.5 * (penalty_gradient * parameters).sum()
+            gradient = gradient + penalty_gradient
         try:
-            return loss, *check_evaluation(objective, pull, len(parameters))
+            return loss, *check_evaluation(objective, gradient, len(parameters))
         except NonFiniteError as error:
             raise NonFiniteError(
                 f"{error} Lower initial_step and max_step, or look for extreme values in "

@@ -16,7 +16,7 @@ from sklearn_ftrl._network.scaling import (
     pieces,
 )
 
-# One kernel call does at most this many multiplications forwards, for Ctrl-C's sake.
+# One kernel call does at most this many forward multiplications, so Ctrl-C acts soon.
 PIECE_PRODUCTS = 2**30
 
 
@@ -67,7 +67,7 @@ class Network:
             yield Batch(standardise(X, rows[piece], dtype), targets[piece], shares[piece])
 
     def _rows_per_piece(self, max_entries: int) -> float:
-        """Judge by the training rows, so that cuts never depend on X's container."""
+        """Size pieces by the training rows, so that dense and sparse X are divided alike."""
         n_entries = self.input_scaling.entries_per_row
         n_products = count_products(self.architecture, n_entries)
         return min(max_entries / max(1, n_entries), PIECE_PRODUCTS / n_products)

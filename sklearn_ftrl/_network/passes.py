@@ -86,7 +86,7 @@ def _count_lanes(architecture: Architecture, inputs: Inputs) -> int:
     """Return a power of two that depends on the data alone, never on the threads."""
     n_rows, n_entries = len(inputs.dense), inputs.dense.size + inputs.values.size
     work = n_rows * count_products(architecture, n_entries / n_rows)
-    # Each lane's gradient must be cleared and added up, which wide sparse data feels.
+    # Each lane's gradient must be cleared and added up, which is costly on wide sparse data.
     affordable = max(2, work / (32 * architecture.n_parameters))
     limit = min(MAX_LANES, n_rows / ROWS_PER_BLOCK, work / MIN_LANE_WORK, affordable)
     return 1 << (max(1, int(limit)).bit_length() - 1)

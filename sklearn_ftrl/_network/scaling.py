@@ -171,11 +171,11 @@ class InputScaling:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Fill in the dense inputs; return the sparse ones and their number in each row."""
         if sp.issparse(X):
-            room = int((X.indptr[rows + 1] - X.indptr[rows]).sum())
+            capacity = int((X.indptr[rows + 1] - X.indptr[rows]).sum())
         else:
-            room = len(rows) * (len(self.columns) - self.n_dense)
+            capacity = len(rows) * (len(self.columns) - self.n_dense)
         lengths = np.zeros(len(rows), np.int64)
-        indices, values = np.empty(room, np.int32), np.empty(room, dense_out.dtype)
+        indices, values = np.empty(capacity, np.int32), np.empty(capacity, dense_out.dtype)
         n_stored = network_inputs.standardise_rows(
             network_inputs.RowReader(X, rows), self.input_of_column, self.centres,
             self.scales, dense_out, lengths, indices, values,

@@ -17,10 +17,10 @@ from sklearn_ftrl._network.scaling import Inputs, Moments, find_deciles, measure
 
 
 class NetworkShard:
-    """Rows, and in time the network's inputs for them. Its answers merge or add up.
+    """Raw rows, until `standardise` makes them a network's inputs. Its answers merge or add up.
 
     With a ``pooling_seed``, equal rows are pooled and put in an order set by their content.
-    A step follows the gradient's sign, so the last bit of a sum can change the model.
+    Order matters: a step follows the gradient's sign, which the last bit of a sum can change.
     """
 
     def __init__(self, rows: Rows, site: Site, pooling_seed: int | None = None) -> None:

@@ -61,9 +61,9 @@ class NetworkTrainer(Trainer):
             self._best = self._descent.parameters
 
     def has_stalled(self) -> bool:
-        # Small gains that grow are steps that have yet to lengthen, not convergence.
-        is_patient = self._descent.is_speeding_up and not self.stops_early
-        return self.stopper.has_stalled and not is_patient
+        # Gains that are small but growing mean that the step sizes are still rising.
+        keeps_going = self._descent.is_speeding_up and not self.stops_early
+        return self.stopper.has_stalled and not keeps_going
 
     def kept_model(self) -> dict[str, Any]:
         return {

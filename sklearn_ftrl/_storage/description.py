@@ -46,8 +46,8 @@ def describe(model: Any) -> tuple[Any, list[np.ndarray]]:
     """Return a model's description, and the arrays to which it points, which are not copies."""
     writer = _Writer()
     description = writer.write(model, type(model).__name__)
-    # What `load` would refuse must not replace a good file.
-    _revive(type(model), model._stored_state())
+    # Run the checks of `load` now, so that an unloadable model never replaces a good file.
+    _from_state(type(model), model._stored_state())
     return description, writer.arrays
 
 
@@ -58,7 +58,7 @@ def restore(description: Any, data: np.ndarray, version: int) -> Any:
     return model
 
 
-def _revive(cls: type, state: dict[str, Any]) -> Any:
+def _from_state(cls: type, state: dict[str, Any]) -> Any:
     model: Any = object.__new__(cls)
     model.__setstate__(state)
     return model
@@ -174,7 +174,7 @@ class _Reader:
         for name in state:
             is_code = callable(getattr(MODELS[kind], name, None)) or name.startswith("__")
             require(not is_code, f"it redefines {kind}.{name}")
-        model = _revive(MODELS[kind], {**state, VERSION_KEY: self._version})
+        model = _from_state(MODELS[kind], {**state, VERSION_KEY: self._version})
         if hasattr(model, "get_params"):
             model.get_params(deep=False)  # Fails if one that has no default is absent.
         return model
@@ -184,7 +184,7 @@ class _Reader:
         dtype = np.dtype(code)
         stop = offset + math.prod(shape) * dtype.itemsize
         require(stop <= len(self._data), f"an array of shape {shape} exceeds the file")
-        # Shared bytes would let training change an index that has been checked.
+        # If arrays overlapped, training could overwrite an index that has been checked.
         require(self._n_read <= offset == aligned(offset), "an array is out of place")
         self._n_read, raw = stop, self._data[offset:stop]
         if dtype.kind in "bU":

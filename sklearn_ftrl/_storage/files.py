@@ -29,7 +29,7 @@ def open_for_saving(path: Any) -> Iterator[IO[bytes]]:
     except OSError as error:
         if error.errno is None:
             raise
-        # It may name our draft, or no file at all.
+        # The error may name the temporary file, or no file at all.
         raise type(error)(error.errno, error.strerror, name) from None
 
 
@@ -47,26 +47,26 @@ def _replacing(name: str) -> Iterator[IO[bytes]]:
         raise PermissionError(
             errno.EACCES, "The file is read-only; allow writing, or save elsewhere"
         )
-    draft = target.with_name(f".{secrets.token_hex(8)}.saving")
+    temporary = target.with_name(f".{secrets.token_hex(8)}.saving")
     try:
-        with open(draft, "xb") as file:
+        with open(temporary, "xb") as file:
             if earlier:
-                _copy_permissions(earlier, draft)
+                _copy_permissions(earlier, temporary)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        os.replace(draft, target)
+        os.replace(temporary, target)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
     _sync_folder(target.parent)
 
 
-def _copy_permissions(earlier: os.stat_result, draft: Path) -> None:
+def _copy_permissions(earlier: os.stat_result, temporary: Path) -> None:
     # Only root may give a file away, but any member of its group may keep the group.
     for owner in ((-1, earlier.st_gid), (earlier.st_uid, -1)):
         with suppress(OSError):
-            os.chown(draft, *owner)
-    draft.chmod(stat.S_IMODE(earlier.st_mode))
+            os.chown(temporary, *owner)
+    temporary.chmod(stat.S_IMODE(earlier.st_mode))
 
 
 def _sync_folder(folder: Path) -> None:

@@ -11,7 +11,7 @@ from sklearn_ftrl._trees.losses.base import Loss
 
 # With fewer rows, a validation split says too little, and costs too much.
 MIN_ROWS_TO_HOLD_OUT = 200
-# With more, the held-out rows are not worth a second fit.
+# With more rows, learning from the held-out ones too is not worth a second fit.
 MAX_ROWS_TO_REFIT = 1_000_000
 # The limit on the number of rounds times the base learning rate.
 MAX_TOTAL_RATE = 100
@@ -34,7 +34,7 @@ class Profile(NamedTuple):
 
     multiclass_strategy: str
     rate_factor: int
-    # Times the square root of the number of rows.
+    # The number of leaves is this times the square root of the number of rows.
     leaf_factor: float
     l2: float
     tree_share: float
@@ -60,7 +60,7 @@ def choose_defaults(
     tree_share = _clip(MIN_TREE_FEATURES / shape.n_features, profile.tree_share, 1.0)
     n_tree_features = tree_share * shape.n_features
     return {
-        # A given number of rounds comes with the rate that people expect of it.
+        # Users who set n_estimators expect the customary rate of 0.1.
         "learning_rate": rate if chooses_rounds else 0.1,
         "grow_policy": "leafwise",
         "max_leaf_nodes": int(_clip(n_leaves, 8, 255)),

@@ -19,7 +19,7 @@ from sklearn_ftrl._trees.losses.base import Loss
 UNLIMITED = 2**30
 DEFAULT_OBLIVIOUS_DEPTH = 6
 MAX_OBLIVIOUS_DEPTH = 16
-# A row and a cell hold half the square of this many words.
+# With a full Hessian of k classes, each row and each cell holds about k² / 2 words.
 MAX_FULL_HESSIAN_CLASSES = 100
 
 MULTICLASS_STRATEGIES = ("tree_per_class", "diagonal_hessian", "full_hessian")

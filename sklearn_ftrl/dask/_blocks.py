@@ -23,7 +23,7 @@ from sklearn_ftrl.dask._workers import WorkerShards
 
 # This bounds the results that wait on the workers to be read.
 TASKS_AT_ONCE = 256
-# More shards can use more workers, but each adds a fixed cost to every question. The two
+# More shards can use more workers, but each adds a fixed cost to every call. The two
 # balance when the number of shards grows with the root of the number of rows.
 MIN_SHARDS, SHARDS_PER_ROOT_OF_ROWS = 8, 1 / 128
 
@@ -41,8 +41,8 @@ class Blocks(Source):
 
     def _send_steps(self) -> Any:
         """Return a future of the steps, which are large if they hold category statistics."""
-        plan = [self.calls_at(position) for position in range(len(self._batches))]
-        return self._session.submit(_Plan, cloudpickle.dumps(plan))
+        steps = [self.calls_at(position) for position in range(len(self._batches))]
+        return self._session.submit(_Steps, cloudpickle.dumps(steps))
 
     def __iter__(self) -> Iterator[Any]:
         return self._read(TASKS_AT_ONCE)
@@ -51,10 +51,12 @@ class Blocks(Source):
         return next((result for result in self._read(1) if result is not None), None)
 
     def _read(self, n_at_once: int) -> Iterator[Any]:
-        session, plan = self._session, self._send_steps()
+        session, steps = self._session, self._send_steps()
         workers = session.locate(self._batches)
         tasks = (
-            session.submit(_run_and_pickle, plan, position, batch, worker=workers[position])
+            session.submit(
+                _run_and_pickle, steps, position, batch, worker=workers[position]
+            )
             for position, batch in enumerate(self._batches)
         )
         while futures := list(islice(tasks, n_at_once)):
@@ -67,12 +69,12 @@ class Blocks(Source):
         """Make shards that depend on the blocks' sizes alone, and deal them to the workers."""
         shards, starts = group_blocks(sizes), first_rows(sizes)
         holders = self._session.locate(self._batches)
-        plan, group = self._send_steps(), WorkerShards(self._session)
+        steps, group = self._send_steps(), WorkerShards(self._session)
         for worker, shard_ids in place_shards(shards, sizes, holders).items():
             runs = [{p: (starts[p], int(sizes[p])) for p in shards[i]} for i in shard_ids]
             batches = [self._batches[p] for i in shard_ids for p in shards[i]]
             make = partial(_build_shards, build, n_jobs, runs)
-            group.add_host(worker, shard_ids, make, [plan, *batches])
+            group.add_host(worker, shard_ids, make, [steps, *batches])
         return group
 
 
@@ -128,7 +130,7 @@ def place_shards(
     return placed
 
 
-class _Plan:
+class _Steps:
     """The steps of every batch."""
 
     def __init__(self, pickled: bytes) -> None:
@@ -138,23 +140,23 @@ class _Plan:
         return run_steps(batch, position, self._calls[position])
 
 
-def _run_and_pickle(plan: _Plan, position: int, batch: Any) -> bytes:
-    """As with a shard's answers, this keeps the result's arrays aligned."""
-    return bytes(cloudpickle.dumps(plan.run(position, batch)))
+def _run_and_pickle(steps: _Steps, position: int, batch: Any) -> bytes:
+    """Pickle the result here, since Dask may deliver arrays unaligned."""
+    return bytes(cloudpickle.dumps(steps.run(position, batch)))
 
 
 def _build_shards(
     build: Build[Any],
     n_jobs: int | None,
     runs_by_shard: list[dict[int, tuple[int, int]]],
-    plan: _Plan,
+    steps: _Steps,
     *batches: Any,
 ) -> list[Any]:
     if n_jobs is None or n_jobs < 0:
         n_jobs = max(1, get_worker().state.nthreads + 1 + (n_jobs or -1))
     shards, unread = [], iter(batches)
     for runs in runs_by_shard:
-        parts = [plan.run(position, next(unread)) for position in runs]
+        parts = [steps.run(position, next(unread)) for position in runs]
         if [part and part.n_rows for part in parts] != [size for _, size in runs.values()]:
             raise ValueError(
                 "A block came out differently when Dask computed it again. Seed any "

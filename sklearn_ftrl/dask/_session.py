@@ -34,7 +34,7 @@ class Session:
     def submit(
         self, function: Any, *args: Any, worker: str | None = None, **options: Any
     ) -> Any:
-        """Start a task, on the given worker if that lives."""
+        """Start a task, on the given worker if it is still alive."""
         if worker is not None:
             options.update(workers=[worker], allow_other_workers=True)
         future = self.client.submit(function, *args, pure=False, **options)

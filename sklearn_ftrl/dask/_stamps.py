@@ -8,7 +8,7 @@ shards, is a function of its rows and of how much of the log it has followed. Th
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-# A function of a host's shards. None stands for an old question, which changed nothing.
+# A function of a host's shards. None replaces an answered `ask`, which changed nothing.
 Call = Callable[[Any], Any] | None
 
 

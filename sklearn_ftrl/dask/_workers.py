@@ -1,8 +1,8 @@
 """Shards that live on Dask workers, and are rebuilt when one dies.
 
-A worker's shards live in one Dask actor, their *host*, since a question to an actor skips the
-scheduling of a task, which would take longer than a layer of a tree. Orders are put off and
-travel with the next question. A rebuilt host starts from its rows and follows the whole log.
+A worker's shards live in one Dask actor, their *host*, since a call to an actor skips the
+scheduling of a task, which would take longer than a layer of a tree. Each `tell` is put off and
+sent with the next `ask`. A rebuilt host starts from its rows and replays the whole log of calls.
 
 Calls and answers travel as pickles of our own: Dask delivers arrays at any byte offset of its
 messages, and kernels need them aligned.
@@ -22,7 +22,7 @@ from sklearn_ftrl._batches.shards import LocalShards, Shards
 from sklearn_ftrl.dask._session import POLL_SECONDS, Session
 from sklearn_ftrl.dask._stamps import Call, Contribution, LogReader, StampedAccumulator
 
-# A host that is lost this often during one question is probably what kills its workers.
+# A host that is lost this often during one call is probably what kills its workers.
 MAX_ATTEMPTS = 4
 # A host counts as lost if for this long it neither answers nor says that it is computing.
 MAX_SILENT_SECONDS = 120
@@ -41,10 +41,10 @@ class _Host:
     # All the actors on a worker share a thread, so one may be waiting for another.
     _computing: ClassVar[set[int]] = set()
 
-    def __init__(self, host_id: int, pickled_make: bytes, *ingredients: Any) -> None:
+    def __init__(self, host_id: int, pickled_make: bytes, *inputs: Any) -> None:
         self._reader: LogReader | _Failure
         try:
-            shards = cloudpickle.loads(pickled_make)(*ingredients)
+            shards = cloudpickle.loads(pickled_make)(*inputs)
             self._reader = LogReader(host_id, LocalShards(shards))
         except Exception as error:
             self._reader = _Failure(cloudpickle.dumps(error))
@@ -67,7 +67,7 @@ class _Host:
 
 
 class _Link:
-    """The way to one host, and how much of the log that host is known to have followed."""
+    """The connection to one host, and how much of the log it is known to have applied."""
 
     def __init__(self, session: Session, worker: str | None, *arguments: Any) -> None:
         self._session, self._arguments = session, arguments
@@ -76,7 +76,7 @@ class _Link:
         self.build(worker)
 
     def build(self, worker: str | None) -> None:
-        """Start to build the host, on the given worker if that lives."""
+        """Start to build the host, on the given worker if it is still alive."""
         session = self._session
         if self._future is not None:
             session.client.cancel([self._future])
@@ -104,13 +104,13 @@ class _Link:
         while answer is not None and self._future.status == "finished":
             is_final = answer.done() or time.monotonic() > deadline
             try:
-                delivery = answer.result(timeout=POLL_SECONDS)
+                result = answer.result(timeout=POLL_SECONDS)
             except Exception as error:
                 self.last_error = error
             else:
-                if isinstance(delivery, _Failure):
-                    raise cloudpickle.loads(delivery.pickled_error)
-                return delivery
+                if isinstance(result, _Failure):
+                    raise cloudpickle.loads(result.pickled_error)
+                return result
             if is_final:
                 break
             with suppress(Exception):
@@ -135,10 +135,10 @@ class WorkerShards(Shards[Any]):
         worker: str | None,
         shard_ids: list[int],
         make: Callable[..., list[Any]],
-        ingredients: list[Any],
+        inputs: list[Any],
     ) -> None:
-        """Start to build the shards ``make(*ingredients)``; the ingredients are futures."""
-        arguments = len(self._links), cloudpickle.dumps(make), *ingredients
+        """Start to build the shards ``make(*inputs)``; the inputs are futures."""
+        arguments = len(self._links), cloudpickle.dumps(make), *inputs
         self._links.append(_Link(self._session, worker, *arguments))
         self._shard_ids += shard_ids
 
@@ -172,12 +172,12 @@ class WorkerShards(Shards[Any]):
         ) from awaited.popitem()[1].last_error
 
     def _exchange(self, links: list[_Link], answers: StampedAccumulator) -> None:
-        """Send each host the calls that it has yet to hear, and gather the answers."""
-        news = {
+        """Send each host the calls that it has yet to apply, and gather the answers."""
+        pickled_calls = {
             stamp: cloudpickle.dumps(self._log[stamp:])
             for stamp in {link.stamp for link in links}
         }
-        pending = [link.send(news[link.stamp]) for link in links]
+        pending = [link.send(pickled_calls[link.stamp]) for link in links]
         for link, answer in zip(links, pending, strict=True):
             contribution = link.receive(answer)
             if contribution is not None and answers.add(contribution):

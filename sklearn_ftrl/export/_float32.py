@@ -55,7 +55,7 @@ def are_too_close(thresholds: np.ndarray) -> bool:
 def check_inputs(
     model: Any, inputs: list[Tensor]
 ) -> tuple[set[int], dict[int, np.ndarray]]:
-    """Return the float32 columns that the model shows to be at risk, and others' thresholds."""
+    """Return the float32 columns that rounding may misread, and the other ones' thresholds."""
     is_float32 = np.repeat(
         [put.dtype == np.float32 for put in inputs], [put.width or 1 for put in inputs]
     )

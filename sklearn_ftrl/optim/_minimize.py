@@ -128,7 +128,7 @@ def minimize_rprop(
         if not is_steep.any():
             status, message = SMALL_GRADIENT
             break
-        # A step is short because it overshot, or because it has not grown yet.
+        # A short step shows convergence only if it has shrunk from its initial size.
         if ((state.steps <= xtol) & (state.steps < rule.initial_step))[is_steep].all():
             status, message = SMALL_STEPS
             break

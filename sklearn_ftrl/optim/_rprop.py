@@ -92,7 +92,7 @@ def rprop(
         except NonFiniteError as error:
             if not state:
                 raise NonFiniteError(f"{error} Start from another x.") from None
-            _retreat(x, state, rule)
+            _undo_last_move(x, state, rule)
             raise NonFiniteError(
                 f"{error} x is back at the last good point; try a smaller stepsizemax."
             ) from None
@@ -141,7 +141,9 @@ def _evaluate(fun: Callable[[np.ndarray], Any], x: np.ndarray) -> tuple[float, n
     return check_evaluation(loss, gradient, x.size)
 
 
-def _retreat(x: np.ndarray, state: MutableMapping[str, Any], rule: RpropRule) -> None:
+def _undo_last_move(
+    x: np.ndarray, state: MutableMapping[str, Any], rule: RpropRule
+) -> None:
     """Take back the last move, so that a further call does not simply repeat it."""
     x[...] = state["last_good"]
     state.update(

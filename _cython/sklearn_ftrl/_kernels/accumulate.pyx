@@ -30,7 +30,7 @@ cpdef enum:
 cdef enum:
     # A block, its words and four features' cells fit a first-level cache of 32 kB.
     BLOCK_ROWS = 512
-    # Nothing can hide the fetching of a node's first block, so that is short.
+    # A node's first block cannot be prefetched during other work, so it is kept short.
     FIRST_BLOCK_ROWS = 128
     # Rows that are added between two fetches.
     STRETCH_ROWS = 8
@@ -112,7 +112,7 @@ cdef inline void add_features(
 
 
 cdef inline Py_ssize_t window_stop(const Tile* tile, Py_ssize_t first) noexcept nogil:
-    """Return the end of the active features that are gathered with `first`: fours, if not all."""
+    """Return the end of the active features gathered with `first`: all, or a multiple of 4."""
     cdef Py_ssize_t stop = first + 1
     while stop < tile.n_active and tile.positions[stop] < tile.positions[first] + WINDOW:
         stop += 1
@@ -129,7 +129,7 @@ cdef inline void add_block(
         stop, offset = window_stop(tile, first), tile.positions[first]
         window = tile.bins + offset * sizeof(bin_t)
         for i in range(block.rows.n_rows):
-            # A fixed size is one move; the tiles are padded for what it reads too much.
+            # A copy of fixed size is fastest; the tiles are padded, since it reads too far.
             memcpy(gathered + i * WINDOW, window + rows[i] * row_bytes, WINDOW * sizeof(bin_t))
         while first + 4 <= stop:
             add_features(gathered, offset, block, tile, first, 4, n_words)
@@ -164,7 +164,7 @@ cdef inline void add_rows(
 
 
 cdef inline void add_tile(const Tile* tile, NodeRows node) noexcept nogil:
-    """Call `add_rows` with constants for the usual cases, for each to be compiled apart."""
+    """Call `add_rows` with constants for the usual cases, so that each is specialised."""
     cdef uint16_t gathered[BLOCK_ROWS * WINDOW]
     if tile.is_wide:
         add_rows(&gathered[0], tile, node, node.n_words)

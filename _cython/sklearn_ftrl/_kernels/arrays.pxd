@@ -55,7 +55,7 @@ cdef inline int threads_for(double work, int n_threads) noexcept nogil:
     """Return how many threads pay for about `work` cycles; a hand-off costs some thousands.
 
     Even a parallel region of one thread costs a microsecond, so the loops that run for
-    every split go round it.
+    every split skip it on one thread.
     """
     return <int>max(1.0, min(<double>n_threads, work / 16000.0))
 

@@ -32,7 +32,7 @@ cdef enum:
     FLOAT_LANES = 8
 
 cdef struct Steps:
-    # The objective in the integer steps of one packed word.
+    # The objective's constants, in the units of one packed word.
     int32_t least_hessian
     float l2
     double score_unit
@@ -46,7 +46,7 @@ cdef struct Survey:
 
 cdef inline Steps steps_of(const Objective* objective) noexcept nogil:
     cdef double g_unit = objective.format.gradient_unit[0], h_unit = objective.format.hessian_unit
-    # Less l2 keeps floats in range, and only raises a ceiling. The factor covers rounding.
+    # Capping l2 keeps floats in range, and only raises a ceiling. The factor covers rounding.
     return Steps(
         <int32_t>max(1.0, min(objective.min_node_weight / h_unit, <double>INT32_MAX)),
         <float>min(objective.l2 / h_unit, 1e15),
@@ -100,7 +100,7 @@ cdef inline double dense_ceiling(
 cdef inline Survey survey_run(
     Scan* scan, const Sums* sums, Py_ssize_t slot, Py_ssize_t start
 ) noexcept nogil:
-    """Find and weigh a slot's run; one-word cells leave their running sums in the scan."""
+    """Find and sum a slot's listed cells; one-word cells leave running sums in the scan."""
     cdef const Format* format = &scan.objective.format
     cdef const int32_t* cells = sums.listed_cells + start
     cdef const int64_t* words = sums.listed_words + start * format.n_words
@@ -126,7 +126,7 @@ cdef inline Survey survey_run(
 cdef inline double listed_ceiling(
     Scan* scan, Steps steps, const Sums* sums, Py_ssize_t slot, Survey survey
 ) noexcept nogil:
-    """Bound the sparse slot that was surveyed last."""
+    """Bound the sparse slot whose listed cells were summed last."""
     if scan.objective.format.n_words > 1:
         return range_ceiling(scan.objective, sums, survey.run)
     cdef Span run = survey.run

@@ -6,7 +6,7 @@ cdef struct Format:
     bint is_packed
     bint is_full
     bint has_count
-    # What one integer step is worth.
+    # The units: what the integer 1 stands for.
     const double* gradient_unit
     double hessian_unit
     double count_unit
@@ -18,7 +18,7 @@ cdef class CellFormat:
 
 
 cdef inline Format as_one_word(const Format* format) noexcept nogil:
-    """Restate the usual format in constants, for a loop to be compiled apart."""
+    """Restate the usual format in constants, so that the compiler specialises a loop."""
     cdef Format known = format[0]
     known.n_outputs, known.n_words, known.is_packed = 1, 1, True
     return known

@@ -7,7 +7,7 @@ sibling's histogram is an exact difference. A row and a histogram cell have the 
     wide     [g0] [h0] [g1] [h1] ...  [count]
     full     the wide form, with [h10] [h20] [h21] ... before the count
 
-Every row adds at least one step to each diagonal Hessian, so a cell is empty exactly when
+Every row adds at least one unit to each diagonal Hessian, so a cell is empty exactly when
 its first Hessian is 0. The count is there only if a limit needs it.
 """
 
@@ -55,7 +55,7 @@ cdef class CellFormat:
         return self.format.hessian_unit
 
     def hessian_traces(self, words):
-        """Return each row's sum of diagonal Hessians, in steps, as floats."""
+        """Return each row's sum of diagonal Hessians, in units, as floats."""
         n_outputs = self.format.n_outputs
         if self.format.is_packed:
             return (words[:, :n_outputs] & 0xFFFFFFFF).sum(axis=1, dtype=np.float64)

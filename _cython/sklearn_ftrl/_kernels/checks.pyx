@@ -21,7 +21,7 @@ cdef inline void inspect_rows(
     for entry in range(start, stop):
         lowest = min(lowest, indices[entry])
         highest = max(highest, indices[entry])
-    # One flat loop vectorises; the descents between rows are then taken back.
+    # One flat loop vectorises; falls from one row to the next are then discounted.
     for entry in range(start + 1, stop):
         n_descents += indices[entry] <= indices[entry - 1]
     for row in range(1, n_rows):

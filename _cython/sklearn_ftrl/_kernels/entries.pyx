@@ -7,7 +7,7 @@ owns a stripe. A bit per cell marks what was touched; only that is listed and cl
 those of the node's rows come out as a finished list. This reads other nodes' entries too, but
 in sequence, and it can leave out the slots that the parent has no use for.
 
-Both leave out the slots that a tree may not use or that are too light for it to split.
+Both leave out the slots that a tree may not use, or that have too little Hessian to split.
 """
 
 import numpy as np
@@ -33,7 +33,7 @@ cdef enum:
 cdef inline bint has_steps(
     const int32_t* rows, Span column, const int64_t* words, Format format, int64_t least
 ) noexcept nogil:
-    """Return whether a column's rows have the `least` steps of Hessian, over all outputs."""
+    """Return whether a column's rows have `least` units of Hessian, over all outputs."""
     cdef Py_ssize_t entry, output
     for entry in range(column.start, column.stop):
         for output in range(format.n_outputs):
@@ -232,7 +232,7 @@ cdef class EntrySummer:
         return 0
 
     cdef int count_up(self, Py_ssize_t n_shares, Histogram histogram) except -1:
-        """Turn the shares' numbers of cells into their places in a list of the right size."""
+        """Turn each thread's number of cells into its offset in the list, and size the list."""
         cdef Py_ssize_t share
         for share in range(n_shares):
             self.listed_before[share + 1] += self.listed_before[share]

@@ -7,7 +7,7 @@ from libc.math cimport fabs
 from sklearn_ftrl._kernels.ftrl_update cimport doubles_out
 from sklearn_ftrl._kernels.runtime cimport portable_exp, portable_log
 
-# In the order of `optim._ftrl_state.LOSSES`.
+# In the order of `_linear.state.LOSSES`.
 cdef enum:
     LOGISTIC, SOFTMAX, SQUARED, POISSON
 

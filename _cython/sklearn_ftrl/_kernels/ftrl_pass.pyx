@@ -238,7 +238,7 @@ cdef inline void read_ahead(
     const Model* model, Py_ssize_t n_lanes, const Source* source, const Py_ssize_t* rows,
     Py_ssize_t visit, Py_ssize_t stop, Scratch* scratch,
 ) noexcept nogil:
-    """Read one row, and fetch what later ones need: each fetch gives the next address."""
+    """Read one row, and prefetch for later ones: offsets first, then entries, then cells."""
     cdef Py_ssize_t entry, cell_bytes = 2 * n_lanes * sizeof(double)
     cdef Row* row = &scratch.ring[visit & (RING_SIZE - 1)]
     if visit >= stop:
@@ -285,7 +285,7 @@ cdef inline void visit_rows(
 cdef inline void specialise(
     Model model, Source source, Visits visits, Scratch scratch
 ) noexcept nogil:
-    """Have the loop compiled apart for the usual power and numbers of lanes."""
+    """Specialise the loop for the usual power and numbers of lanes."""
     cdef Py_ssize_t n_settings = model.n_settings, n_lanes = model.n_outputs * n_settings
     if model.rule.exponent == 0.5 and n_lanes == 1:
         visit_rows(&model, True, 1, 1, &source, visits, &scratch)
@@ -382,9 +382,9 @@ def learn(
 
     Parameters
     ----------
-    state : optim._ftrl_state.State
+    state : _linear.state.State
         It must hold a cell for every column.
-    visits : optim._ftrl_visits.Visits
+    visits : _linear.visits.Visits
         A visit of weight 0 is scored but not learned from.
     tally, fresh_tally : (n_settings + 1,)
         Each setting's weighted sum of losses, then the sum of the weights: by the visits'

@@ -1,6 +1,6 @@
 """Read the rows of any matrix as lists of non-zero entries, in a given or shuffled order.
 
-Everything after `read_row` is blind to the container, the types and the stored zeros,
+Everything after `read_row` is independent of the container, the types and stored zeros,
 which is why they all give one model.
 """
 

@@ -27,7 +27,7 @@ cdef struct Rule:
 
 
 cdef inline Rule read_rule(terms) except *:
-    """Point into an `optim._ftrl_state.Terms`, which the caller must keep alive."""
+    """Point into an `_linear.state.Terms`, which the caller must keep alive."""
     cdef const double[:, ::1] table = terms[0]
     return Rule(
         &table[0, 0], &table[1, 0], &table[2, 0], terms[1], terms[2], terms[3], 1e100

@@ -114,7 +114,7 @@ cdef inline double solve_side(
     const Objective* objective, const int64_t* cell, Bounds bounds, double* steps,
     double* factor,
 ) noexcept nogil:
-    """Like `solve_leaf`, but a side that is too light stays put, as oblivious trees need."""
+    """Like `solve_leaf`, but a side with too little Hessian takes no step (oblivious trees)."""
     cdef Py_ssize_t k
     if has_weight(objective, cell):
         return solve_leaf(objective, cell, bounds, steps, factor)

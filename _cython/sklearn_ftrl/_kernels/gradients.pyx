@@ -21,12 +21,12 @@ from sklearn_ftrl._kernels.runtime cimport (
 )
 
 cdef enum:
-    # A gradient of fewer steps than this has lost most of its digits.
+    # A gradient of fewer units than this is "blurred": it has lost most of its digits.
     BLURRED_STEPS = 4
     # Totals are added up in this many fixed shares, whatever the number of threads.
     N_SHARES = 256
 
-# How many times finer the steps of a wide cell are.
+# How many times smaller the unit of a wide cell is.
 cdef double WIDE_OVER_PACKED = 2.0**31
 
 cdef struct Pass:

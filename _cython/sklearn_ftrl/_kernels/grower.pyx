@@ -199,7 +199,7 @@ cdef class Grower:
                     child.histogram = self.new_histogram()
                 asked += children
                 continue
-            # An only child's sibling has no rows.
+            # A child is alone here if its sibling has no rows.
             if len(children) == 2:
                 if self.smaller_child(splits, parent, children[0]):
                     children.reverse()
@@ -253,7 +253,7 @@ cdef class Grower:
             node.value[k] = max(parent.lower, min(value, parent.upper))
 
     cdef void order_children(self, Node parent, Node left, Node right) noexcept:
-        """Part the range of values at a monotonic split, so that no leaf below can cross."""
+        """Divide the range of values at a monotonic split, so that no leaf below can cross."""
         cdef int direction = self.eligible.directions[parent.choice.feature]
         if direction * (right.value[0] - left.value[0]) < 0:
             left.value[0] = right.value[0] = parent.value[0]
@@ -345,7 +345,7 @@ cdef class Grower:
         return left, right
 
     cdef bint could_split(self, const int64_t* cell) noexcept:
-        """Return whether a node has the weight for two sound children."""
+        """Return whether a node is large enough for two children within the limits."""
         return self.by_layer or (
             trace_of(&self.finder.objective.format, cell)
             >= 2 * self.finder.objective.min_node_weight * (1 - 1e-9)

@@ -65,9 +65,9 @@ cdef inline Py_ssize_t gather_row(
 cdef inline void sort_by_rank(
     const int32_t* columns, const float* values, Py_ssize_t n, Entry* out
 ) noexcept nogil:
-    """Send each entry to the slot numbered by how many are smaller: no branches.
+    """Sort without branches: an entry's place is the number of smaller ones.
 
-    Equal columns meet in one slot, and leave slots of value 0 behind it.
+    Equal columns are added up in one place, and the places after it get the value 0.
     """
     cdef int32_t ranks[LANES]
     cdef Py_ssize_t block, i, lane, first
@@ -155,7 +155,7 @@ cdef Bag borrow_bag(
 def assemble(list bags, Py_ssize_t n_rows, int32_t n_columns):
     """Return the data, indices and indptr of canonical CSR without stored zeros.
 
-    Each bag is a `data.hashing_bags.Bag` that is not empty and holds ``n_rows`` rows.
+    Each bag is a `_tables.hashing.bags.Bag` that is not empty and holds ``n_rows`` rows.
     """
     cdef uint8_t[::1] memory = np.empty((len(bags) + 1) * sizeof(Bag), np.uint8)
     cdef Bag* borrowed = <Bag*>&memory[0]

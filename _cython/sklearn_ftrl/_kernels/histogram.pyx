@@ -37,7 +37,7 @@ cdef inline Py_ssize_t subtract_listed(
         else:
             position = window + count_less(cells + window, whole.n_listed - window, cell)
         words = whole.listed_words + position * n_words
-        # The whole lacks the slots that were found too light ever to split.
+        # The parent lacks the slots that have too little Hessian ever to split.
         if position < whole.n_listed and cells[position] == cell and is_occupied(&format, words):
             subtract_cell(words, part.listed_words + i * n_words, n_words, words)
             n_emptied += not is_occupied(&format, words)

@@ -181,7 +181,7 @@ def run_pass(
     parameters : (n_parameters,)
     architecture : (widths, activation number)
     inputs : (dense, indptr, indices, values)
-        A `network.scaling.Inputs`, in the type of `parameters`.
+        A `_network.scaling.Inputs`, in the type of `parameters`.
     n_lanes, n_threads
         BLAS must be held to one thread meanwhile.
     targets : (loss number, constants, flat values, weights)

@@ -5,7 +5,7 @@ from scipy.linalg.cython_blas cimport dgemm, dgemv, sgemm, sgemv
 
 from sklearn_ftrl._kernels.runtime cimport portable_exp, real_t
 
-# In the order of `network.architecture.ACTIVATIONS`.
+# In the order of `_network.architecture.ACTIVATIONS`.
 cdef enum Activation:
     IDENTITY
     RELU

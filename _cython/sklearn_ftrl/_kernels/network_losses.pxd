@@ -4,7 +4,7 @@ from libc.math cimport fabs
 
 from sklearn_ftrl._kernels.runtime cimport portable_exp, portable_log, real_t
 
-# In the order of `network.passes.LOSSES`.
+# In the order of `_network.passes.LOSSES`.
 cdef enum LossKind:
     SQUARED_ERROR
     ABSOLUTE_ERROR
@@ -40,7 +40,7 @@ cdef inline void score_residuals(
                 slope = residual
                 losses[row] += 0.5 * residual * residual
             elif targets.loss == HUBER:
-                # A small threshold must not shrink the loss beside the penalty and `tol`.
+                # Rescaled, or a small threshold would shrink the loss against penalty and `tol`.
                 clipped = min(max(residual, -constant), constant)
                 slope = clipped / min(constant, 1.0)
                 losses[row] += slope * (residual - 0.5 * clipped)

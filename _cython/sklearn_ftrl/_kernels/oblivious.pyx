@@ -1,7 +1,7 @@
 """The one split that all nodes of an oblivious layer share.
 
-Each node is scanned as in any tree, and its gains are added up by bucket. A side that is
-too light does not rule a candidate out, but scores 0; a node whose sides would break a
+Each node is scanned as in any tree, and its gains are added up by bucket. A side with too
+little Hessian does not rule a candidate out, but scores 0; a node whose sides would break a
 monotonic constraint gains nothing. A side with rows, but fewer than ``min_samples_leaf``,
 does rule it out, since that limit is exact.
 """

@@ -58,7 +58,7 @@ cdef inline Py_ssize_t deal_by(
 cdef Py_ssize_t deal_rows(
     const Rule* rule, const int32_t* rows, Py_ssize_t n, int32_t* out
 ) noexcept nogil:
-    """Deal left rows to the front of `out` and right rows, reversed, to its back."""
+    """Copy left rows to the front of `out` and right rows, reversed, to its back."""
     if rule.is_wide:
         return deal_by(<const uint16_t*>rule.column, rule[0], rows, n, out)
     cdef const uint8_t* column = <const uint8_t*>rule.column

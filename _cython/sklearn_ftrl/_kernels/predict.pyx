@@ -207,7 +207,7 @@ cdef inline void sweep_tree(
         if node >= 0:
             for i in range(BLOCK_ROWS):
                 child = left + goes_right(column[i], shift, limit)
-                # A child's number exceeds its parent's, so a maximum can do the choosing.
+                # A child's number exceeds its parent's, so a maximum replaces a branch.
                 nodes[i] = max(nodes[i], <uint8_t>(child & -<uint8_t>(nodes[i] == here)))
         else:
             for i in range(BLOCK_ROWS):
@@ -346,7 +346,7 @@ cdef class Predictor:
         cdef double work = BLOCK_ROWS * 8.0 * (n_trees + self.trees.n_columns)
         cdef Py_ssize_t index, first, stop, n, n_blocks = (n_rows + BLOCK_ROWS - 1) // BLOCK_ROWS
         n_threads = <int>min(n_blocks, threads_for(work * n_blocks, n_threads))
-        # A fraction of a second between looks at Ctrl-C.
+        # A fraction of a second between checks for Ctrl-C.
         cdef Py_ssize_t n_at_once = n_threads * <Py_ssize_t>(1 + 1e8 / (1 + work))
         cdef uint8_t[:, ::1] blocks = np.zeros(
             (n_threads, (self.trees.n_columns + 1) * BLOCK_ROWS), dtype=np.uint8

@@ -7,8 +7,8 @@ i of them left, and the missing rows to one side or the other::
     prefix  0  a  a+b  a+b+c          missing right:  L = prefix[i]
 
 `score_candidates` then gives each the score of L plus that of total - L. Hessians and
-counts only grow along the prefix, so the candidates with two sound sides form one range,
-and the loop over that range needs no test and vectorises.
+counts only grow along the prefix, so the *sound* candidates, whose sides both meet the
+least Hessian and count, form one range. The loop over it needs no test and vectorises.
 """
 
 from libc.math cimport INFINITY, fabs
@@ -142,7 +142,7 @@ cdef inline bint is_sound(
 cdef inline Py_ssize_t find_change(
     Scan* scan, Span span, bint missing_left, const int64_t* side, bint before
 ) noexcept nogil:
-    """Return the first candidate at which a side's soundness is no longer `before`."""
+    """Return the first candidate at which `is_sound` for a side differs from `before`."""
     # In large nodes the change is at one end, which is therefore tried first.
     cdef Py_ssize_t probe = span.stop - 1 if before else span.start
     while span.start < span.stop:

@@ -1,7 +1,7 @@
 """The best split of a node, over all features.
 
-Threads take disjoint slots, and scan for its best score each one whose ceiling leaves it a
-chance. Scores within a relative 1e-12 of the best are tied; the lowest feature wins, then the
+Threads take disjoint slots, and scan those whose ceiling could still beat the best score so
+far. Scores within a relative 1e-12 of the best are tied; the lowest feature wins, then the
 lowest bucket, then missing left. Only the winner is scanned again to find its bucket.
 """
 
@@ -103,7 +103,7 @@ cdef inline bint has_chance(const Worker* worker, double ceiling) noexcept nogil
 
 cdef inline void search_dense(Worker* worker, Share share, Steps steps) noexcept nogil:
     cdef Scan* scan = &worker.scan
-    # A slot's ceiling waits where its score will be.
+    # A slot's ceiling is stored in the place of its score, until it is scanned.
     cdef double* ceilings = worker.slot_scores
     cdef Py_ssize_t turn, slot, first = share.dense_slots.start, likeliest = first
     for slot in range(first, share.dense_slots.stop):
@@ -112,7 +112,7 @@ cdef inline void search_dense(Worker* worker, Share share, Steps steps) noexcept
             ceilings[slot] = dense_ceiling(scan, steps, share.sums, slot)
         likeliest = slot if ceilings[slot] > ceilings[likeliest] else likeliest
     for turn in range(first, share.dense_slots.stop):
-        # The likeliest winner swaps turns with the first slot, and rules most others out.
+        # Scan the slot of the highest ceiling first: its score rules most others out.
         slot = likeliest if turn == first else first if turn == likeliest else turn
         if has_chance(worker, ceilings[slot]) and is_eligible(share.eligible, scan, slot):
             gather_dense(scan, share.sums, slot)
@@ -130,7 +130,7 @@ cdef inline void search_listed(Worker* worker, Share share, Steps steps) noexcep
         survey = survey_run(scan, sums, slot, run.stop)
         run = survey.run
         if survey.hessian * (1 + 1e-9) < scan.objective.min_node_weight:
-            # Too light to split here, and so in every node below.
+            # Too little Hessian to split here, and so in every node below.
             memset(
                 sums.listed_words + run.start * n_words, 0,
                 (run.stop - run.start) * n_words * sizeof(int64_t),
@@ -268,7 +268,7 @@ cdef class SplitFinder:
     cdef void find(self, Search* searches, Py_ssize_t n_searches, bint subtracts) noexcept nogil:
         """Find the best valid split of one node or of two siblings.
 
-        With `subtracts`, the second's sums are still its parent's, and lose the first's.
+        With `subtracts`, the second holds its parent's sums, and the first's are subtracted.
         """
         cdef const BinTable* table = &self.bins.table
         cdef const Format* format = &self.objective.format

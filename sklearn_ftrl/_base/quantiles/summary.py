@@ -106,7 +106,7 @@ class Sketch:
         return max(math.ceil(n_values), self.exact_up_to)
 
     def add(self, summary: Summary, level: int = 0) -> None:
-        """Add a summary that has been pruned no more than one at this level could be."""
+        """Add a summary whose error is at most that of the prunings below ``level``."""
         levels = self.levels + [None] * (level + 1 - len(self.levels))
         while True:
             held = levels[level]

@@ -52,7 +52,7 @@ def map_tallies(
 ) -> list[Result]:
     """Tally X in groups of adjacent columns, and apply ``function`` to each group.
 
-    The function must not keep the tally's values and masses, which are used again.
+    The function must not keep the tally's values and masses, whose memory is reused.
     """
     total = float(X.shape[0] if masses is None else masses.sum())
     if sp.issparse(X):
@@ -64,7 +64,7 @@ def map_tallies(
         firsts = np.arange(0, X.shape[1], max(1, GROUP_VALUES // X.shape[0]))
     groups = [slice(*ends) for ends in pairwise(np.unique([*firsts, X.shape[1]]))]
 
-    # Made here and passed around: memory that other threads allocate stays with them.
+    # This thread allocates the workspaces: malloc would not give back other threads' memory.
     n_threads = min(n_threads, len(groups))
     workspaces: SimpleQueue[np.ndarray] = SimpleQueue()
     n_values = max(offsets[group.stop] - offsets[group.start] for group in groups)

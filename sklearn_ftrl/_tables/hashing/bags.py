@@ -122,7 +122,7 @@ def to_csr(bags: list[Bag], n_rows: int, n_columns: int) -> sp.csr_matrix:
     if any(bag.n_rows != n_rows for bag in bags):
         raise ValueError("The fields differ in their number of rows.")
     filled = [bag for bag in bags if bag.tokens.size]
-    filled.sort(key=lambda bag: not bag.is_plain)  # The kernel is quicker on leading ones.
+    filled.sort(key=lambda bag: not bag.is_plain)  # The kernel is quicker if they lead.
     data, indices, indptr = hashed_rows.assemble(filled, n_rows, n_columns)
     if any(bag.values is not None for bag in bags) and not np.isfinite(data).all():
         raise ValueError("A cross or sum of raw numbers overflows float32. Rescale them.")

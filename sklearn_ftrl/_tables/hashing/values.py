@@ -27,7 +27,7 @@ RAW_TOKEN, MISSING_TOKEN = 1, 3
 SIGN_AND_EXPONENT = np.uint64(0xFFF << 52)
 LIST_TYPES = (list, tuple, set, frozenset, np.ndarray)
 
-# Besides the public choices for numbers, marked fields are hashed by this one.
+# A private value of `numbers`, for categorical fields: one token for each distinct number.
 EXACT = "exact"
 
 

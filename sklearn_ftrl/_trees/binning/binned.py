@@ -25,7 +25,7 @@ class BinnedRows(NamedTuple):
     row_cells: np.ndarray
     column_starts: np.ndarray  # (n_slots + 1,)
     column_rows: np.ndarray
-    column_cells: np.ndarray  # Rising, if the rows are ever summed.
+    column_cells: np.ndarray  # Rising within a column, except for validation rows.
 
 
 def bin_rows(
@@ -36,7 +36,7 @@ def bin_rows(
     with_tiles: bool,
     allocate: Allocator = np.empty,
 ) -> BinnedRows:
-    """Bin a matrix. Rows that are only ever routed, not summed, need no tiles or order."""
+    """Bin a matrix. Validation rows fill no histogram, so need no tiles or sorted entries."""
     n_rows = X.shape[0]
     columns = allocate((bins.n_dense, n_rows), bins.dtype)
     if sp.issparse(X):
@@ -110,12 +110,12 @@ def _entries_of(X: np.ndarray, features: np.ndarray) -> sp.csc_matrix:
 def _allocate_tiles(
     bins: Bins, n_rows: int, n_threads: int, allocate: Allocator
 ) -> np.ndarray:
-    """Return room for tiles of which threads get equal shares."""
+    """Allocate the tiles, in a number that the threads can share evenly."""
     n_tiles = -(-bins.n_dense // MAX_TILE_WIDTH)
     if n_tiles > n_threads:
         n_tiles += -n_tiles % n_threads
     width = -(-bins.n_dense // n_tiles) if n_tiles else 1
     n_tiles = -(-bins.n_dense // width)
-    # The kernel copies whole windows, also from the last row.
+    # The kernel reads WINDOW bins at a time, and so past the end of the last row.
     padded = allocate(n_tiles * n_rows * width + WINDOW, bins.dtype)
     return padded[:-WINDOW].reshape(n_tiles, n_rows, width)

@@ -6,7 +6,7 @@ from sklearn_ftrl._base.quantiles.tally import Cuts
 from sklearn_ftrl._kernels.binning import Bins
 
 MAX_CELLS = 2**31 - 1
-# Listing entries has a cost for each row and node, which fewer features would not repay.
+# Sparse storage has a cost for each row and node, which fewer features would not repay.
 MIN_SPARSE_FEATURES = 16
 
 

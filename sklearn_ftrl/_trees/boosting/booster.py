@@ -20,7 +20,7 @@ from sklearn_ftrl._trees.forest.forest import Forest
 from sklearn_ftrl._trees.forest.tree import Tree, prune, replace_leaves
 from sklearn_ftrl._trees.losses.base import Loss
 
-# The uses of a round's random key.
+# Each of these random draws derives its own key from the round's.
 _ROWS, _TREE_FEATURES, _SPLIT_FEATURES = range(3)
 
 
@@ -83,7 +83,7 @@ class Booster:
         self.training.next_rows(self, {})
         self._encode_gradients(is_mid_tree=False)
         positions = list(range(self.trees_per_round))
-        # If each layer changes the gradients or bins, a round's trees grow in step.
+        # If each layer changes the gradients or bins, a round's trees grow side by side.
         groups = [positions] if self.rules.changes_by_layer else [[p] for p in positions]
         for group in groups:
             growers = {position: self._begin_tree(position) for position in group}
@@ -135,7 +135,7 @@ class Booster:
                 shards = self.training.shards
                 for at, grower in growers.items():
                     values = grower.to_arrays()[2]
-                    shards.tell(TreeShard.preview_tree, at, grower.splits, values)
+                    shards.tell(TreeShard.set_pending_scores, at, grower.splits, values)
                 self._encode_gradients(is_mid_tree=True)
             if rules.refresh_bins == "layer" or (rules.refresh_bins and is_first_layer):
                 self._set_bins(
@@ -166,11 +166,11 @@ class Booster:
 
     def _finder_for(self, cell_format: CellFormat) -> SplitFinder:
         if self._finder is None or not self._finder.switch_to(self.bins, cell_format):
-            self._require_room(cell_format)
+            self._check_histogram_memory(cell_format)
             self._finder = SplitFinder(self.bins, cell_format, self.rules, self._n_threads)
         return self._finder
 
-    def _require_room(self, cell_format: CellFormat) -> None:
+    def _check_histogram_memory(self, cell_format: CellFormat) -> None:
         """An oblivious layer needs all its histograms at once, and other trees two siblings'."""
         n_bytes = 8 * cell_format.n_words * int(self.bins.first_cells[self.bins.n_dense])
         remedy = "Lower max_bins, or use another multiclass_strategy."
@@ -184,11 +184,11 @@ class Booster:
             )
 
     def _end_tree(self, position: int, grower: Grower) -> Tree:
-        rules, survivors = self.rules, None
+        rules, new_nodes = self.rules, None
         tree = Tree.from_splits(grower.splits, *grower.to_arrays())
         if rules.pruning == "post":
-            tree, survivors = prune(tree)
-        self._tell_all(TreeShard.end_tree, position, grower.splits, survivors)
+            tree, new_nodes = prune(tree)
+        self._tell_all(TreeShard.end_tree, position, grower.splits, new_nodes)
         masses = self.training.shards.add_up(TreeShard.leaf_masses)
         weights = tree.sum_leaves(masses) * self.training.weighting.mass_unit
         tree = tree._replace(weight=weights)

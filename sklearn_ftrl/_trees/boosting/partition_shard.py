@@ -29,23 +29,26 @@ class _TreeRows(NamedTuple):
 
 
 class PartitionShard(ScoreShard):
-    """Leads rows through the trees of a round, each of which is known by its position."""
+    """Tracks each row's node in the growing trees; ``position`` is a tree's place in its round."""
 
     def __init__(self, rows: Rows, site: Site, *, is_held_out: bool = False) -> None:
         super().__init__(rows, site, is_held_out=is_held_out)
         self._trees: dict[int, _TreeRows] = {}
-        self._idle_trees: list[_TreeRows] = []
+        self._spare_trees: list[_TreeRows] = []
 
     def set_bins(self, bins: Bins, trees: dict[int, OpenTree] | None) -> None:
-        """Bin the rows, which first follow the splits that were made in the old bins."""
+        """Bin the rows anew, after applying the splits that were made in the old bins."""
         for position, tree in (trees or {}).items():
             self._follow(position, tree.splits)
         with_tiles = not self._is_held_out
         self._binned: BinnedRows = bin_rows(
             self.X, bins, self._n_threads, with_tiles=with_tiles, allocate=self._allocate
         )
-        self._accumulator, self._served = Accumulator(self._binned, self._n_threads), None
-        for rows in [*self._trees.values(), *self._idle_trees]:
+        self._accumulator, self._ready_position = (
+            Accumulator(self._binned, self._n_threads),
+            None,
+        )
+        for rows in [*self._trees.values(), *self._spare_trees]:
             rows.drawn.rebin(self._binned)
             rows.others.rebin(self._binned)
 
@@ -55,8 +58,8 @@ class PartitionShard(ScoreShard):
 
     def begin_tree(self, position: int, subsample: float, key: int) -> None:
         """Put the rows in the root of a new tree."""
-        if self._idle_trees:
-            rows = self._idle_trees.pop()
+        if self._spare_trees:
+            rows = self._spare_trees.pop()
         else:
             partitions = (
                 Partition(self._binned, self._node_of_row, self._n_threads) for _ in "12"
@@ -69,7 +72,7 @@ class PartitionShard(ScoreShard):
             number_rows(rows.order, self._n_threads)
         rows.drawn.restart(rows.order[:n_drawn])
         rows.others.restart(rows.order[n_drawn:])
-        self._trees[position], self._served = rows, None
+        self._trees[position], self._ready_position = rows, None
 
     def _draw_rows(self, order_out: np.ndarray, share: float, key: int) -> int:
         """List the drawn rows and then the others; return the number drawn."""
@@ -103,24 +106,26 @@ class PartitionShard(ScoreShard):
         self._trees[position].drawn.label_rows(splits, self._node_of_row)
         self._trees[position].others.label_rows(splits, self._node_of_row)
 
-    def preview_tree(self, position: int, splits: np.ndarray, values: np.ndarray) -> None:
-        """Set a tree's outputs in the scores that gradients use in the middle of a tree."""
+    def set_pending_scores(
+        self, position: int, splits: np.ndarray, values: np.ndarray
+    ) -> None:
+        """Score the rows as if a growing tree ended here, for the next layer's gradients."""
         if self._pending_scores is None:
             self._pending_scores = self._allocate(self.scores.shape, np.float64)
         self._label(position, splits)
         self._add_values(position, values, self._pending_scores)
 
     def end_tree(
-        self, position: int, splits: np.ndarray, survivors: np.ndarray | None
+        self, position: int, splits: np.ndarray, new_nodes: np.ndarray | None
     ) -> None:
-        """Label the rows with their leaves; ``survivors`` renumbers a pruned tree's nodes."""
+        """Label the rows with their leaves; ``new_nodes`` renumbers a pruned tree's nodes."""
         self._label(position, splits)
         rows = self._trees.pop(position)
-        self._idle_trees.append(rows)
+        self._spare_trees.append(rows)
         self._leaf_sizes = rows.drawn.leaf_sizes(splits) + rows.others.leaf_sizes(splits)
-        if survivors is not None:
-            self._node_of_row[:] = survivors[self._node_of_row]
-            self._leaf_sizes = np.bincount(survivors, self._leaf_sizes)
+        if new_nodes is not None:
+            self._node_of_row[:] = new_nodes[self._node_of_row]
+            self._leaf_sizes = np.bincount(new_nodes, self._leaf_sizes)
 
     def leaf_masses(self) -> np.ndarray:
         """Return the mass of the rows that end in each node of the last tree."""

@@ -12,12 +12,12 @@ class Interactions:
         self.membership = membership  # (n_groups, n_features) bool
 
     def narrow(self, groups: np.ndarray | None, feature: int) -> np.ndarray:
-        """Return the groups, of those still open, that hold a feature."""
+        """Return those of a path's groups (None is all) that also hold ``feature``."""
         holds = self.membership[:, feature]
         return holds if groups is None else groups & holds
 
     def allowed(self, groups: np.ndarray | None) -> np.ndarray:
-        """Return a mask of the features in any open group; at the root, all are open."""
+        """Return a mask of the features in any of a path's groups (None is all)."""
         members = self.membership if groups is None else self.membership[groups]
         return np.logical_or.reduce(members)
 
@@ -58,7 +58,7 @@ class TreeRules:
 
     @property
     def least_side_hessian(self) -> float:
-        """What each side of any split must have; an oblivious split may have light sides."""
+        """The least sum of Hessians on each side of a split. Oblivious splits have no limit."""
         return 0.0 if self.grow_policy == "oblivious" else self.min_node_weight
 
     def leaf_width(self, n_outputs: int) -> int:

@@ -17,11 +17,11 @@ class ScoreShard(WeightShard):
 
     def __init__(self, rows: Rows, site: Site, *, is_held_out: bool = False) -> None:
         super().__init__(rows, site, is_held_out=is_held_out)
-        # Partitions use this as scratch, between one labelling of the rows and the next.
+        # Valid only just after the rows are labelled, since partitions use it as scratch.
         self._node_of_row = site.allocate(self.n_rows, np.int32)
         self._words = np.empty((0, 0, 0), dtype=np.int64)
-        # The tree that the accumulator is ready for; readying it takes a pass over the slots.
-        self._served: int | None = None
+        # The tree that the accumulator is set up for; a change takes a pass over the slots.
+        self._ready_position: int | None = None
 
     def set_scores(self, start: Forest | np.ndarray) -> None:
         """Start from constants or from a forest's scores."""
@@ -47,7 +47,7 @@ class ScoreShard(WeightShard):
         shape = (len(formats), self.n_rows, formats[0].n_words)
         if self._words.shape != shape:
             self._words = self._allocate(shape, np.int64)
-        self._formats, self._served = formats, None
+        self._formats, self._ready_position = formats, None
         self._gradient_totals = encode_gradients(
             loss.kind,
             loss.parameter,
@@ -69,7 +69,7 @@ class ScoreShard(WeightShard):
         """Return the (n_trees, n_words) sums over all rows."""
         return np.einsum("trw->tw", self._words)
 
-    def gather_in_root(self) -> None:
+    def label_all_as_root(self) -> None:
         """Label the rows as if a tree had only its root."""
         self._node_of_row[:] = 0
 

@@ -138,7 +138,7 @@ class TrainingSet:
 
     def quantiles(self, share: float) -> np.ndarray:
         self.shards.tell(TreeShard.set_scores, np.zeros(self._n_targets))
-        self.shards.tell(TreeShard.gather_in_root)
+        self.shards.tell(TreeShard.label_all_as_root)
         return np.concatenate(
             [self.leaf_quantiles(output, 1, share) for output in range(self._n_targets)]
         )

@@ -19,7 +19,7 @@ Listed = tuple[np.ndarray, np.ndarray] | None
 
 @dataclass(frozen=True)
 class LayerSums:
-    """The histograms of some nodes, in the form in which they travel."""
+    """The histograms of some nodes, as plain arrays that a worker can send."""
 
     dense: np.ndarray  # (n_nodes, 1 + n_dense_cells, n_words)
     listed: list[Listed]
@@ -33,7 +33,7 @@ class TreeShard(PartitionShard):
     """All that the boosting loop needs of one part of the rows."""
 
     def _bin_masses(self, trees: dict[int, OpenTree] | None) -> np.ndarray | None:
-        """Return what bins should share out: weight, or the Hessians of rows in open nodes."""
+        """Return each row's mass for choosing cuts: its weight, or its Hessian in open nodes."""
         if trees is None:
             return self.masses
         masses = np.zeros(self.n_rows)
@@ -65,7 +65,7 @@ class TreeShard(PartitionShard):
         nodes: list[int],
     ) -> LayerSums:
         """Return the histograms of some nodes, to be added to other shards'."""
-        if self._served != position:
+        if self._ready_position != position:
             self.histogram_source(position, is_active)
         source, bins = self._accumulator, self._binned.bins
         n_cells, n_words = bins.first_cells[bins.n_dense], self._words.shape[2]
@@ -82,12 +82,12 @@ class TreeShard(PartitionShard):
     ) -> Accumulator:
         """Return what fills a tree's histograms, for the slots under a mask.
 
-        Only a shard that holds all the rows can judge slots by ``least_hessian``.
+        ``least_hessian`` may be above 0 only if this shard holds all the rows.
         """
         rows, words = self._trees[position].drawn, self._words[position]
         cell_format = self._formats[position]
         self._accumulator.serve(rows, words, cell_format, is_active, least_hessian)
-        self._served = position
+        self._ready_position = position
         return self._accumulator
 
 
@@ -117,14 +117,14 @@ def histogram_source(
 
 
 class _SummedSource(NamedTuple):
-    """Fills all the histograms that a grower wants with one question to each shard."""
+    """Fills all the histograms that a grower wants with one call to each shard."""
 
     shards: Shards[TreeShard]
     position: int
     is_active: np.ndarray | None
 
     def smaller_child(self, splits: np.ndarray, left: int) -> None:
-        """Let the grower judge by the Hessians, since counting rows would take a question."""
+        """Let the grower compare Hessians, since counting rows would take another call."""
 
     def fill(
         self, splits: np.ndarray, nodes: list[int], histograms: list[Histogram]

@@ -14,19 +14,19 @@ import numpy as np
 from sklearn_ftrl._kernels.cells import CellFormat
 
 PACKED_BITS, WIDE_BITS, MASS_BITS = 30, 61, 51
-# Packed cells are used while the average row's Hessian gets this many steps...
-MIN_STEPS_PER_ROW = 64
-# ...and no more than this share of the gradients is rounded to almost nothing.
+# A gradient and a Hessian share one word if the average row's Hessian is this many units...
+MIN_UNITS_PER_ROW = 64
+# ...and at most this share of the gradients is "blurred": rounded to under four units.
 MAX_BLURRED_SHARE = 0.05
-# Scores square the sums, and multiply them by others.
+# Split gains square the sums and multiply them by others, which must not overflow.
 MAX_TOTAL = 1e100
 
 
 def unit_for(total: float, bits: int) -> float:
-    """Return the power of two in which a total takes about ``2**bits`` steps, under twice that.
+    """Return a power of two of which ``total`` is about ``2**bits`` units, and under twice that.
 
-    A float total depends on the order of its terms, in its last bits. The odd factor keeps
-    that from mattering for the round totals, such as 512 rows, that are common.
+    The last bits of a float total depend on the order of its terms. The factor 0.5371 moves
+    the point at which the unit doubles away from common totals, such as 512 rows.
     """
     return math.ldexp(1.0, max(math.frexp(total * 0.5371)[1], -800) - bits)
 
@@ -80,11 +80,11 @@ class Weighting:
 
     @property
     def is_even(self) -> bool:
-        """Whether the lightest row still gets enough steps of a packed cell."""
+        """Whether the lightest row still weighs enough units of a packed cell."""
         least = min(self.totals.least_weight, 1.0)
         if self.class_weights is not None:
             least *= self.class_weights[self.class_weights > 0].min()
-        return least / self.total >= MIN_STEPS_PER_ROW / 2**PACKED_BITS
+        return least / self.total >= MIN_UNITS_PER_ROW / 2**PACKED_BITS
 
 
 class Units(NamedTuple):
@@ -132,7 +132,7 @@ def choose_units(
         may_pack
         and weighting.is_even
         and all(
-            own / unit_for(total, PACKED_BITS) >= MIN_STEPS_PER_ROW * n_repeats
+            own / unit_for(total, PACKED_BITS) >= MIN_UNITS_PER_ROW * n_repeats
             for own, total in zip(hessians, shared, strict=True)
         )
         and (is_bounded or max(blurred) <= MAX_BLURRED_SHARE * n_repeats)

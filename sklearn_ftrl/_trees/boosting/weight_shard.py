@@ -1,7 +1,7 @@
 """One part of the rows, and their weights as whole numbers.
 
 A tree's shard is built up by job: weights, then scores, then partitions, then histograms.
-What its methods return is small, and adds up over shards.
+Its methods return small results, which add up over shards.
 """
 
 from dataclasses import replace
@@ -15,7 +15,7 @@ from sklearn_ftrl._trees.boosting.units import Weighting, WeightTotals
 
 
 class WeightShard:
-    """Rows of positive weight. Validation rows (``is_held_out``) are never summed."""
+    """Rows of positive weight. Validation rows (``is_held_out``) fill no histogram."""
 
     def __init__(self, rows: Rows, site: Site, *, is_held_out: bool = False) -> None:
         self.X, self.weights, self.n_rows = rows.X, rows.weights, len(rows.y)
@@ -52,7 +52,7 @@ class WeightShard:
             by_class = factors[self.targets[0].astype(np.intp)]
             self._class_weights = copy_with(self._allocate, by_class)
             self._loss_weights = copy_with(self._allocate, by_class * by_row)
-        # As for gradients, rounding comes before the sample weight.
-        steps = np.rint(by_class * weighting.weight_unit / weighting.mass_unit)
-        masses = np.rint(steps * (by_row / weighting.weight_unit))
+        # Round before applying the sample weight, so that weight 2 equals two rows exactly.
+        units = np.rint(by_class * weighting.weight_unit / weighting.mass_unit)
+        masses = np.rint(units * (by_row / weighting.weight_unit))
         self.masses = copy_with(self._allocate, np.maximum(masses, by_class > 0))

@@ -45,7 +45,7 @@ class Windows(TrainingSet):
         return LocalShards(read)
 
     def next_rows(self, booster: Booster, growers: dict[int, Grower]) -> None:
-        """Take the next window, score it, and lead its rows to the open trees' leaves."""
+        """Take the next window, score it, and move its rows to the growing trees' leaves."""
         if self._is_unused:
             self._is_unused = False
             return
@@ -58,9 +58,9 @@ class Windows(TrainingSet):
         for position, grower in growers.items():
             # By raw values, since earlier splits may have been made in other bins.
             tree = Tree.from_splits(grower.splits, *grower.to_arrays())
-            alone = Forest.from_trees(
+            one_tree = Forest.from_trees(
                 [tree], tree.value[0], finished.n_features, finished.zero_as_missing
             )
             shard.begin_tree(position, booster.rules.subsample, booster.row_key)
-            leaves = alone.leaves(shard.X, self._n_threads)[:, 0]
+            leaves = one_tree.leaves(shard.X, self._n_threads)[:, 0]
             shard.move_to_leaves(position, leaves, len(tree.left))

@@ -36,12 +36,12 @@ class Forest:
     weight: np.ndarray
 
     def __post_init__(self) -> None:
-        if not (self._has_sound_shapes() and self._has_sound_links()):
+        if not (self._has_valid_shapes() and self._has_valid_links()):
             raise ValueError(
                 "The trees' arrays are damaged: they do not describe a forest."
             )
 
-    def _has_sound_shapes(self) -> bool:
+    def _has_valid_shapes(self) -> bool:
         first = self.first_node
         return bool(
             0 < self.n_features <= MAX_COLUMNS
@@ -59,7 +59,7 @@ class Forest:
             )
         )
 
-    def _has_sound_links(self) -> bool:
+    def _has_valid_links(self) -> bool:
         """Check that every node but a root has one parent, before it and in its tree."""
         sizes = np.diff(self.first_node)
         splits = np.flatnonzero(self.left)

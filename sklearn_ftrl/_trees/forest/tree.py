@@ -64,12 +64,12 @@ def prune(tree: Tree) -> tuple[Tree, np.ndarray]:
     for node in splits[::-1]:
         if tree.gain[node] <= 0 and not left[left[node] : left[node] + 2].any():
             left[node] = 0
-    heirs = np.arange(len(left))
+    kept_ancestor = np.arange(len(left))
     for node in splits[left[splits] == 0]:
-        heirs[tree.left[node] : tree.left[node] + 2] = heirs[node]
+        kept_ancestor[tree.left[node] : tree.left[node] + 2] = kept_ancestor[node]
 
-    survives = heirs == np.arange(len(left))
-    new_ids = (np.cumsum(survives) - 1).astype(np.int32)
+    is_kept = kept_ancestor == np.arange(len(left))
+    new_ids = (np.cumsum(is_kept) - 1).astype(np.int32)
     is_split = left > 0
     collapsed = tree._replace(
         left=new_ids[left],
@@ -78,7 +78,7 @@ def prune(tree: Tree) -> tuple[Tree, np.ndarray]:
         missing_left=tree.missing_left & is_split,
         gain=np.where(is_split, tree.gain, 0.0),
     )
-    return Tree(*(array[survives] for array in collapsed)), new_ids[heirs]
+    return Tree(*(array[is_kept] for array in collapsed)), new_ids[kept_ancestor]
 
 
 def replace_leaves(tree: Tree, values: np.ndarray, directions: np.ndarray | None) -> Tree:

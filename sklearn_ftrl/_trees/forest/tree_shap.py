@@ -13,7 +13,7 @@ from sklearn_ftrl._trees.forest.forest import Forest
 
 MAX_LANES = 64
 # Limits on one thread's share of one call of the kernel. The first, in nodes × points ×
-# outputs × rows, keeps Ctrl-C answered; the second bounds its float64 arrays.
+# outputs × rows, lets Ctrl-C act soon; the second bounds its float64 arrays.
 MAX_STEPS = 100_000_000
 MAX_CELLS = 4_000_000
 MIN_STEPS_PER_THREAD = 100_000

@@ -21,7 +21,7 @@ class Statistics(Protocol):
         """Return a quantile of the residuals in each node of the last tree."""
 
     def minimise(self, loss: "Loss", start: np.ndarray) -> np.ndarray:
-        """Return the constant scores at which Newton's method on ``loss`` comes to rest."""
+        """Return the constant scores to which Newton's method on ``loss`` converges."""
 
 
 class Loss:
@@ -51,7 +51,7 @@ class Loss:
         """Choose any parameter that depends on the training targets."""
 
     def log2_hessian(self, statistics: Statistics) -> float:
-        """Return the power of two by which a row's Hessian follows the targets' scale."""
+        """Return log₂ of the factor by which the targets' scale multiplies a row's Hessian."""
         return 0.0
 
     def best_constant(self, statistics: Statistics) -> np.ndarray:
@@ -71,5 +71,5 @@ class Loss:
     def total(
         self, scores: np.ndarray, rows: Rows, weights: np.ndarray | None, n_threads: int
     ) -> float:
-        """Return the sum of the rows' losses, by weights that include the classes'."""
+        """Return the weighted sum of the losses; ``weights`` include any class weights."""
         return total_loss(self.kind, self.parameter, scores, rows.y.T, weights, n_threads)

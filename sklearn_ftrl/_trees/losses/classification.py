@@ -10,7 +10,7 @@ class LogLoss(Loss):
     """Logistic loss on one score for two classes, and softmax loss for more."""
 
     is_bounded = True
-    # A pure leaf of a class of probability p asks for a step of 1 / p.
+    # A leaf that holds only a class of probability p has the Newton step 1 / p.
     safe_step = 5.0
 
     def __init__(self, n_classes: int) -> None:
