@@ -7,6 +7,7 @@ import scipy.sparse as sp
 from sklearn_ftrl import QuantileSketch
 from sklearn_ftrl._base.quantiles.summary import Sketch
 from sklearn_ftrl._base.quantiles.tally import find_cuts
+from sklearn_ftrl._trees.binning import bins as bin_layout
 from sklearn_ftrl._trees.binning.binned import bin_rows
 from tests.trees.helpers import assert_same_trees, classifier, exact_bins, mixed_data
 
@@ -97,10 +98,13 @@ def test_binned_rows_match_searchsorted(form, max_bins, n_threads):
     found = np.tile(bins.zero_bins, (len(X), 1))
     found[:, : bins.n_dense] = np.hstack(binned.tiles)[:, : bins.n_dense]
     np.testing.assert_array_equal(found[:, : bins.n_dense].T, binned.columns)
-    slots = bins.cell_slots[binned.row_cells]
-    rows = np.repeat(np.arange(len(X)), np.diff(binned.row_starts))
-    found[rows, slots] = binned.row_cells - bins.first_cells[slots]
-    assert 0 < bins.n_dense < X.shape[1]
+    is_by_entry = bin_layout.MIN_SPARSE_FEATURES == 0
+    assert bins.n_dense > 0
+    assert (bins.n_dense < len(bins.features)) == is_by_entry
+    if is_by_entry:
+        slots = bins.cell_slots[binned.row_cells]
+        rows = np.repeat(np.arange(len(X)), np.diff(binned.row_starts))
+        found[rows, slots] = binned.row_cells - bins.first_cells[slots]
     for slot, feature in enumerate(bins.features):
         edges = bins.upper_edges[bins.first_cells[slot] : bins.first_cells[slot + 1]]
         assert len(edges) <= max_bins + 1
