@@ -88,8 +88,9 @@ class Lookup(Block):
 
     def feature_name(self, index: int, names: ColumnNames) -> str:
         name = " × ".join(map(names.column, self.columns))
-        # Only indicators are missing for an unseen level.
-        if np.isnan(self.values[-1, index]):
+        if np.isnan(
+            self.values[-1, index]
+        ):  # Only indicators are missing for an unseen level.
             codes = self.keys[self.values[:-1, index] == 1]
             return f"{name} = {names.levels(self.columns[0], codes)}"
         if index == 0:
