@@ -14,6 +14,7 @@ POLL_SECONDS = 0.5
 # How long to wait while no task runs, unless Dask's `no-workers-timeout` is set. It allows
 # for an adaptive cluster that has yet to start its first worker.
 MAX_IDLE_SECONDS = 600
+KEEP_ALIVE_POLL_SECONDS = 0.02
 
 
 class Session:
@@ -30,6 +31,8 @@ class Session:
         """Free everything now, although a traceback or a cycle may still refer to it."""
         if self.client.status == "running":
             self.client.cancel(list(self._futures))
+            # A worker logs a warning if it is closed before its last task has ended.
+            time.sleep(5 * KEEP_ALIVE_POLL_SECONDS)
 
     def submit(
         self, function: Any, *args: Any, worker: str | None = None, **options: Any
@@ -99,4 +102,4 @@ def _run_until_cancelled() -> None:
     task = worker.state.tasks[worker.get_current_task()]
     # Dask also cancels the task if the client dies.
     while task.state != "cancelled" and worker.status != distributed.Status.closed:
-        time.sleep(0.1)
+        time.sleep(KEEP_ALIVE_POLL_SECONDS)
