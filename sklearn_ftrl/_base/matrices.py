@@ -31,7 +31,7 @@ def check_matrix(estimator: Any, X: Any, *, reset: bool, allow_nan: bool) -> Mat
 
     Float input is not copied. ``allow_nan`` admits infinities too.
     """
-    if reset or not _is_as_fitted(estimator, X):
+    if reset or not is_as_fitted(estimator, X):
         count_rows(X)
         if not reset:
             check_names(fitted_names(estimator), column_names(open_frame(X)))
@@ -46,11 +46,12 @@ def check_matrix(estimator: Any, X: Any, *, reset: bool, allow_nan: bool) -> Mat
     return X
 
 
-def _is_as_fitted(estimator: Any, X: Any) -> bool:
+def is_as_fitted(estimator: Any, X: Any) -> bool:
     """Recognise a plainly valid array, since scikit-learn's checks cost more than scoring a row."""
     return (
         type(X) is np.ndarray
         and X.ndim == 2
+        and X.flags.aligned
         and X.dtype in FLOAT_TYPES
         and 0 < X.shape[0] <= MAX_ROWS
         and X.shape[1] == estimator.n_features_in_

@@ -6,6 +6,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+import scipy.sparse as sp
 from narwhals.dependencies import get_pyarrow
 from sklearn.utils.validation import validate_data
 
@@ -15,7 +16,7 @@ MAX_NAMES_SHOWN = 5
 
 def open_frame(X: Any) -> nw.DataFrame | None:
     """Return X as a narwhals frame, or None if it is not a frame."""
-    if isinstance(X, np.ndarray | list | tuple):
+    if isinstance(X, np.ndarray | list | tuple) or sp.issparse(X):
         return None
     if (arrow := get_pyarrow()) is not None and isinstance(X, arrow.RecordBatch):
         X = arrow.Table.from_batches([X])

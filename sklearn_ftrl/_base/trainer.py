@@ -111,6 +111,8 @@ class Trainer(ABC):
         scores = self.score()
         self._scores.append(scores)
         self.watch(scores)
+        if not self.estimator.verbose:
+            return {}
         name, sign = ("loss", -1) if self.estimator._scores_by_loss() else ("score", 1)
         shown = zip((name, f"validation_{name}"), scores, strict=True)
         return {label: sign * score for label, score in shown if score is not None}

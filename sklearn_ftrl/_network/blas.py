@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -18,18 +18,23 @@ class SerialBlas:
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
-        self._is_set = self._is_lifting = False
-        self._n_passes = 0
+        self._setter: int | None = None
+        self._n_passes, self._is_lifting = 0, False
+
+    def __call__(self, *, is_pass: bool = True) -> AbstractContextManager[None]:
+        """Hold the limit for one pass or, to save setting it each time, around many passes."""
+        return (
+            nullcontext() if self._setter == threading.get_ident() else self._hold(is_pass)
+        )
 
     @contextmanager
-    def __call__(self, *, is_pass: bool = True) -> Iterator[None]:
-        """Hold the limit for one pass or, to save setting it each time, around many passes."""
+    def _hold(self, is_pass: bool) -> Iterator[None]:
         limit = ExitStack()
         with self._changed:
             self._changed.wait_for(lambda: not self._is_lifting)
-            if is_setter := not self._is_set:
+            if is_setter := self._setter is None:
                 limit.enter_context(_blas_libraries().limit(limits=1))
-            self._is_set = True
+                self._setter = threading.get_ident()
             self._n_passes += is_pass
         try:
             yield
@@ -45,7 +50,7 @@ class SerialBlas:
             self._is_lifting = True
             self._changed.wait_for(lambda: not self._n_passes)
         finally:
-            self._is_set = self._is_lifting = False
+            self._setter, self._is_lifting = None, False
             self._changed.notify_all()
 
 

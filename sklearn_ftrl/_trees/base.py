@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from sklearn_ftrl._base.commit import between_updates
-from sklearn_ftrl._base.matrices import Matrix, as_sparse_output
+from sklearn_ftrl._base.matrices import Matrix, as_sparse_output, is_as_fitted
 from sklearn_ftrl._base.persistence import require
 from sklearn_ftrl._base.stored_state import MAX_SEED, require_count, stored_attribute
 from sklearn_ftrl._base.targets import drop_single_column
@@ -33,7 +33,11 @@ class BaseGBDT(TreeLearner):
         return 1 if features.shape[0] < MIN_ROWS_FOR_THREADS else count_threads(self.n_jobs)
 
     def _raw_scores(self, X: Any) -> np.ndarray:
-        features = self._to_features(X)
+        # For one row, the calls on the way to the checks would be a tenth of the time.
+        is_ready = (
+            "n_iter_" in self.__dict__ and self._encoder is None and is_as_fitted(self, X)
+        )
+        features = X if is_ready else self._to_features(X)
         return self._forest.scores(features, self._threads_for(features))
 
     @between_updates
