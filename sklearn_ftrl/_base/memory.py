@@ -28,13 +28,11 @@ def copy_with(allocate: Allocator, array: np.ndarray, dtype: Any = None) -> np.n
 
 def machine_bytes() -> int:
     """Return the most memory that this process can have, within any container or ulimit."""
+    limit = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     address_space = resource.getrlimit(resource.RLIMIT_AS)[0]
-    limits = [
-        os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
-        *container_limits(Path("/")),
-        *([] if address_space == resource.RLIM_INFINITY else [address_space]),
-    ]
-    return min(limits)
+    if address_space != resource.RLIM_INFINITY:
+        limit = min(limit, address_space)
+    return min([limit, *container_limits(Path("/"))])
 
 
 @cache
@@ -56,7 +54,7 @@ def container_limits(root: Path) -> list[int]:
 def require_memory(n_bytes: float, subject: str, remedy: str) -> None:
     """Refuse what could only end with the system killing the process.
 
-    The system grants each of many allocations, and only later runs out of pages.
+    No MemoryError would come by itself: the system grants allocations beyond its memory.
     """
     if n_bytes > machine_bytes():
         raise MemoryError(

@@ -23,7 +23,7 @@ MIGRATIONS: dict[int, Callable[[type, dict[str, Any]], dict[str, Any]]] = {
     1: lambda cls, state: state,
 }
 
-# What scikit-learn keeps on an estimator while it fits, and so on a callback's snapshots.
+# Never stored: scikit-learn sets these during a fit, so a callback's snapshots have them.
 _RUNNING_FIT = ("_callback_fit_ctx", "_skl_callbacks_to_teardown")
 # What ordinary code raises when a stored value is of the wrong kind.
 _DAMAGE_ERRORS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
@@ -84,15 +84,15 @@ def check_version(version: Any) -> int:
     return version
 
 
-def require(is_sound: Any, fault: str) -> None:
+def require(is_valid: Any, fault: str) -> None:
     """Raise, naming the fault of a stored model, unless a condition holds."""
-    if not is_sound:
+    if not is_valid:
         raise ValueError(fault)
 
 
 @contextmanager
 def reporting_damage(subject: str) -> Iterator[None]:
-    """Turn whatever goes wrong with a stored state into one kind of error."""
+    """Turn whatever goes wrong with a stored state into a `StoredModelError`."""
     try:
         yield
     except StoredModelError:
@@ -130,16 +130,13 @@ def conforms(value: Any, annotation: Any) -> bool:
         if not isinstance(value, origin):
             return False
         # Checking one item of each type keeps long lists of levels cheap.
-        is_flat = typing.get_origin(arguments[0]) not in (list, tuple)
-        items = (
-            dict(zip(map(type, value), value, strict=True)).values() if is_flat else value
-        )
-        return all(conforms(item, arguments[0]) for item in items)
+        if typing.get_origin(arguments[0]) not in (list, tuple):
+            value = dict(zip(map(type, value), value, strict=True)).values()
+        return all(conforms(item, arguments[0]) for item in value)
     if annotation is int and isinstance(value, bool):
         return False
-    return annotation is Any or isinstance(
-        value, _SCALARS.get(annotation, origin or annotation)
-    )
+    accepted = _SCALARS.get(annotation, origin or annotation)
+    return annotation is Any or isinstance(value, accepted)
 
 
 def _rebuild(value: Any) -> Any:

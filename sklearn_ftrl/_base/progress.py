@@ -20,42 +20,21 @@ except ImportError:
 class Progress:
     """A context around all the rounds of one fit.
 
-    Parameters
-    ----------
-    estimator
-        The user's estimator, which has ``verbose`` and the callbacks.
-    draft
-        The copy of it that is being fitted.
-    X, y, sample_weight
-        As the user passed them, for the callbacks.
-
-    Attributes
-    ----------
-    was_stopped
-        Whether a callback has asked the fit to stop.
+    ``estimator`` is the user's, which has ``verbose`` and the callbacks; ``draft`` is the copy
+    being fitted. The callbacks get X, y and ``sample_weight`` as the user passed them.
     """
 
-    def __init__(
-        self,
-        estimator: Any,
-        draft: Any,
-        X: Any = None,
-        y: Any = None,
-        sample_weight: Any = None,
-    ) -> None:
+    def __init__(self, estimator: Any, draft: Any, **given: Any) -> None:
         self._estimator, self._draft = estimator, draft
+        common = {"estimator": estimator, "X": given.get("X"), "y": given.get("y")}
+        weights = given.get("sample_weight")
         self._at_begin, self._at_end = (
-            {
-                "estimator": estimator,
-                "X": X,
-                "y": y,
-                "metadata": _metadata_for(hook, estimator, sample_weight),
-            }
+            common | {"metadata": _metadata_for(hook, estimator, weights)}
             for hook in ("on_fit_task_begin", "on_fit_task_end")
         )
         self._bar: Any = None
         self._fit: Any = None
-        self.was_stopped = False
+        self.was_stopped = False  # By a callback.
         # How many times the rounds will be run, for a fit that ends by training again.
         self.n_runs = 1
 
@@ -83,7 +62,7 @@ class Progress:
             self._bar = tqdm(total=total, desc=type(estimator).__name__, unit="round")
 
     def release_model(self) -> None:
-        """Let go of a finished run's trainer, and so of its rows."""
+        """Drop the reference to a finished run's trainer, so that its rows can be freed."""
         self._model_so_far = dict
 
     def begin_round(self) -> None:
@@ -99,16 +78,14 @@ class Progress:
             self.was_stopped = self._end(self._round, self._model_so_far)
 
     def _end(self, task: Any, model: Callable[[], dict[str, Any]]) -> bool:
-        return bool(
-            task.call_on_fit_task_end(
-                reconstruction_attributes=lambda: vars(self._draft) | model(),
-                **self._at_end,
-            )
+        should_stop = task.call_on_fit_task_end(
+            reconstruction_attributes=lambda: vars(self._draft) | model(), **self._at_end
         )
+        return bool(should_stop)
 
 
 def _metadata_for(hook: str, estimator: Any, sample_weight: Any) -> dict[str, Any]:
-    """Offer the weights only if a callback takes them; a router refuses what none asked for."""
+    """Pass the weights only if a callback takes them, or metadata routing would raise."""
     is_routed = get_config()["enable_metadata_routing"]
     is_taken = sample_weight is not None and any(
         not (is_routed and hasattr(callback, "get_metadata_routing"))

@@ -1,15 +1,50 @@
-"""The loop over rounds: trees, passes of FTRL or iterations of Rprop."""
+"""The loop over rounds (trees, passes of FTRL, iterations of Rprop), and early stopping."""
 
+import math
 from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklearn_ftrl._base.early_stopping import EarlyStopper
 from sklearn_ftrl._base.progress import Progress
 
 # A scorer is slow, and needs its rows in one place, so it may get samples of these sizes.
 MAX_SCORED_TRAINING_ROWS, MAX_SCORED_VALIDATION_ROWS = 10_000, 200_000
+
+
+@dataclass
+class EarlyStopper:
+    """Follows a score by round, higher being better. Round 0 is the model at the start."""
+
+    n_iter_no_change: int
+    tol: float
+    scores: list[float] = field(default_factory=list)
+    best_round: int = 0
+    # Patience counts from here: the last round that improved by more than tol.
+    _last_improvement: int = 0
+
+    def record(self, score: float) -> None:
+        self.scores.append(score)
+        if beats(score, self.scores[self.best_round]):
+            self.best_round = len(self.scores) - 1
+        if beats(score, self.scores[self._last_improvement] + self.tol):
+            self._last_improvement = len(self.scores) - 1
+
+    @property
+    def is_at_best(self) -> bool:
+        """Whether the latest round is the best so far."""
+        return self.best_round == len(self.scores) - 1
+
+    @property
+    def has_stalled(self) -> bool:
+        """Whether ``n_iter_no_change`` rounds have gained no more than ``tol``."""
+        return len(self.scores) - 1 - self._last_improvement >= self.n_iter_no_change
+
+
+def beats(score: float, other: float) -> bool:
+    """Return whether a score is the higher one; NaN is lower than any number."""
+    return not (math.isnan(score) or score <= other)
 
 
 class Scores(NamedTuple):
@@ -22,10 +57,7 @@ class Scores(NamedTuple):
 class Trainer(ABC):
     """Runs rounds, records their scores, reports them and stops early.
 
-    Parameters
-    ----------
-    estimator
-        Supplies the parameters and, in a warm start, the earlier rounds and scores.
+    ``estimator`` supplies the parameters and, in a warm start, the earlier rounds and scores.
     """
 
     def __init__(self, estimator: Any, *, resumes: bool, stops_early: bool) -> None:
@@ -52,7 +84,7 @@ class Trainer(ABC):
         """Return ``n_iter_`` and the family's own attributes, if the fit ended now."""
 
     def watch(self, scores: Scores) -> None:
-        """Pass a round's score to the stopper. A family may also keep the model here."""
+        """Pass a round's score to the stopper. A subclass may also note its best model here."""
         if self.stops_early and scores.validation is not None:
             self.stopper.record(scores.validation)
 
@@ -79,6 +111,8 @@ class Trainer(ABC):
         scores = self.score()
         self._scores.append(scores)
         self.watch(scores)
+        if not self.estimator.verbose:
+            return {}
         name, sign = ("loss", -1) if self.estimator._scores_by_loss() else ("score", 1)
         shown = zip((name, f"validation_{name}"), scores, strict=True)
         return {label: sign * score for label, score in shown if score is not None}
@@ -90,7 +124,7 @@ class Trainer(ABC):
         return {"train_score_": train, "validation_score_": validation, **self.kept_model()}
 
     def _continue_curve(self, earlier: Any, scores: tuple[float | None, ...]) -> np.ndarray:
-        """Keep entry i the score after round i: earlier rounds that went unscored get NaN."""
+        """Append to a warm start's curve. Unscored rounds get NaN, so entry i is round i's."""
         if scores[0] is None:
             return np.empty(0)
         earlier = earlier[: self.n_earlier_rounds]

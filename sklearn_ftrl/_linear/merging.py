@@ -3,25 +3,24 @@
 A merge sums the changes to n, averages the weights, and rebuilds z = −w·D − sign(w)·l1.
 Summing the changes to z instead overshoots once the shards near the optimum by themselves.
 
-A shard counts in the average by its *share*: how many of a feature's uses it holds. That is
-what its change to n is expected to be. The change itself would favour the shards that met
-the rare label, whose gradients are large.
+A shard's weight in the average is its *share*: the part of a feature's updates that it makes.
+Weighting by the change to n has the same expectation, but would favour the shards that met the
+rare label, whose gradients are large.
 
 Averaging alone would divide the progress by the number of shards. So each shard shrinks its n
 first, until its steps are 1 / share times as long. Small moves then add up as they would in
 one process, and no step is longer than an untrained model's first.
 
-The last term, the part of z that l1 *holds* back, is summed like n. That gives the formula
-wherever the shards agree on the sign, and lets a weight at zero gather evidence from all.
+The last term is clip(z, −l1, l1), the part of z that is *held* back by l1. Its changes are
+summed like those of n. That gives the formula above wherever the shards agree on the sign, and
+lets a weight at zero gather evidence from all the shards.
 
 All arrays of cells here end with the intercept's.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
-from sklearn_ftrl._linear.prediction import derive_curvatures, derive_weights
+from sklearn_ftrl._linear.prediction import Derivation, derive_curvatures, derive_weights
 from sklearn_ftrl._linear.state import State, Terms
 
 
@@ -45,9 +44,8 @@ def shard_contribution(
 def merge_contributions(state: State, contributions: np.ndarray) -> np.ndarray:
     """Return a state's cells, given the sum of all the shards' contributions."""
     held = _apply(_held_by_l1, state, state.cells) + contributions[:, 1]
-    return _build_cells(
-        state, contributions[:, 0], held, state.cells[:, 1] + contributions[:, 2]
-    )
+    n = state.cells[:, 1] + contributions[:, 2]
+    return _build_cells(state, contributions[:, 0], held, n)
 
 
 def _held_by_l1(terms: Terms, cells: np.ndarray) -> np.ndarray:
@@ -60,9 +58,7 @@ def _build_cells(
     return np.stack([held - weights * _apply(derive_curvatures, state, n), n], axis=1)
 
 
-def _apply(
-    function: Callable[..., np.ndarray], state: State, *arrays: np.ndarray
-) -> np.ndarray:
+def _apply(function: Derivation, state: State, cells: np.ndarray) -> np.ndarray:
     """Apply a function with the features' terms, and to the last row with the intercept's."""
-    features = function(state.terms[0], *(array[:-1] for array in arrays))
-    return np.concatenate([features, function(state.terms[1], *(a[-1:] for a in arrays))])
+    features, intercept = state.terms
+    return np.concatenate([function(features, cells[:-1]), function(intercept, cells[-1:])])

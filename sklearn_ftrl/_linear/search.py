@@ -17,11 +17,7 @@ from sklearn_ftrl._base.stored_state import require_count, stored_attribute
 from sklearn_ftrl._batches.learner import INPUT_ATTRIBUTES
 from sklearn_ftrl._linear import docs as shared
 from sklearn_ftrl._linear.classifier import BaseFTRLClassifier, FTRLClassifier
-from sklearn_ftrl._linear.learner import (
-    Setting,
-    check_setting,
-    split_by_weights,
-)
+from sklearn_ftrl._linear.learner import Setting, check_setting, split_by_weights
 from sklearn_ftrl._linear.passes import Passes
 from sklearn_ftrl._linear.state import Rule, State
 from sklearn_ftrl._linear.trainer import Checkpoint, LinearTrainer, pick_best
@@ -147,7 +143,7 @@ class FTRLClassifierCV(BaseFTRLClassifier):
     def _plan(self, rows: Dataset, *, resumes: bool, has_validation: bool) -> Plan:
         if resumes and self._state.n_visits:
             return super()._plan(rows, resumes=True, has_validation=has_validation)
-        # Without validation rows, a search holds its own out, once it knows that it needs any.
+        # Without validation rows, `_train` decides whether to hold some out.
         seed = draw_seed(self.random_state)
         return Plan(rows, seed, resumes=False, stops_early=has_validation)
 
@@ -175,7 +171,7 @@ class FTRLClassifierCV(BaseFTRLClassifier):
         return self._adopt(trainer)
 
     def _needs_validation(self, passes: Passes) -> bool:
-        """Progressive validation gives a loss alone, and is fair on first visits only."""
+        """The progressive loss cannot replace a scorer, and is unbiased only on unseen rows."""
         return (
             self._count_passes(passes) > 1
             or passes.repeats_rows
@@ -187,22 +183,20 @@ class FTRLClassifierCV(BaseFTRLClassifier):
         """Hold out rows by their content, so that weights remain repeats."""
         if plan.resumes or self.validation_split == "last" or not isinstance(rows, Rows):
             return super()._split(rows, plan)
-        # Equal rows stay together even if their labels differ, or each would mislead on the other.
+        # Equal rows stay together even if their labels differ: training on one biases the other.
         hashes = hash_pairs(rows.X, np.zeros(len(rows.y), dtype=np.int8), plan.seed + 1)
         ranked = np.sort(hashes if rows.weights is None else hashes[rows.weights > 0])
         distinct = ranked[np.append(True, ranked[1:] != ranked[:-1])]
         if len(distinct) < 2:
             return rows, None
         count = round(self.validation_fraction * len(distinct))
-        return split_by_weights(
-            rows, hashes < distinct[min(max(1, count), len(distinct) - 1)]
-        )
+        limit = distinct[min(max(1, count), len(distinct) - 1)]
+        return split_by_weights(rows, hashes < limit)
 
     def _after_batch(self) -> None:
         if "candidates_" not in vars(self) or self._holds_all_candidates():
-            self._list_candidates(
-                self._state.rule, -progressive_loss(self._state).by_setting
-            )
+            scores = -progressive_loss(self._state).by_setting
+            self._list_candidates(self._state.rule, scores)
             self._setting = self.best_index_
         super()._after_batch()
 

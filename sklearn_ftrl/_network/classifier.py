@@ -6,9 +6,7 @@ import numpy as np
 
 from sklearn_ftrl._base.classifier import Classifier
 from sklearn_ftrl._base.parameters import check_choice
-from sklearn_ftrl._base.targets import (
-    weigh_classes,
-)
+from sklearn_ftrl._base.targets import weigh_classes
 from sklearn_ftrl._batches.shards import Shards
 from sklearn_ftrl._network.docs import SHARED_DOC
 from sklearn_ftrl._network.learner import RpropLearner
@@ -18,7 +16,7 @@ from sklearn_ftrl._network.shard import NetworkShard
 
 # Keeps the first log-odds of a class without weight finite.
 MIN_PRIOR = 1e-12
-# No one penalty suits both clean and noisy labels, so rows are held out once they are many.
+# Beyond this, "auto" stops early, since no one penalty suits both clean and noisy labels.
 MANY_ROWS = 10_000
 
 

@@ -1,14 +1,13 @@
 """Full-batch training: the starting point, the objective, and Rprop's descent on it."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from sklearn_ftrl._base.memory import require_memory
 from sklearn_ftrl._network.architecture import Architecture
-from sklearn_ftrl._network.passes import Batch, Loss, sum_loss, sum_loss_and_gradient
 from sklearn_ftrl._network.rprop import (
     NonFiniteError,
     RpropRule,
@@ -50,34 +49,8 @@ def draw_parameters(
 
 
 @dataclass(frozen=True)
-class MeanLoss:
-    """The loss over batches in memory, as a function of the parameters."""
-
-    architecture: Architecture
-    batches: Iterable[Batch]
-    loss: Loss
-    n_threads: int
-
-    def __call__(self, parameters: np.ndarray) -> float:
-        return sum(
-            sum_loss(self.architecture, parameters, batch, self.loss, self.n_threads)
-            for batch in self.batches
-        )
-
-    def with_gradient(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        total, gradient = 0.0, np.zeros(len(parameters))
-        for batch in self.batches:
-            batch_loss, batch_gradient = sum_loss_and_gradient(
-                self.architecture, parameters, batch, self.loss, self.n_threads
-            )
-            total += batch_loss
-            gradient += batch_gradient
-        return total, gradient
-
-
-@dataclass(frozen=True)
 class Checkpoint:
-    """Where a descent stopped, and what Rprop remembered there."""
+    """The parameters at which a descent stopped, and Rprop's state there."""
 
     parameters: np.ndarray
     state: RpropState
@@ -89,12 +62,8 @@ class Checkpoint:
 class Descent:
     """Rprop on ``mean loss + penalty / 2 * sum(weights ** 2)``, one step at a time.
 
-    Attributes
-    ----------
-    parameters
-        The current point. Each step makes a new array, so a caller may keep this one.
-    loss, objective
-        The mean loss there, without and with the penalty.
+    ``loss`` and ``objective`` are the mean loss at ``parameters``, without and with the
+    penalty. Each step makes a new array of parameters, so a caller may keep the old one.
     """
 
     def __init__(
@@ -121,7 +90,7 @@ class Descent:
 
     @property
     def is_speeding_up(self) -> bool:
-        """Whether the gains grow, as they do while short steps lengthen."""
+        """Whether the last step gained more than the one before, as while step sizes grow."""
         return 0 < self._gains[0] < self._gains[1]
 
     def checkpoint(self) -> Checkpoint:
@@ -131,11 +100,11 @@ class Descent:
         """Return the loss, the objective and its gradient at any point."""
         with np.errstate(over="ignore", invalid="ignore"):
             loss, gradient = self._loss_and_gradient(parameters)
-            pull = self._penalties * parameters
-            objective = loss + 0.5 * (pull * parameters).sum()
-            pull += gradient
+            penalty_gradient = self._penalties * parameters
+            objective = loss + 0.5 * (penalty_gradient * parameters).sum()
+            gradient = gradient + penalty_gradient
         try:
-            return loss, *check_evaluation(objective, pull, len(parameters))
+            return loss, *check_evaluation(objective, gradient, len(parameters))
         except NonFiniteError as error:
             raise NonFiniteError(
                 f"{error} Lower initial_step and max_step, or look for extreme values in "

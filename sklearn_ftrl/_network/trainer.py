@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_ftrl._base.early_stopping import beats
 from sklearn_ftrl._base.learner import Plan
-from sklearn_ftrl._base.trainer import Scores, Trainer
+from sklearn_ftrl._base.trainer import Scores, Trainer, beats
 from sklearn_ftrl._network.descent import Descent
 
 # From parameters to a score; higher is better.
@@ -47,11 +46,8 @@ class NetworkTrainer(Trainer):
         self._objectives.append(self._descent.objective)
 
     def score(self) -> Scores:
-        train, validation, point = (
-            self._score_train,
-            self._score_validation,
-            self._descent.parameters,
-        )
+        train, validation = self._score_train, self._score_validation
+        point = self._descent.parameters
         return Scores(
             -self._descent.loss if train is None else train(point),
             None if validation is None else validation(point),
@@ -65,9 +61,9 @@ class NetworkTrainer(Trainer):
             self._best = self._descent.parameters
 
     def has_stalled(self) -> bool:
-        # Small gains that grow are steps that have yet to lengthen, not convergence.
-        is_patient = self._descent.is_speeding_up and not self.stops_early
-        return self.stopper.has_stalled and not is_patient
+        # Gains that are small but growing mean that the step sizes are still rising.
+        keeps_going = self._descent.is_speeding_up and not self.stops_early
+        return self.stopper.has_stalled and not keeps_going
 
     def kept_model(self) -> dict[str, Any]:
         return {

@@ -11,10 +11,10 @@ from sklearn_ftrl._base.stored_state import stored_attribute
 from sklearn_ftrl._base.targets import drop_single_column
 from sklearn_ftrl._trees.base import BaseGBDT
 from sklearn_ftrl._trees.docs import with_shared_docs
-from sklearn_ftrl._trees.losses import (
-    CustomLoss,
+from sklearn_ftrl._trees.losses.base import Loss
+from sklearn_ftrl._trees.losses.custom import CustomLoss
+from sklearn_ftrl._trees.losses.regression import (
     HuberLoss,
-    Loss,
     QuantileLoss,
     SquaredError,
     TweedieLoss,
@@ -116,9 +116,8 @@ class GBDTRegressor(Regressor, BaseGBDT):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = (
-            isinstance(self.loss, str) and self.loss in LOG_LINK_LOSSES
-        )
+        has_log_link = isinstance(self.loss, str) and self.loss in LOG_LINK_LOSSES
+        tags.target_tags.positive_only = has_log_link
         return tags
 
     def _learn_y(self, y: np.ndarray) -> None:

@@ -57,7 +57,7 @@ def are_too_close(thresholds: np.ndarray) -> bool:
 def check_inputs(
     model: Any, inputs: list[Tensor]
 ) -> tuple[set[int], dict[int, np.ndarray]]:
-    """Return the float32 columns that the model shows to be at risk, and others' thresholds."""
+    """Return the float32 columns that rounding may misread, and the other ones' thresholds."""
     is_float32 = np.repeat(
         [put.dtype == np.float32 for put in inputs], [put.width or 1 for put in inputs]
     )
@@ -91,9 +91,8 @@ def columns_on_thresholds(X: Any, thresholds: dict[int, np.ndarray]) -> set[int]
         X = sp.csc_matrix(X) if sp.issparse(X) else as_array(X)
     for position, limits in thresholds.items():
         data: Any = X[:, position] if frame is None else frame[:, position]
-        column: Any = read_column(
-            data.data if sp.issparse(X) else data, as_categories=False
-        )
+        values = data.data if sp.issparse(X) else data
+        column: Any = read_column(values, as_categories=False)
         n_equal = np.isin(column.values, limits.astype(np.float32)).sum()
         if n_equal > max(MAX_ROWS_ON_THRESHOLDS, MAX_SHARE_ON_THRESHOLDS * X.shape[0]):
             found.add(position)

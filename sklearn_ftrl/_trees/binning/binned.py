@@ -25,7 +25,7 @@ class BinnedRows(NamedTuple):
     row_cells: np.ndarray
     column_starts: np.ndarray  # (n_slots + 1,)
     column_rows: np.ndarray
-    column_cells: np.ndarray  # Rising, if the rows are ever summed.
+    column_cells: np.ndarray  # Rising within a column, except for validation rows.
 
 
 def bin_rows(
@@ -36,7 +36,7 @@ def bin_rows(
     with_tiles: bool,
     allocate: Allocator = np.empty,
 ) -> BinnedRows:
-    """Bin a matrix. Rows that are only ever routed, not summed, need no tiles or order."""
+    """Bin a matrix. Validation rows fill no histogram, so need no tiles or sorted entries."""
     n_rows = X.shape[0]
     columns = allocate((bins.n_dense, n_rows), bins.dtype)
     if sp.issparse(X):
@@ -55,11 +55,9 @@ def bin_rows(
     if with_tiles and by_column.nnz:
         _sort_by_cell(by_column, by_row, bins)
 
-    tiles = (
-        _allocate_tiles(bins, n_rows, n_threads, allocate)
-        if with_tiles
-        else columns[:0, None]
-    )
+    tiles = columns[:0, None]
+    if with_tiles:
+        tiles = _allocate_tiles(bins, n_rows, n_threads, allocate)
     if len(tiles):
         binning.tile_columns(columns, tiles, n_threads)
 
@@ -92,10 +90,8 @@ def _bin_entries(
 
 def _sort_by_cell(by_column: sp.csc_matrix, by_row: sp.csr_matrix, bins: Bins) -> None:
     """Put each column's entries in the order of their cells."""
-    by_cell = sp.csr_matrix(
-        (by_row.data, by_row.data, by_row.indptr),
-        shape=(by_row.shape[0], bins.first_cells[-1]),
-    ).tocsc()
+    shape = by_row.shape[0], bins.first_cells[-1]
+    by_cell = sp.csr_matrix((by_row.data, by_row.data, by_row.indptr), shape).tocsc()
     by_column.indices, by_column.data = by_cell.indices, by_cell.data
 
 
@@ -114,12 +110,12 @@ def _entries_of(X: np.ndarray, features: np.ndarray) -> sp.csc_matrix:
 def _allocate_tiles(
     bins: Bins, n_rows: int, n_threads: int, allocate: Allocator
 ) -> np.ndarray:
-    """Return room for tiles of which threads get equal shares."""
+    """Allocate the tiles, in a number that the threads can share evenly."""
     n_tiles = -(-bins.n_dense // MAX_TILE_WIDTH)
     if n_tiles > n_threads:
         n_tiles += -n_tiles % n_threads
     width = -(-bins.n_dense // n_tiles) if n_tiles else 1
     n_tiles = -(-bins.n_dense // width)
-    # The kernel copies whole windows, also from the last row.
+    # The kernel reads WINDOW bins at a time, and so past the end of the last row.
     padded = allocate(n_tiles * n_rows * width + WINDOW, bins.dtype)
     return padded[:-WINDOW].reshape(n_tiles, n_rows, width)

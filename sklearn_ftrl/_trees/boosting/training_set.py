@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_ftrl._base.quantiles.cuts import Cuts, find_cuts
 from sklearn_ftrl._base.quantiles.summary import Sketch
+from sklearn_ftrl._base.quantiles.tally import Cuts, find_cuts
 from sklearn_ftrl._base.targets import weigh_classes
 from sklearn_ftrl._batches.shards import Shards
 from sklearn_ftrl._kernels.binning import Bins
@@ -17,7 +17,7 @@ from sklearn_ftrl._trees.boosting.partition_shard import OpenTree
 from sklearn_ftrl._trees.boosting.rules import TreeRules
 from sklearn_ftrl._trees.boosting.tree_shard import TreeShard
 from sklearn_ftrl._trees.boosting.units import Units, Weighting, WeightTotals, choose_units
-from sklearn_ftrl._trees.losses import Loss
+from sklearn_ftrl._trees.losses.base import Loss
 
 # Without a `sketch_eps`, a sketched cut is off by at most this share of a bucket.
 SKETCH_ERROR_IN_BUCKETS = 1 / 4
@@ -28,16 +28,10 @@ WEIGHT_RANGE = (1e-100, 1e100)
 
 
 class TrainingSet:
-    """The training shards and their weighting.
+    """The training shards and their weighting; the `Statistics` that a loss asks for.
 
-    Parameters
-    ----------
-    n_targets
-        The number of columns of y.
-    classes, class_weight
-        A classifier's.
-    is_in_memory
-        Whether one shard holds all the rows in memory, which allows exact quantiles.
+    ``n_targets`` is the number of columns of y. ``is_in_memory`` says that one shard holds
+    all the rows in memory, which allows exact quantiles.
     """
 
     def __init__(
@@ -49,15 +43,14 @@ class TrainingSet:
         is_in_memory: bool = False,
     ) -> None:
         self.shards, self._n_targets = shards, n_targets
-        self._is_in_memory, everywhere = is_in_memory, self._all_rows()
-        totals = WeightTotals.combine(everywhere.ask(TreeShard.weight_totals))
+        self._is_in_memory, all_rows = is_in_memory, self._all_rows()
+        totals = WeightTotals.combine(all_rows.ask(TreeShard.weight_totals))
         _check_total(totals.total_weight)
         self.weighting = Weighting(totals, None, totals.total_weight)
         if classes is not None:
             unit = self.weighting.count_unit
-            self._class_totals = (
-                everywhere.add_up(TreeShard.class_counts, len(classes), unit) * unit
-            )
+            counts = all_rows.add_up(TreeShard.class_counts, len(classes), unit)
+            self._class_totals = counts * unit
             factors = weigh_classes(class_weight, classes, self._class_totals)
             if factors is not None:
                 self._class_totals = self._class_totals * factors
@@ -95,7 +88,6 @@ class TrainingSet:
         return assemble_bins(cuts, rules.zero_as_missing)
 
     def class_totals(self) -> np.ndarray:
-        """Return the weight of each class."""
         return self._class_totals
 
     def encode_gradients(
@@ -135,7 +127,6 @@ class TrainingSet:
         )
 
     def minimise(self, loss: Loss, start: np.ndarray) -> np.ndarray:
-        """Return the constant scores at which Newton's method on ``loss`` comes to rest."""
         bias = start
         for _ in range(MAX_BIAS_STEPS):
             self.shards.tell(TreeShard.set_scores, bias)
@@ -152,9 +143,8 @@ class TrainingSet:
         return bias
 
     def quantiles(self, share: float) -> np.ndarray:
-        """Return a weighted quantile of each column of y."""
         self.shards.tell(TreeShard.set_scores, np.zeros(self._n_targets))
-        self.shards.tell(TreeShard.gather_in_root)
+        self.shards.tell(TreeShard.label_all_as_root)
         return np.concatenate(
             [self.leaf_quantiles(output, 1, share) for output in range(self._n_targets)]
         )

@@ -1,13 +1,14 @@
-"""A shard's sums by value and by bin: sketches and histograms."""
+"""A shard's sketches and histograms, and adding up the histograms of several shards."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklearn_ftrl._base.quantiles.cuts import Cuts
 from sklearn_ftrl._base.quantiles.summary import Sketch
-from sklearn_ftrl._base.quantiles.tally import Tally, map_tallies
+from sklearn_ftrl._base.quantiles.tally import Cuts, Tally, map_tallies
+from sklearn_ftrl._batches.shards import Shards
 from sklearn_ftrl._kernels.accumulate import Accumulator
 from sklearn_ftrl._kernels.histogram import Histogram
 from sklearn_ftrl._trees.boosting.partition_shard import OpenTree, PartitionShard
@@ -18,31 +19,29 @@ Listed = tuple[np.ndarray, np.ndarray] | None
 
 @dataclass(frozen=True)
 class LayerSums:
-    """The histograms of some nodes, in the form in which they travel."""
+    """The histograms of some nodes, as plain arrays that a worker can send."""
 
     dense: np.ndarray  # (n_nodes, 1 + n_dense_cells, n_words)
     listed: list[Listed]
 
     def __add__(self, other: "LayerSums") -> "LayerSums":
-        return LayerSums(
-            self.dense + other.dense, list(map(_add_listed, self.listed, other.listed))
-        )
+        listed = list(map(_add_listed, self.listed, other.listed))
+        return LayerSums(self.dense + other.dense, listed)
 
 
 class TreeShard(PartitionShard):
     """All that the boosting loop needs of one part of the rows."""
 
     def _bin_masses(self, trees: dict[int, OpenTree] | None) -> np.ndarray | None:
-        """Return what bins should share out: weight, or the Hessians of rows in open nodes."""
+        """Return each row's mass for choosing cuts: its weight, or its Hessian in open nodes."""
         if trees is None:
             return self.masses
         masses = np.zeros(self.n_rows)
         for position, tree in trees.items():
             self._label(position, tree.splits)
             is_open = np.isin(self._node_of_row, tree.open_nodes)
-            masses += is_open * self._formats[position].hessian_traces(
-                self._words[position]
-            )
+            hessians = self._formats[position].hessian_traces(self._words[position])
+            masses += is_open * hessians
         return masses
 
     def exact_cuts(
@@ -54,7 +53,6 @@ class TreeShard(PartitionShard):
     def sketch(
         self, eps: float, max_bins: int, trees: dict[int, OpenTree] | None
     ) -> Sketch:
-        """Sketch the columns."""
         sketch = Sketch(eps, max_bins)
         sketch.add_rows(self.X, self._bin_masses(trees), self._n_threads)
         return sketch
@@ -67,7 +65,7 @@ class TreeShard(PartitionShard):
         nodes: list[int],
     ) -> LayerSums:
         """Return the histograms of some nodes, to be added to other shards'."""
-        if self._served != position:
+        if self._ready_position != position:
             self.histogram_source(position, is_active)
         source, bins = self._accumulator, self._binned.bins
         n_cells, n_words = bins.first_cells[bins.n_dense], self._words.shape[2]
@@ -84,16 +82,12 @@ class TreeShard(PartitionShard):
     ) -> Accumulator:
         """Return what fills a tree's histograms, for the slots under a mask.
 
-        Only a shard that holds all the rows can judge slots by ``least_hessian``.
+        ``least_hessian`` may be above 0 only if this shard holds all the rows.
         """
-        self._accumulator.serve(
-            self._trees[position].drawn,
-            self._words[position],
-            self._formats[position],
-            is_active,
-            least_hessian,
-        )
-        self._served = position
+        rows, words = self._trees[position].drawn, self._words[position]
+        cell_format = self._formats[position]
+        self._accumulator.serve(rows, words, cell_format, is_active, least_hessian)
+        self._ready_position = position
         return self._accumulator
 
 
@@ -105,3 +99,38 @@ def _add_listed(first: Listed, second: Listed) -> Listed:
     order = np.argsort(cells, kind="stable")
     starts = np.flatnonzero(np.diff(cells[order], prepend=-1))
     return cells[order[starts]], np.add.reduceat(words[order], starts)
+
+
+def histogram_source(
+    shards: Shards[TreeShard],
+    position: int,
+    is_active: np.ndarray | None,
+    least_hessian: float,
+) -> Any:
+    """Return the source of one tree's histograms, for the slots under a mask.
+
+    It may leave out sparse slots whose entries have less than ``least_hessian`` in all.
+    """
+    if (shard := shards.only_shard()) is not None:
+        return shard.histogram_source(position, is_active, least_hessian)
+    return _SummedSource(shards, position, is_active)
+
+
+class _SummedSource(NamedTuple):
+    """Fills all the histograms that a grower wants with one call to each shard."""
+
+    shards: Shards[TreeShard]
+    position: int
+    is_active: np.ndarray | None
+
+    def smaller_child(self, splits: np.ndarray, left: int) -> None:
+        """Let the grower compare Hessians, since counting rows would take another call."""
+
+    def fill(
+        self, splits: np.ndarray, nodes: list[int], histograms: list[Histogram]
+    ) -> None:
+        sums = self.shards.add_integers(
+            TreeShard.sum_nodes, self.position, self.is_active, splits, nodes
+        )
+        for out, dense, listed in zip(histograms, sums.dense, sums.listed, strict=True):
+            out.set_arrays(dense, *(listed or (np.empty(0, np.int32), dense[:0])))
