@@ -34,6 +34,8 @@ from sklearn_ftrl._tables.text import TextScores
 from sklearn_ftrl._tables.vocabulary import CodedTable
 
 MIN_ROWS_FOR_THREADS = 20_000
+# A coarse statistic crosses its range in at most this many steps.
+N_COARSE_STEPS = 16
 
 
 def fit_encoder(
@@ -158,6 +160,17 @@ def _encode_training_rows(
         is_statistics = (
             isinstance(block, Lookup) and len(block.keys) and block.columns in plan.groups
         )
-        return cross_fit(block.columns) if is_statistics else block.transform(rows)
+        if not is_statistics:
+            return block.transform(rows)
+        features = cross_fit(block.columns)
+        return _round_to_few_values(features, block) if plan.is_coarse else features
 
     return encoder.assemble(rows.table, map(encode, encoder.derived_blocks))
+
+
+def _round_to_few_values(features: np.ndarray, lookup: Any) -> np.ndarray:
+    """Thresholds fall midway between the rounded values, so new rows need no rounding."""
+    steps = np.ldexp(
+        np.float32(1), np.frexp(np.ptp(lookup.values, axis=0) / N_COARSE_STEPS)[1]
+    )
+    return np.rint(features / steps) * steps

@@ -41,6 +41,8 @@ MIN_PAIR_ROWS_PER_LEVEL = 2
 MAX_PAIRED_COLUMNS = 10
 # Pairs × rows × features per pair: bounds the memory that pairs take.
 MAX_PAIR_CELLS = 100_000_000
+# With more targets than this, features are dear: each bin of a histogram holds every target.
+MAX_FEW_TARGETS = 8
 # Target statistics in all, though each column or pair gets at least one.
 MAX_TOTAL_STATISTICS = 256
 # Dates and text are judged on about this many rows at most.
@@ -91,6 +93,8 @@ class EncodingPlan:
         Turns a row's targets into the values that are averaged.
     text_folds
         For each text column that has scores, their weights without each fold.
+    is_coarse
+        Whether the training rows' statistics are rounded, so that they fill few bins.
     """
 
     encoder: TableEncoder
@@ -99,6 +103,7 @@ class EncodingPlan:
     projection: np.ndarray
     text_folds: dict[int, np.ndarray]
     seed: int
+    is_coarse: bool
 
     def terms(self, targets: Any, weights: np.ndarray | None) -> np.ndarray:
         """Return what each row adds to `Sums`, (1 + n_statistics, n_rows)."""
@@ -168,11 +173,7 @@ def plan_encoding(
             is_stream=style.is_stream,
             holds_dates=not style.is_sparse,
         )
-    pairs = (
-        []
-        if style.fills_gaps or not counts
-        else _choose_pairs(summary, many, style.may_pair)
-    )
+    pairs = [] if style.fills_gaps or not counts else _choose_pairs(summary, many, style)
     is_noise = cache(summary.is_noise)
     encoder = TableEncoder(
         schema,
@@ -191,7 +192,12 @@ def plan_encoding(
         _choose_projection(summary, len(groups), seed),
         text_folds,
         seed,
+        _is_thrifty(summary, style),
     )
+
+
+def _is_thrifty(summary: LevelSummary, style: Style) -> bool:
+    return style.rules > 1 and summary.n_targets > MAX_FEW_TARGETS and not style.fills_gaps
 
 
 def _may_tell_something(summary: LevelSummary, position: int) -> bool:
@@ -300,15 +306,22 @@ def _plan_texts(
 
 
 def _choose_pairs(
-    summary: LevelSummary, averaged: list[int], may_pair: MayPair | None
+    summary: LevelSummary, averaged: list[int], style: Style
 ) -> list[tuple[int, ...]]:
     n_levels = {p: len(summary.level_counts[p]) for p in averaged}
     most_levels = summary.n_rows / MIN_PAIR_ROWS_PER_LEVEL
     paired = [p for p in averaged if MIN_PAIR_LEVELS <= n_levels[p] <= most_levels]
     if len(paired) > MAX_PAIRED_COLUMNS:
         return []
+    # A key with fewer rows than there are classes says next to nothing of each.
+    most_keys = (
+        summary.n_rows / summary.n_targets if _is_thrifty(summary, style) else np.inf
+    )
     pairs = [
-        pair for pair in combinations(paired, 2) if may_pair is None or may_pair(*pair)
+        (a, b)
+        for a, b in combinations(paired, 2)
+        if n_levels[a] * n_levels[b] <= most_keys
+        and (style.may_pair is None or style.may_pair(a, b))
     ]
     # If not all fit, keep those whose keys are fewest and so best estimated.
     pairs.sort(key=lambda pair: n_levels[pair[0]] * n_levels[pair[1]])

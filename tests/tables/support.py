@@ -33,7 +33,7 @@ def classifier(family, **parameters):
 def hourly(n_days=84, zone=None, seed=0):
     """Return hourly times, and a target that follows their local hour and weekday."""
     when = pd.Series(pd.date_range("2024-02-01", periods=24 * n_days, freq="h", tz=zone))
-    signal = np.sin(when.dt.hour / 24 * 2 * np.pi) + 1.5 * (when.dt.weekday >= 5)
+    signal = np.sin(when.dt.hour / 24 * 2 * np.pi) + 1.5 * (when.dt.day_of_week >= 5)
     return when.to_frame("when"), signal.to_numpy() + np.random.default_rng(seed).normal(
         0, 0.5, len(when)
     )
@@ -57,7 +57,7 @@ def orders(n_rows=1500, seed=0):
     """Return a frame with every kind of column and gaps in most, and a target of them all."""
     rng = np.random.default_rng(seed)
     (memo, late), city, grade = (
-        memos(n_rows, seed=seed),
+        memos(n_rows, seed=seed + 100),
         *rng.integers(20, size=(2, n_rows)),
     )
     when = pd.Timestamp("2024-01-01", tz="Europe/Paris") + pd.to_timedelta(

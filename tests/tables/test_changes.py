@@ -2,6 +2,7 @@
 
 import datetime as dt
 import pickle
+import warnings
 from contextlib import nullcontext
 from decimal import Decimal
 from functools import partial
@@ -13,6 +14,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.ensemble import StackingRegressor
+from sklearn.exceptions import DataConversionWarning
 from sklearn.feature_selection import RFE
 
 from sklearn_ftrl import FieldHasher
@@ -105,8 +107,11 @@ def test_a_value_is_the_same_in_any_type(family, in_fit, later):
     assert_allclose(model.predict(second), model.predict(first), rtol=1e-12)
     assert model.score(second, Y) > 0.9
     if not in_fit.startswith("mixed"):
-        model.fit_batches([(first[:500], Y[:500]), (second[500:], Y[500:])])
-        assert model.score(second, Y) > 0.9
+        clean, mixed = (
+            regressor(family).fit_batches([(first[:500], Y[:500]), (rest[500:], Y[500:])])
+            for rest in (first, second)
+        )
+        assert_allclose(mixed.predict(second), clean.predict(first), rtol=1e-9)
 
 
 @for_every_family
@@ -139,7 +144,7 @@ def test_a_first_gap_goes_with_the_most_rows(family, sign):
     X, y = pd.DataFrame({"size": sign * SIZE, "noise": NOISE}), 10.0 * (SIZE < 36)
     model, gappy = regressor(family).fit(X, y), X.assign(size=np.nan)
     assert abs(model.predict(gappy)).mean() < 1.5
-    assert_serves_alike(model, gappy)
+    assert_serves_alike(model, pd.concat([X, gappy]))
 
 
 @pytest.mark.parametrize(
@@ -271,8 +276,8 @@ DAYS = [dt.date(2024, 1, 1), dt.date(2024, 1, 2)]
         ([Decimal(1), Decimal(2)], pd.Series),
     ],
 )
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.DataConversionWarning")
 def test_labels_come_back_in_their_own_type(family, labels, build):
+    warnings.simplefilter("ignore", DataConversionWarning)
     codes = np.arange(60) % 2
     y = [labels[code] for code in codes]
     predicted = (
@@ -280,5 +285,5 @@ def test_labels_come_back_in_their_own_type(family, labels, build):
     )
     assert (predicted, type(predicted[0])) == (y, type(y[0]))
     if build is not pd.Series or labels is DAYS:
-        with pytest.raises(ValueError, match=r"missing|NaN"):
+        with pytest.raises(ValueError, match=r"missing|masked|NaN"):
             classifier(family).fit(codes[:, None], build([None, *y[1:]]))

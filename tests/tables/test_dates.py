@@ -33,7 +33,7 @@ def test_parts_match_pandas_on_the_local_clock(zone):
     model = regressor("GBDT", n_estimators=20, date_features=["when"]).fit(
         frame, np.arange(len(when)) % 7
     )
-    expected = [clock.hour, clock.weekday, clock.day, clock.month, clock.dayofyear]
+    expected = [clock.hour, clock.day_of_week, clock.day, clock.month, clock.day_of_year]
     assert_array_equal(model._to_features(frame)[:, 1:].T, expected)
     assert_serves_alike(model, frame)
 
@@ -67,7 +67,7 @@ def test_only_parts_that_span_and_resolution_support_are_made(frequency, n_rows,
     )
 
 
-WHEN = pd.Series(pd.date_range("2019-01-01", periods=5000, freq="7h"))
+WHEN = pd.Series(pd.date_range("2019-01-01", periods=5000, freq="5h"))
 NOISE = np.random.default_rng(0).normal(size=(4, len(WHEN)))
 
 
@@ -75,11 +75,11 @@ NOISE = np.random.default_rng(0).normal(size=(4, len(WHEN)))
     ("signal", "parts"),
     [
         (WHEN.dt.hour > 17, ["hour"]),
-        (WHEN.dt.weekday == 2, ["weekday"]),
+        (WHEN.dt.day_of_week == 2, ["weekday"]),
         (2 * (WHEN.dt.day == 1), ["day"]),
-        (np.cos(WHEN.dt.dayofyear / 58), ["month", "day_of_year"]),
+        (np.cos(WHEN.dt.day_of_year / 58), ["month", "day_of_year"]),
         (
-            np.where(WHEN.dt.weekday < 5, 1, -1) * np.sin(WHEN.dt.hour / 3.82),
+            np.where(WHEN.dt.day_of_week < 5, 1, -1) * np.sin(WHEN.dt.hour / 3.82),
             ["hour", "weekday"],
         ),
     ],

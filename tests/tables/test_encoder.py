@@ -174,8 +174,8 @@ def test_changed_columns_are_named():
         (X[["tier", "size", "shop", "city"]], "'tier' stands where 'city' stood"),
         (X.drop(columns="shop"), "missing:\n- shop"),
         (X.to_numpy()[:, :3], "X has 3 features"),
-        (X.assign(city=1), "'city' held text in fit but now holds numbers"),
-        (X.assign(shop="1"), "'shop' held numbers in fit but now holds text"),
+        (X.assign(city=pd.Timestamp(0)), "'city' held text in fit but now holds datetimes"),
+        (X.assign(shop="one"), "'shop' held numbers in fit but now holds text"),
         (X.assign(size="big"), "'size' holds text"),
         (
             X.assign(size=pd.Timestamp(0)),

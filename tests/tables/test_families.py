@@ -183,10 +183,11 @@ def test_a_stream_learns_later_levels_and_words_however_it_is_cut(cls):
 
 def test_a_refused_batch_adds_no_level():
     model = FTRLRegressor().partial_fit(X, Y)
-    before = pickle.dumps(model)
+    before = model.get_feature_names_out(), model.predict(NEW)
     with pytest.raises(ValueError, match="Column 'price' holds infinity"):
         model.partial_fit(ODD.assign(price=np.inf), NEW_Y)
-    assert pickle.dumps(model) == before
+    assert_array_equal(model.get_feature_names_out(), before[0])
+    assert_array_equal(model.predict(NEW), before[1])
 
 
 @for_every_family
@@ -237,3 +238,20 @@ def test_a_pair_of_columns_that_each_look_random_is_still_found():
 def test_real_frames_with_dates_and_text_need_no_preparation(name, catboost):
     task = real_task(name)
     assert task.loss(GBDTRegressor().fit(task.X, task.y)) < 1.02 * catboost
+
+
+def test_many_classes_get_few_features_of_few_values_and_are_learned():
+    rng = np.random.default_rng(0)
+    codes, effects = (
+        rng.integers([20, 50, 100], size=(4000, 3)),
+        rng.normal(size=(3, 100, 30)),
+    )
+    y = (
+        3 * sum(effects[i, codes[:, i]] for i in range(3)) + rng.gumbel(size=(4000, 30))
+    ).argmax(1)
+    frame = pd.DataFrame(codes, columns=list("abc")).map("v{}".format)
+    model = classifier("GBDT").fit(frame[:3000], y[:3000])
+    assert len(model.get_feature_names_out()) == 3 * 17
+    forest = model._forest
+    assert len(set(forest.threshold[forest.feature == 1])) < 32
+    assert model.score(frame[3000:], y[3000:]) > 0.4

@@ -21,7 +21,8 @@ from tests.tables.support import (
 pytestmark = no_warnings
 
 AWKWARD = [
-    "", " ", "Refund, REFUND!", "café CAFE\u0301", "\u0301 a\u200bb", "退款 谢谢ok", "😀😀 x" + "y" * 200,
+    "", " ", "Refund, REFUND!", "café CAFE\u0301", "\u0301 a\u200bb", "退款 谢谢ok",
+    "😀😀 x" + "y" * 200,
     "สวัสดี Привет ΟΔΟΣ", "w1\tw2\nw3\u3000w4",
 ]  # fmt: skip
 
