@@ -5,25 +5,59 @@ from typing import NamedTuple
 import numpy as np
 
 
+class TooFewRowsError(ValueError):
+    """There is nothing to hold out."""
+
+
+def first_occurrences(keys: np.ndarray) -> np.ndarray:
+    """Return, for each key, the position at which it first occurs."""
+    _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+    return firsts[places]
+
+
 class HoldOut(NamedTuple):
-    """An estimator's ``validation_fraction`` and ``validation_split``, and its seed."""
+    """A share of the rows, "random" or "last". The folds of one seed do not overlap."""
 
     fraction: float
     split: str
     seed: int
     is_stratified: bool
+    fold: int = 0
 
-    def mask(self, y: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    def mask(
+        self, y: np.ndarray, weights: np.ndarray | None, groups: np.ndarray | None = None
+    ) -> np.ndarray:
         """Return a mask of the validation rows, of which there must be some."""
-        is_held_out = draw_held_out(
-            len(y), fraction=self.fraction, split=self.split, seed=self.seed,
-            labels=y if self.is_stratified else None, weights=weights,
-        )  # fmt: skip
+        is_held_out = (
+            self._draw(y, weights)
+            if groups is None
+            else self._draw_groups(y, weights, groups)
+        )
         if not is_held_out.any():
-            raise ValueError(
-                f"Too few rows (n_samples={len(y)}) to hold any out for early stopping. "
+            few = f"rows (n_samples={len(y)})" if groups is None else "groups"
+            raise TooFewRowsError(
+                f"Too few {few} to hold any out for early stopping. "
                 "Pass X_val and y_val, or set early_stopping=False."
             )
+        return is_held_out
+
+    def _draw(self, y: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        return draw_held_out(
+            len(y), fraction=self.fraction, split=self.split, seed=self.seed,
+            labels=y if self.is_stratified else None, weights=weights, fold=self.fold,
+        )  # fmt: skip
+
+    def _draw_groups(
+        self, y: np.ndarray, weights: np.ndarray | None, groups: np.ndarray
+    ) -> np.ndarray:
+        """Draw among the groups' first rows, and hold out the rest of each group too."""
+        rows = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
+        firsts = first_occurrences(groups[rows])
+        is_held_out = np.zeros(len(y), bool)
+        is_held_out[rows] = self._draw(y[rows], firsts == np.arange(len(rows)))[firsts]
+        if self.is_stratified and self.split == "random":
+            is_lost = is_held_out & ~np.isin(y, y[rows][~is_held_out[rows]])
+            is_held_out &= ~np.isin(groups, groups[is_lost])
         return is_held_out
 
 
@@ -35,6 +69,7 @@ def draw_held_out(
     seed: int,
     labels: np.ndarray | None = None,
     weights: np.ndarray | None = None,
+    fold: int = 0,
 ) -> np.ndarray:
     """Return a mask of the validation rows, which all have positive weight.
 
@@ -44,14 +79,14 @@ def draw_held_out(
     rows = np.arange(n_rows) if weights is None else np.flatnonzero(weights)
     is_held_out = np.zeros(n_rows, dtype=bool)
     if split == "last":
-        groups = [rows[::-1]]
+        strata = [rows[::-1]]
     else:
         rows = np.random.RandomState(seed).permutation(rows)
-        groups = [rows]
+        strata = [rows]
         if labels is not None:
             rows = rows[np.argsort(labels[rows], kind="stable")]
-            groups = np.split(rows, np.flatnonzero(np.diff(labels[rows])) + 1)
-    for group in groups:
-        count = min(max(1, round(fraction * len(group))), len(group) - 1)
-        is_held_out[group[:count]] = True
+            strata = np.split(rows, np.flatnonzero(np.diff(labels[rows])) + 1)
+    for stratum in strata:
+        count = min(max(1, round(fraction * len(stratum))), len(stratum) - 1)
+        is_held_out[stratum[fold * count :][:count]] = True
     return is_held_out

@@ -1,7 +1,7 @@
 """The five steps of every fit: read, hold out, encode, train and commit."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
@@ -9,8 +9,10 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import check_scoring
 
 from sklearn_ftrl._base.commit import draft_of, shallow_copy
+from sklearn_ftrl._base.groups import number_groups, warn_of_shared_groups
 from sklearn_ftrl._base.hold_out import HoldOut
 from sklearn_ftrl._base.matrices import Matrix, check_matrix, check_weights
+from sklearn_ftrl._base.metrics import has_several, is_loss, name_metrics
 from sklearn_ftrl._base.names import naming_errors
 from sklearn_ftrl._base.parameters import (
     check_choice,
@@ -22,7 +24,7 @@ from sklearn_ftrl._base.parameters import (
 )
 from sklearn_ftrl._base.persistence import Persistent, require
 from sklearn_ftrl._base.progress import CallbackSupportMixin, Progress, with_callbacks
-from sklearn_ftrl._base.rows import Dataset, Rows
+from sklearn_ftrl._base.rows import Dataset, Rows, has_several_groups
 from sklearn_ftrl._base.stored_state import (
     MAX_ROUNDS,
     check_columns,
@@ -51,6 +53,8 @@ class Plan(NamedTuple):
         held out.
     refits
         Whether it then trains again, on all the rows.
+    split
+        Whether "random" rows are held out, or the "last".
     """
 
     rows: Dataset
@@ -58,6 +62,7 @@ class Plan(NamedTuple):
     resumes: bool
     stops_early: bool
     refits: bool = False
+    split: str = "random"
 
 
 class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
@@ -77,7 +82,10 @@ class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
     n_iter_: int
     train_score_: np.ndarray
     validation_score_: np.ndarray
+    params_: dict[str, Any]
     _seed: int
+    # Otherwise routing would refuse groups that are meant for a splitter alone.
+    __metadata_request__fit: ClassVar = {"groups": False}
 
     def _store_parameters(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's ``locals()``, unchanged, as scikit-learn asks."""
@@ -102,6 +110,8 @@ class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
         X_val: Any = None,
         y_val: Any = None,
         sample_weight_val: Any = None,
+        groups: Any = None,
+        groups_val: Any = None,
     ) -> Self:
         """Fit the model. After an error or Ctrl-C, the estimator is as it was.
 
@@ -116,6 +126,12 @@ class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
             Weight 2 equals a repeated row, and weight 0 a dropped one.
         X_val, y_val, sample_weight_val : default=None
             Rows on which to score each round, for early stopping.
+        groups : array-like of shape (n_samples,), default=None
+            Labels of the rows that belong together, such as one patient's. A group stays whole
+            when rows are held out, and in the folds of target statistics. None looks for copies
+            and ids.
+        groups_val : array-like, default=None
+            The groups of ``X_val``. Any that is in ``groups`` too gives a warning.
 
         Returns
         -------
@@ -123,8 +139,13 @@ class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
         """
 
         def read(draft: Learner, reset: bool) -> tuple[Rows, Rows | None]:
-            rows = draft._read_rows(X, y, sample_weight, reset=reset)
-            return rows, draft._read_validation(X_val, y_val, sample_weight_val)
+            rows = draft._read_rows(X, y, sample_weight, reset=reset, groups=groups)
+            validation = draft._read_validation(X_val, y_val, sample_weight_val)
+            if groups_val is not None:
+                if groups is None or validation is None:
+                    raise ValueError("groups_val needs groups, X_val and y_val.")
+                warn_of_shared_groups(groups, groups_val, np.shape(y_val)[0])
+            return rows, validation
 
         return self._fit(read, X=X, y=y, sample_weight=sample_weight)
 
@@ -135,29 +156,56 @@ class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
             resumes = self.warm_start and self.__sklearn_is_fitted__()
             rows, validation = read(draft, not resumes)
             plan = draft._plan(rows, resumes=resumes, has_validation=validation is not None)
-            train, validation = draft._hold_out(rows, validation, plan)
+            holds_out = validation is None and draft._holds_out(plan)
+            plan = draft._inspect(plan, holds_out=holds_out)
+            draft.params_ = {}
+            for name in ("train_scores_", "validation_scores_"):
+                if not resumes or not has_several(draft.scoring):
+                    draft.__dict__.pop(name, None)
+            train, validation = draft._hold_out(plan.rows, validation, plan)
             train, validation = draft._encode(train, validation, plan)
-            progress.n_runs += plan.refits
+            progress.n_runs = (1 + plan.refits) * draft._count_models()
             draft._train(train, validation, plan, progress)
             if plan.refits and not progress.was_stopped:
                 growth = rows.n_rows / train.n_rows
                 del train, validation  # The refit needs their memory.
-                draft._refit(draft._encode(rows, None, plan)[0], growth, plan, progress)
+                draft._refit(
+                    draft._encode(plan.rows, None, plan)[0], growth, plan, progress
+                )
+            draft._note_choices(draft._chosen_parameters(plan))
         return self
+
+    def _count_models(self) -> int:
+        return 1
+
+    def _chosen_parameters(self, plan: Plan) -> dict[str, Any]:
+        """Return the values with which a finished fit could be repeated."""
+        return {
+            "early_stopping": plan.stops_early and not plan.refits,
+            "validation_split": plan.split,
+        }
+
+    def _note_choices(self, chosen: dict[str, Any]) -> None:
+        """Add to ``params_`` those of the values whose parameters are on "auto"."""
+        automatic = {
+            name: v for name, v in chosen.items() if is_auto(getattr(self, name, None))
+        }
+        self.params_ = dict(sorted((vars(self).get("params_", {}) | automatic).items()))
 
     def _check_parameters(self) -> None:
         if not is_auto(self.early_stopping):
             check_flag("early_stopping, unless 'auto',", self.early_stopping)
         check_real("validation_fraction", self.validation_fraction, above=0, below=1)
-        check_choice("validation_split", self.validation_split, ("random", "last"))
+        check_choice("validation_split", self.validation_split, ("auto", "random", "last"))
         check_integer("n_iter_no_change", self.n_iter_no_change, at_least=1)
         check_real("tol", self.tol, at_least=0)
         check_flag("warm_start", self.warm_start)
         count_threads(self.n_jobs)
         if not isinstance(self.verbose, bool):
             check_integer("verbose", self.verbose, at_least=0)
-        if not self._scores_by_loss():
-            check_scoring(self, self.scoring)
+        for metric in self._metrics().values():
+            if not is_loss(metric):
+                check_scoring(self, metric)
 
     # Read
 
@@ -170,6 +218,7 @@ class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
         reset: bool,
         name: str = "sample_weight",
         may_be_empty: bool = False,
+        groups: Any = None,
     ) -> Rows:
         """Check rows, and record (``reset``) or compare their columns and classes.
 
@@ -183,7 +232,8 @@ class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
             y = y[np.where(weights > 0, np.arange(len(y)), weights.argmax())]
         if reset:
             self._learn_y(y)
-        return Rows(X, self._encode_y(y), weights)
+        groups = None if groups is None else number_groups(groups, len(y))
+        return Rows(X, self._encode_y(y), weights, groups)
 
     def _read_validation(self, X: Any, y: Any, weights: Any) -> Rows | None:
         if not has_validation_data(X, y, weights):
@@ -212,8 +262,19 @@ class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
         seed = self._seed if resumes else draw_seed(self.random_state)
         stops_early = self.early_stopping
         if is_auto(stops_early):
-            stops_early = has_validation or self._can_spare_rows(rows.n_rows)
-        return Plan(rows, seed, resumes, bool(stops_early))
+            stops_early = has_validation or (
+                self._can_spare_rows(rows.n_rows) and has_several_groups(rows)
+            )
+        split = "random" if is_auto(self.validation_split) else self.validation_split
+        return Plan(rows, seed, resumes, bool(stops_early), split=split)
+
+    def _holds_out(self, plan: Plan) -> bool:
+        """Return whether the fit may hold rows out, if it was given none to score."""
+        return plan.stops_early
+
+    def _inspect(self, plan: Plan, *, holds_out: bool) -> Plan:
+        """Return the plan with any groups and order that the rows show."""
+        return plan
 
     def _can_spare_rows(self, n_rows: int) -> bool:
         """Return whether ``early_stopping="auto"`` holds rows out."""
@@ -226,13 +287,11 @@ class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
             return self._split(rows, plan)
         return rows, validation
 
-    def _hold_out_rule(self, seed: int) -> HoldOut:
-        return HoldOut(
-            self.validation_fraction, self.validation_split, seed, is_classifier(self)
-        )
+    def _hold_out_rule(self, plan: Plan) -> HoldOut:
+        return HoldOut(self.validation_fraction, plan.split, plan.seed, is_classifier(self))
 
     def _split(self, rows: Dataset, plan: Plan) -> tuple[Dataset, Dataset | None]:
-        return rows.split(self._hold_out_rule(plan.seed))
+        return rows.split(self._hold_out_rule(plan))
 
     # Encode and train
 
@@ -252,16 +311,22 @@ class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
         """Train again, on ``growth`` times as many rows as `_train` had."""
         raise NotImplementedError
 
-    def _scores_by_loss(self) -> bool:
-        return isinstance(self.scoring, str) and self.scoring == "loss"
+    def _metrics(self) -> dict[str, Any]:
+        return name_metrics(self.scoring)
 
-    def _apply_scorer(self, fitted_attributes: dict[str, Any], rows: Rows) -> float:
-        """Apply ``scoring`` to encoded rows, and a copy of the draft with these attributes."""
+    def _scores_by_loss(self) -> bool:
+        """Return whether the loss is the only metric, so that no scorer needs rows."""
+        return all(map(is_loss, self._metrics().values()))
+
+    def _apply_scorer(
+        self, metric: Any, fitted_attributes: dict[str, Any], rows: Rows
+    ) -> float:
+        """Apply a metric to encoded rows, and a copy of the draft with these attributes."""
         model = shallow_copy(self)
         model.__dict__.pop("feature_names_in_", None)
         model.__dict__.update(fitted_attributes)
         extra = {} if rows.weights is None else {"sample_weight": rows.weights}
-        scorer = check_scoring(model, self.scoring)
+        scorer = check_scoring(model, metric)
         return float(scorer(model, rows.X, self._decode_y(rows.y), **extra))
 
     def _decode_y(self, y: np.ndarray) -> np.ndarray:
@@ -300,6 +365,8 @@ class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
         }:
             curve = stored_attribute(self, name, np.ndarray)
             require(curve.ndim == 1 and curve.dtype == np.float64, f"{name} is not a curve")
+        for name in vars(self).keys() & {"params_", "train_scores_", "validation_scores_"}:
+            stored_attribute(self, name, dict)
         self._check_stored_outputs(self._check_stored_model())
 
     def _check_stored_model(self) -> int:

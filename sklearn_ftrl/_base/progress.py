@@ -1,6 +1,7 @@
 """Reports on a running fit: a progress bar, and scikit-learn's callbacks if it has them."""
 
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 from sklearn import get_config
@@ -35,8 +36,13 @@ class Progress:
         self._bar: Any = None
         self._fit: Any = None
         self.was_stopped = False  # By a callback.
-        # How many times the rounds will be run, for a fit that ends by training again.
+        # How many times the rounds will be run: for each model, a trial and a refit, or once.
         self.n_runs = 1
+
+    @classmethod
+    def silent(cls) -> "Progress":
+        """Return one that reports to nobody."""
+        return cls(SimpleNamespace(verbose=0), None)
 
     def __enter__(self) -> "Progress":
         return self
@@ -47,27 +53,42 @@ class Progress:
         if self._fit is not None and error_type is None:
             self._end(self._fit, dict)
 
-    def expect(self, n_rounds: int, model_so_far: Callable[[], dict[str, Any]]) -> None:
-        """Announce a run of rounds. ``model_so_far`` is called if a callback wants it."""
-        estimator, total = self._estimator, n_rounds * self.n_runs
-        self._model_so_far, self.n_runs = model_so_far, max(1, self.n_runs - 1)
+    def expect(
+        self, n_rounds: int, model_so_far: Callable[[], dict[str, Any]], name: str
+    ) -> None:
+        """Announce a run of rounds, which is a task of its own if there are several.
+
+        ``model_so_far`` is called if a callback wants it.
+        """
+        estimator, is_alone = self._estimator, self.n_runs == 1
+        self._model_so_far = model_so_far
         if self._fit is None and hasattr(estimator, "set_callbacks"):
-            self._fit = estimator._init_callback_context(max_subtasks=total)
+            self._fit = estimator._init_callback_context(
+                max_subtasks=n_rounds if is_alone else self.n_runs
+            )
             self._fit.call_on_fit_task_begin(**self._at_begin)
+        self._run = self._fit
+        if self._fit is not None and not is_alone:
+            self._run = self._fit.subcontext(task_name=name, max_subtasks=n_rounds)
+            self._run.call_on_fit_task_begin(**self._at_begin)
+        title = type(estimator).__name__ + ("" if is_alone else f", {name}")
         if self._bar is not None:
-            self._bar.total = self._bar.n + total
+            self._bar.total = self._bar.n + n_rounds
+            self._bar.set_description(title, refresh=False)
         elif estimator.verbose:
             from tqdm.auto import tqdm
 
-            self._bar = tqdm(total=total, desc=type(estimator).__name__, unit="round")
+            self._bar = tqdm(total=n_rounds, desc=title, unit="round")
 
-    def release_model(self) -> None:
-        """Drop the reference to a finished run's trainer, so that its rows can be freed."""
+    def end_run(self) -> None:
+        if self._run is not self._fit:
+            self.was_stopped |= self._end(self._run, self._model_so_far)
+        # Without a reference to the trainer, its rows can be freed.
         self._model_so_far = dict
 
     def begin_round(self) -> None:
         if self._fit is not None:
-            self._round = self._fit.subcontext(task_name="round")
+            self._round = self._run.subcontext(task_name="round")
             self._round.call_on_fit_task_begin(**self._at_begin)
 
     def end_round(self, **scores: float) -> None:

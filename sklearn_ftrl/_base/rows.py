@@ -25,6 +25,9 @@ class Dataset(Protocol):
     def collect(self, function: Callable[["Rows"], Any]) -> Iterator[Any]:
         """Yield what a function returns for each batch that has rows."""
 
+    def with_groups(self: SomeDataset, groups: np.ndarray) -> SomeDataset:
+        """Give a group to each of the rows that `collect` sees."""
+
     def split(self: SomeDataset, hold_out: HoldOut) -> tuple[SomeDataset, SomeDataset]:
         """Return training and validation rows."""
 
@@ -43,6 +46,8 @@ class Rows:
     X: Any
     y: np.ndarray
     weights: np.ndarray | None = None
+    # Rows that belong together have the same number: the position of the first of them.
+    groups: np.ndarray | None = None
 
     @cached_property
     def n_rows(self) -> int:
@@ -79,8 +84,11 @@ class Rows:
     def collect(self, function: Callable[["Rows"], Any]) -> Iterator[Any]:
         yield function(self)
 
+    def with_groups(self, groups: np.ndarray) -> "Rows":
+        return replace(self, groups=groups)
+
     def split(self, hold_out: HoldOut) -> tuple["Rows", "Rows"]:
-        is_held_out = hold_out.mask(self.y, self.weights)
+        is_held_out = hold_out.mask(self.y, self.weights, self.groups)
         return self.take(~is_held_out), self.take(is_held_out)
 
     def for_scorer(self, *, is_training: bool) -> "Rows":
@@ -94,3 +102,11 @@ def class_totals(data: Dataset, n_classes: int) -> np.ndarray:
 
 def _count_classes(n_classes: int, rows: Rows) -> np.ndarray:
     return np.bincount(rows.y, rows.weights, n_classes).astype(np.float64)
+
+
+def has_several_groups(data: Dataset) -> bool:
+    """Return whether there are groups enough to hold some out, as there are if none is given."""
+    if not isinstance(data, Rows) or data.groups is None:
+        return True
+    is_counted = slice(None) if data.weights is None else data.weights > 0
+    return bool(np.ptp(data.groups[is_counted]))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sklearn_ftrl._base.metrics import has_several, is_loss, name_metrics
 from sklearn_ftrl._base.progress import Progress
 
 # A scorer is slow, and needs its rows in one place, so it may get samples of these sizes.
@@ -65,19 +66,17 @@ class Trainer(ABC):
         self.stopper = EarlyStopper(estimator.n_iter_no_change, estimator.tol)
         self.n_earlier_rounds: int = estimator.n_iter_ if resumes else 0
         self.n_rounds, self.is_running = 0, True
-        self._scores: list[Scores] = []
-        self._earlier_curves = [
-            getattr(estimator, f"{name}_score_", ()) if resumes else ()
-            for name in Scores._fields
-        ]
+        self.metrics = name_metrics(estimator.scoring)
+        self._scores: dict[str, list[Scores]] = {name: [] for name in self.metrics}
+        self._earlier = dict(vars(estimator)) if resumes else {}
 
     @abstractmethod
     def step(self) -> None:
         """Train for one round."""
 
     @abstractmethod
-    def score(self) -> Scores:
-        """Score the model as it stands."""
+    def score(self, metric: Any, *, decides: bool) -> Scores:
+        """Score the model as it stands. The metric that ``decides`` is asked for first."""
 
     @abstractmethod
     def kept_model(self) -> dict[str, Any]:
@@ -91,10 +90,10 @@ class Trainer(ABC):
     def has_stalled(self) -> bool:
         return self.stopper.has_stalled
 
-    def run(self, max_rounds: int, progress: Progress) -> bool:
+    def run(self, max_rounds: int, progress: Progress, name: str = "fit") -> bool:
         """Add up to ``max_rounds`` rounds; return whether the scores or a callback ended them."""
         self._record()
-        progress.expect(max_rounds, self.fitted_attributes)
+        progress.expect(max_rounds, self.fitted_attributes, name)
         has_stopped = False
         while self.n_rounds < max_rounds and not has_stopped:
             progress.begin_round()
@@ -103,27 +102,47 @@ class Trainer(ABC):
             progress.end_round(**self._record())
             has_stopped = progress.was_stopped or self.has_stalled()
         self.is_running = False
-        progress.release_model()
+        progress.end_run()
         return has_stopped
 
     def _record(self) -> dict[str, float]:
-        """Score a round, and return the scores as a progress bar shows them."""
-        scores = self.score()
-        self._scores.append(scores)
+        """Score a round, and return the first metric as a progress bar shows it."""
+        for place, (name, metric) in enumerate(self.metrics.items()):
+            self._scores[name].append(self.score(metric, decides=place == 0))
+        name, metric = next(iter(self.metrics.items()))
+        scores = self._scores[name][-1]
         self.watch(scores)
         if not self.estimator.verbose:
             return {}
-        name, sign = ("loss", -1) if self.estimator._scores_by_loss() else ("score", 1)
+        name, sign = ("loss", -1) if is_loss(metric) else ("score", 1)
         shown = zip((name, f"validation_{name}"), scores, strict=True)
         return {label: sign * score for label, score in shown if score is not None}
 
     def fitted_attributes(self) -> dict[str, Any]:
         """Return the estimator's attributes, if the fit ended now."""
-        curves = zip(self._earlier_curves, zip(*self._scores, strict=True), strict=True)
-        train, validation = (self._continue_curve(*pair) for pair in curves)
-        return {"train_score_": train, "validation_score_": validation, **self.kept_model()}
+        return self.curves() | self.kept_model()
 
-    def _continue_curve(self, earlier: Any, scores: tuple[float | None, ...]) -> np.ndarray:
+    def curves(self) -> dict[str, Any]:
+        """Return the first metric's scores by round and, if there is a list, those of all."""
+        curves: dict[str, Any] = {}
+        for side, rows in enumerate(Scores._fields):
+            by_name = {
+                name: [both[side] for both in scores]
+                for name, scores in self._scores.items()
+            }
+            earlier = self._earlier.get(f"{rows}_score_", ())
+            curves[f"{rows}_score_"] = self._continue_curve(
+                earlier, next(iter(by_name.values()))
+            )
+            if has_several(self.estimator.scoring):
+                earlier = self._earlier.get(f"{rows}_scores_", {})
+                curves[f"{rows}_scores_"] = {
+                    name: self._continue_curve(earlier.get(name, ()), scores)
+                    for name, scores in by_name.items()
+                }
+        return curves
+
+    def _continue_curve(self, earlier: Any, scores: list[Any]) -> np.ndarray:
         """Append to a warm start's curve. Unscored rounds get NaN, so entry i is round i's."""
         if scores[0] is None:
             return np.empty(0)

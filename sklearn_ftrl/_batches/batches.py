@@ -24,6 +24,7 @@ class Batches(NamedTuple):
 
     source: Source
     sizes: np.ndarray
+    groups: np.ndarray | None = None
 
     @property
     def n_rows(self) -> int:
@@ -35,6 +36,10 @@ class Batches(NamedTuple):
     def collect(self, function: Callable[..., Any], each: Any = None) -> Iterator[Any]:
         return self.source.map(function, each).results()
 
+    def with_groups(self, groups: np.ndarray) -> "Batches":
+        parts = np.split(groups, np.cumsum(self.sizes)[:-1])
+        return self.map(Rows.with_groups, parts)._replace(groups=groups)
+
     def split(self, hold_out: HoldOut) -> tuple["Batches", "Batches"]:
         n_held_out = max(1, int(hold_out.fraction * self.n_rows))
         # Without a cache, the validation rows must fit in memory.
@@ -45,7 +50,7 @@ class Batches(NamedTuple):
         y = np.zeros(self.n_rows, np.int8)
         if hold_out.is_stratified:
             y = np.concatenate(list(self.collect(_copy_labels)))
-        masks = np.split(hold_out.mask(y, None), np.cumsum(self.sizes)[:-1])
+        masks = np.split(hold_out.mask(y, None, self.groups), np.cumsum(self.sizes)[:-1])
         return self._divide(masks, np.array([mask.sum() for mask in masks]))
 
     def set_aside(self, n_rows: int, how: str, seed: int) -> tuple["Batches", "Batches"]:

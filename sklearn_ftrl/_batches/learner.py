@@ -22,6 +22,8 @@ from sklearn_ftrl._tables.summary import SAMPLED_ROLES, LevelSummary, Sample
 
 Self = TypeVar("Self", bound="BatchLearner")
 
+# Signs of dependence are sought in one place, from a few bytes for each row and column.
+MAX_INSPECTED_ROWS = 1 << 20
 # All that the checks of a batch read, beside the parameters.
 INPUT_ATTRIBUTES = (
     "n_features_in_", "feature_names_in_", "classes_", "n_outputs_", "_encoder", "_schema",
@@ -77,6 +79,9 @@ class BatchLearner(TableLearner):
         return Batches(
             source.map(self._reader()._read_batch, sizes), np.array(sizes, np.int64)
         )
+
+    def _may_inspect(self, rows: Dataset) -> bool:
+        return isinstance(rows, Rows) or rows.n_rows <= MAX_INSPECTED_ROWS
 
     def _reader(self: Self) -> Self:
         """Return a copy that can check batches, without the model, to send to workers."""
@@ -153,14 +158,16 @@ def _summarise(targets: Callable[..., Any], with_ranges: bool, rows: Rows) -> Le
 def _draw_sample(
     targets: Callable[..., Any], seed: int, share: float, rows: Rows, first_row: int
 ) -> Sample:
-    return Sample.of(rows.X, targets(rows.y), rows.weights, seed, first_row, share)
+    return Sample.of(
+        rows.X, targets(rows.y), rows.weights, seed, first_row, share, rows.groups
+    )
 
 
 def _add_up(
     targets: Callable[..., Any], plan: EncodingPlan, rows: Rows, first_row: int
 ) -> TableSums:
-    return TableSums.of(plan, rows.X, targets(rows.y), rows.weights, first_row)
+    return TableSums.of(plan, rows.X, targets(rows.y), rows.weights, first_row, rows.groups)
 
 
 def _cross_fit(sums: TableSums, rows: Rows, first_row: int) -> Rows:
-    return replace(rows, X=sums.cross_fit(rows.X, first_row))
+    return replace(rows, X=sums.cross_fit(rows.X, first_row, rows.groups))

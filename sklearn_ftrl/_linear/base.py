@@ -8,8 +8,9 @@ import scipy.sparse as sp
 
 from sklearn_ftrl._base.classifier import Classifier
 from sklearn_ftrl._base.commit import between_updates, updating
-from sklearn_ftrl._base.matrices import as_sparse_output
+from sklearn_ftrl._base.matrices import Matrix, as_sparse_output
 from sklearn_ftrl._base.persistence import require
+from sklearn_ftrl._base.rows import Rows
 from sklearn_ftrl._base.stored_state import (
     MAX_COUNT,
     MAX_SEED,
@@ -19,9 +20,12 @@ from sklearn_ftrl._base.stored_state import (
 from sklearn_ftrl._base.targets import drop_single_column
 from sklearn_ftrl._batches.learner import BatchLearner
 from sklearn_ftrl._linear import prediction
+from sklearn_ftrl._linear.first_rows import FirstRows
+from sklearn_ftrl._linear.scaling import ColumnScaling
 from sklearn_ftrl._linear.state import State
 from sklearn_ftrl._linear.updates import progressive_loss
 from sklearn_ftrl._tables.blocks import one_per_row
+from sklearn_ftrl._tables.numbers import ScaledNumbers
 from sklearn_ftrl._tables.plan import Style
 
 Model = TypeVar("Model", bound="FTRLModel")
@@ -33,6 +37,9 @@ class FTRLModel(BatchLearner):
     _state: State
     # Which of the state's settings predicts.
     _setting: int
+    # What was done to the columns of a matrix, and the rows of a stream that has only just begun.
+    _scaling: ColumnScaling | None = None
+    _first_rows: FirstRows | None = None
     _style = Style(fills_gaps=True, is_sparse=True)
 
     @property
@@ -41,30 +48,44 @@ class FTRLModel(BatchLearner):
         """The weights, derived anew at each reading; sparse after `sparsify`.
 
         Their shape is (1, n_features) for two classes, and (n_classes, n_features) for
-        more. `get_feature_names_out` names the features; a table's numbers keep their units.
+        more. `get_feature_names_out` names the features; numbers keep their units.
         """
         self._require_fitted()
         weights = prediction.coefficients(self._state, self._setting)
-        if self._encoder is None or self._encoder.scaled_numbers is None:
+        if self._number_scaling is None:
             return weights
         unscaled = self._in_column_units()[0].T
         return (
             as_sparse_output(sp.csr_matrix(unscaled)) if sp.issparse(weights) else unscaled
         )
 
+    @property
+    def _number_scaling(self) -> ColumnScaling | ScaledNumbers | None:
+        return self._scaling if self._encoder is None else self._encoder.scaled_numbers
+
+    def _to_features(self, X: Any) -> Matrix:
+        features = super()._to_features(X)
+        return features if self._scaling is None else self._scaling.transform(features)
+
+    def _apply_scorer(
+        self, metric: Any, fitted_attributes: dict[str, Any], rows: Rows
+    ) -> float:
+        # The scorer's rows have been scaled already.
+        return super()._apply_scorer(metric, fitted_attributes | {"_scaling": None}, rows)
+
     def _in_column_units(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the weights and intercepts with the scaling of a table's numbers folded in."""
-        assert self._encoder is not None and self._encoder.scaled_numbers is not None
+        """Return the weights and intercepts with the scaling of the numbers folded in."""
+        assert self._number_scaling is not None
         weights = prediction.weights_of(self._state, self._setting, None)
         intercepts = prediction.intercepts(self._state, self._setting)
-        return self._encoder.scaled_numbers.in_column_units(weights, intercepts)
+        return self._number_scaling.in_column_units(weights, intercepts)
 
     @property
     @between_updates
     def intercept_(self) -> np.ndarray:
         """The intercept: one per class if there are more than two, and otherwise one."""
         self._require_fitted()
-        if self._encoder is None or self._encoder.scaled_numbers is None:
+        if self._number_scaling is None:
             return prediction.intercepts(self._state, self._setting)
         return self._in_column_units()[1]
 
@@ -145,6 +166,7 @@ class FTRLModel(BatchLearner):
         predictor = copy.copy(self)
         predictor._state = seen.compact(np.count_nonzero(weights, 1) > 0)
         predictor._state.is_frozen, predictor._setting = True, 0
+        predictor.__dict__.pop("_first_rows", None)
         return predictor
 
     @property
@@ -152,7 +174,11 @@ class FTRLModel(BatchLearner):
     def expected_value_(self) -> Any:
         """The raw prediction for a row of zeros: a float, or an array with one per class."""
         self._require_fitted()
-        intercepts = prediction.intercepts(self._state, self._setting)
+        intercepts = (
+            self.intercept_
+            if self._encoder is None
+            else prediction.intercepts(self._state, self._setting)
+        )
         return float(intercepts[0]) if len(intercepts) == 1 else intercepts
 
     @between_updates
@@ -173,23 +199,29 @@ class FTRLModel(BatchLearner):
         ndarray of shape (n_samples, n_features) or (n_samples, n_features, n_classes)
             For sparse X, a CSR matrix, or a list with one for each of several classes.
         """
-        X = self._to_features(X)
+        X = super()._to_features(X)
         if self._encoder is not None:
             to_columns = one_per_row(self._encoder.sources[:, 0], self.n_features_in_)
             weights = prediction.weights_of(self._state, self._setting, None)
             parts = [(X @ to_columns.multiply(w[:, None])).toarray() for w in weights.T]
             return drop_single_column(np.stack(parts, axis=2))
         if not sp.issparse(X):
-            values = X[:, :, None] * prediction.weights_of(self._state, self._setting, None)
+            values = X[:, :, None] * self._weights_of(None)
             return drop_single_column(values)
         matrices = [
             sp.csr_matrix((X.data * weights, X.indices.copy(), X.indptr.copy()), X.shape)
-            for weights in prediction.weights_of(self._state, self._setting, X.indices).T
+            for weights in self._weights_of(X.indices).T
         ]
         for matrix in matrices:
             matrix.eliminate_zeros()
         matrices = list(map(as_sparse_output, matrices))
         return matrices[0] if len(matrices) == 1 else matrices
+
+    def _weights_of(self, columns: np.ndarray | None) -> np.ndarray:
+        """Return the weights of some or all columns of a matrix, in the columns' own units."""
+        if self._scaling is None:
+            return prediction.weights_of(self._state, self._setting, columns)
+        return self._in_column_units()[0][slice(None) if columns is None else columns]
 
     def _raw_scores(self, X: Any) -> np.ndarray:
         features = self._to_features(X)
@@ -213,6 +245,16 @@ class FTRLModel(BatchLearner):
             state.n_features == self._check_stored_encoder(),
             "the weights have another width",
         )
+        if self._scaling is not None:
+            scaling = stored_attribute(self, "_scaling", ColumnScaling)
+            require(
+                scaling.n_columns == state.n_features and self._encoder is None,
+                "the scaling has another width",
+            )
+        if self._first_rows is not None:
+            stored_attribute(self, "_first_rows", FirstRows).check(
+                state.n_features, len(getattr(self, "classes_", ()))
+            )
         require(min(state.rule.learning_rate) > 0, "a learning rate is not positive")
         require(
             isinstance(self, Classifier) == (state.loss in ("logistic", "softmax")),

@@ -29,7 +29,7 @@ FIT_PARAMETERS = """\
 scoring : str, callable or None, default="loss"
         What `fit` scores its passes by: the negated loss, a scikit-learn scorer, or
         (None) ``score``.
-    validation_split : {"random", "last"}, default="random"
+    validation_split : {"auto", "random", "last"}, default="auto"
         Which rows are held out. Use ``"last"`` for rows in time order.
     n_iter_no_change : int, default=2
         Early stopping ends `fit` after this many passes that gain no more than `tol`.

@@ -19,9 +19,18 @@ from sklearn_ftrl._base.parameters import (
 from sklearn_ftrl._base.progress import Progress
 from sklearn_ftrl._base.rows import Dataset, Rows
 from sklearn_ftrl._base.threads import count_threads
+from sklearn_ftrl._batches.cache import join_rows
 from sklearn_ftrl._batches.stream import Stream
 from sklearn_ftrl._linear.base import FTRLModel
+from sklearn_ftrl._linear.first_rows import (
+    N_FIRST_ROWS,
+    FirstRows,
+    count_deciding,
+    deciding_rows,
+    head,
+)
 from sklearn_ftrl._linear.passes import Passes
+from sklearn_ftrl._linear.scaling import ColumnScaling
 from sklearn_ftrl._linear.shards import LinearShard
 from sklearn_ftrl._linear.start import FirstRowsSummary, choose_passes, choose_start
 from sklearn_ftrl._linear.state import MIN_LEARNING_RATE, Rule, State
@@ -53,6 +62,7 @@ class FTRLLearner(FTRLModel):
     beta: float
     fit_intercept: bool
     max_iter: Any
+    scale: bool | str
     shuffle: bool
     use_locking: bool
 
@@ -91,8 +101,36 @@ class FTRLLearner(FTRLModel):
         if not isinstance(rows, Rows):
             return super()._split(rows, plan)
         return split_by_weights(
-            rows, self._hold_out_rule(plan.seed).mask(rows.y, rows.weights)
+            rows, self._hold_out_rule(plan).mask(rows.y, rows.weights, rows.groups)
         )
+
+    def _scales(self) -> bool:
+        return is_auto(self.learning_rate) if is_auto(self.scale) else bool(self.scale)
+
+    def _encode(
+        self, train: Dataset, validation: Dataset | None, plan: Plan
+    ) -> tuple[Dataset, Dataset | None]:
+        train, validation = super()._encode(train, validation, plan)
+        self.__dict__.pop("_first_rows", None)
+        if not plan.resumes:
+            self._fit_scaling(train if self.shuffle else deciding_rows(train))
+        if self._scaling is None:
+            return train, validation
+        scale = self._scaling.transform_rows
+        return train.map(scale), validation and validation.map(scale)
+
+    def _fit_scaling(self, data: Dataset) -> None:
+        # An encoder has scaled a table's numbers already.
+        is_needed = self._scales() and self._encoder is None and data.n_rows > 0
+        self._scaling = (
+            ColumnScaling.fit(data, self.n_features_in_, may_centre=self.fit_intercept)
+            if is_needed
+            else None
+        )
+
+    def _chosen_parameters(self, plan: Plan) -> dict[str, Any]:
+        chosen = {"learning_rate": self.learning_rate_, "scale": self._scales()}
+        return super()._chosen_parameters(plan) | chosen
 
     def _train(
         self, train: Dataset, validation: Dataset | None, plan: Plan, progress: Progress
@@ -102,6 +140,7 @@ class FTRLLearner(FTRLModel):
         state = state or self._start(self._summarise(train, passes, options), plan)
         trainer = LinearTrainer(self, state, passes, options, (train, validation), plan)
         trainer.run(self._count_passes(passes), progress)
+        self._note_choices({"max_iter": self._count_passes(passes)})
         self._adopt(trainer)
 
     def _schedule(self, data: Dataset, seed: int) -> Passes:
@@ -115,6 +154,8 @@ class FTRLLearner(FTRLModel):
     def _summarise(
         self, data: Dataset, passes: Passes, options: Options
     ) -> FirstRowsSummary:
+        if self._scales() and not self.shuffle:
+            return FirstRowsSummary.of_stream(deciding_rows(data), options.class_factors)
         loss = None if isinstance(data, Rows) else self._loss_and_outputs()[0]
         summaries = passes.shards.ask(LinearShard.summarise, options.class_factors, loss)
         # Rows in a given order start from the first row alone, however they are batched.
@@ -148,30 +189,76 @@ class FTRLLearner(FTRLModel):
         rows = self._read_rows(X, y, sample_weight, reset=False, may_be_empty=True)
         if isinstance(rows.X, Table):
             rows = self._encode_batch(rows)
-        schedule, options = InOrder(rows.X, rows.y, rows.weights), self._options(None)
-        block_rows = None
-        resumed = None if is_first else self._resume()
-        if resumed is None or not resumed.n_visits:
-            seed = draw_seed(self.random_state) if is_first else self._seed
-            summary = FirstRowsSummary.of(schedule, options.class_factors)
-            state = self._start(summary, Plan(rows, seed, resumes=False, stops_early=False))
+        options, resumed = self._options(None), None if is_first else self._resume()
+        if resumed is not None and resumed.rule != self._state.rule:
+            self.__dict__.pop("_first_rows", None)  # They were learned under another rule.
+        seed = draw_seed(self.random_state) if is_first else self._seed
+        plan = Plan(rows, seed, resumes=False, stops_early=False)
+        is_new = resumed is None or not resumed.n_visits
+        if self._scales() and (is_new or self._first_rows is not None):
+            self._learn_first_rows(rows, resumed, options, plan)
+        elif resumed is None or is_new:
+            summary = FirstRowsSummary.of(
+                InOrder(rows.X, rows.y, rows.weights), options.class_factors
+            )
+            self._scaling = None
+            self._learn_rows(self._start(summary, plan), rows, options)
         elif (
             resumed.can_learn_in_place
             and count_work(rows.X, resumed.cells.shape[2]) <= IN_PLACE_WORK
         ):
             # Ctrl-C cannot take these updates back, so their rule and counters must be in
             # the very state that the estimator holds.
-            state, block_rows = self._state, len(rows.y)
-            if resumed is not state:
-                state.change_rule(resumed.rule)
+            if resumed is not self._state:
+                self._state.change_rule(resumed.rule)
+            self._learn_rows(self._state, rows, options, block_rows=len(rows.y))
         else:
-            state = resumed.copy()
-        learn_pass(state, schedule, options, is_fresh=True, block_rows=block_rows)
-        self._state = state
+            self._learn_rows(resumed.copy(), rows, options)
         if is_first:
             self._setting, self.n_iter_ = 0, 1
             self.train_score_, self.validation_score_ = np.empty(0), np.empty(0)
         self._after_batch()
+
+    def _learn_rows(
+        self, state: State, rows: Rows, options: Options, block_rows: int | None = None
+    ) -> None:
+        X = rows.X if self._scaling is None else self._scaling.transform(rows.X)
+        learn_pass(
+            state,
+            InOrder(X, rows.y, rows.weights),
+            options,
+            is_fresh=True,
+            block_rows=block_rows,
+        )
+        self._state = state
+
+    def _learn_first_rows(
+        self, rows: Rows, resumed: State | None, options: Options, plan: Plan
+    ) -> None:
+        """Learn a batch, after choosing the start again if the stream has doubled in length."""
+        earlier = (
+            [] if self._first_rows is None else [self._first_rows.to_rows(self._n_features)]
+        )
+        n_earlier = sum(len(part.y) for part in earlier)
+        known = join_rows([*earlier, head(rows, N_FIRST_ROWS - n_earlier)])
+        n_deciding = count_deciding(len(known.y))
+        if resumed is not None and n_deciding == count_deciding(n_earlier):
+            state = resumed.copy()
+        else:
+            deciding = head(known, n_deciding)
+            self._fit_scaling(deciding)
+            scaled = (
+                deciding
+                if self._scaling is None
+                else self._scaling.transform_rows(deciding)
+            )
+            state = self._start(
+                FirstRowsSummary.of_stream(scaled, options.class_factors), plan
+            )
+            for part in earlier:
+                self._learn_rows(state, part, options)
+        self._learn_rows(state, rows, options)
+        self._first_rows = FirstRows.of(known) if 0 < n_deciding < N_FIRST_ROWS else None
 
     def _encode_batch(self, rows: Rows) -> Rows:
         """Encode a table of a stream, after making room for its new levels and words."""
@@ -191,9 +278,15 @@ class FTRLLearner(FTRLModel):
         self._encoder, places = grow(self._encoder, rows.without_zero_weights().X)
         if places is not None:
             self._state = self._state.widen(places, self._n_features)
+            if self._first_rows is not None:
+                self._first_rows = replace(
+                    self._first_rows, indices=places[self._first_rows.indices]
+                )
         return replace(rows, X=self._encoder.transform(rows.X, checks_levels=True))
 
     def _after_batch(self) -> None:
+        rate = self._state.rule.learning_rate[self._setting]
+        self._note_choices({"learning_rate": rate, "scale": self._scales()})
         self._warn_of_divergence(progressive_loss(self._state), self._setting)
 
     def _check_parameters(self) -> None:
@@ -201,6 +294,8 @@ class FTRLLearner(FTRLModel):
         self._rule(auto_rate=1.0)
         if not is_auto(self.max_iter):
             check_integer("max_iter, unless 'auto',", self.max_iter, at_least=1)
+        if not is_auto(self.scale):
+            check_flag("scale, unless 'auto',", self.scale)
         check_flag("shuffle", self.shuffle)
         check_flag("use_locking", self.use_locking)
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from sklearn_ftrl._base.commit import between_updates
 from sklearn_ftrl._base.learner import Plan
-from sklearn_ftrl._base.parameters import check_integer, draw_seed, is_auto
+from sklearn_ftrl._base.parameters import check_integer, is_auto
 from sklearn_ftrl._base.persistence import require
 from sklearn_ftrl._base.pooling import hash_pairs
 from sklearn_ftrl._base.progress import Progress
-from sklearn_ftrl._base.rows import Dataset, Rows
+from sklearn_ftrl._base.rows import Dataset, Rows, has_several_groups
 from sklearn_ftrl._base.stored_state import require_count, stored_attribute
 from sklearn_ftrl._batches.learner import INPUT_ATTRIBUTES
 from sklearn_ftrl._linear import docs as shared
@@ -92,6 +92,7 @@ class FTRLClassifierCV(BaseFTRLClassifier):
         l2_shrinkage: float = 0.0,
         beta: float = 0.1,
         fit_intercept: bool = True,
+        scale: bool | str = "auto",
         max_iter: int | str = "auto",
         shuffle: bool = True,
         class_weight: Any = None,
@@ -99,7 +100,7 @@ class FTRLClassifierCV(BaseFTRLClassifier):
         early_stopping: bool | str = "auto",
         scoring: Any = "loss",
         validation_fraction: float = 0.2,
-        validation_split: str = "random",
+        validation_split: str = "auto",
         n_iter_no_change: int = 2,
         tol: float = 1e-7,
         warm_start: bool = False,
@@ -131,11 +132,13 @@ class FTRLClassifierCV(BaseFTRLClassifier):
                 f"Only the winner, candidate {self.best_index_}, was kept. For another, "
                 "fit FTRLClassifier with its parameters from candidates_."
             )
-        model = FTRLClassifier(**{**self.get_params(), **self.candidates_[index]})
+        model = FTRLClassifier(
+            **{**self.get_params(), **self.candidates_[index], "scale": self._scales()}
+        )
         model._state = self._state.select(index if self._holds_all_candidates() else 0)
         model._setting = 0
         model.train_score_, model.validation_score_ = np.empty(0), np.empty(0)
-        for name in (*INPUT_ATTRIBUTES, "n_iter_"):
+        for name in (*INPUT_ATTRIBUTES, "n_iter_", "_scaling"):
             if name in vars(self):
                 setattr(model, name, getattr(self, name))
         return model
@@ -144,8 +147,23 @@ class FTRLClassifierCV(BaseFTRLClassifier):
         if resumes and self._state.n_visits:
             return super()._plan(rows, resumes=True, has_validation=has_validation)
         # Without validation rows, `_train` decides whether to hold some out.
-        seed = draw_seed(self.random_state)
-        return Plan(rows, seed, resumes=False, stops_early=has_validation)
+        plan = super()._plan(rows, resumes=False, has_validation=has_validation)
+        return plan._replace(stops_early=has_validation)
+
+    def _holds_out(self, plan: Plan) -> bool:
+        return plan.stops_early or not plan.resumes
+
+    def _chosen_parameters(self, plan: Plan) -> dict[str, Any]:
+        """The search is repeated with its rates written out; `best_params_` has its winner."""
+        rates = list(
+            dict.fromkeys(candidate["learning_rate"] for candidate in self.candidates_)
+        )
+        chosen = super()._chosen_parameters(plan) | {"learning_rate": rates}
+        return (
+            chosen
+            if plan.resumes
+            else {name: chosen[name] for name in chosen if name != "early_stopping"}
+        )
 
     def _train(
         self, train: Dataset, validation: Dataset | None, plan: Plan, progress: Progress
@@ -163,6 +181,9 @@ class FTRLClassifierCV(BaseFTRLClassifier):
         state = self._start(summary, plan)
         trainer = LinearTrainer(self, state, searched, options, (train, validation), plan)
         trainer.run(self._count_passes(whole), progress)
+        self._note_choices(
+            {"max_iter": self._count_passes(whole), "early_stopping": stops_early}
+        )
         if plan.refits:
             trainer.kept = _retrain(trainer.kept, whole, options)
         elif validation is not None and not stops_early:
@@ -181,7 +202,14 @@ class FTRLClassifierCV(BaseFTRLClassifier):
 
     def _split(self, rows: Dataset, plan: Plan) -> tuple[Dataset, Dataset | None]:
         """Hold out rows by their content, so that weights remain repeats."""
-        if plan.resumes or self.validation_split == "last" or not isinstance(rows, Rows):
+        if not has_several_groups(rows):
+            return rows, None
+        if (
+            plan.resumes
+            or plan.split == "last"
+            or not isinstance(rows, Rows)
+            or rows.groups is not None
+        ):
             return super()._split(rows, plan)
         # Equal rows stay together even if their labels differ: training on one biases the other.
         hashes = hash_pairs(rows.X, np.zeros(len(rows.y), dtype=np.int8), plan.seed + 1)

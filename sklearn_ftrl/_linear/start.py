@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sklearn_ftrl._base.rows import Rows
 from sklearn_ftrl._kernels import ftrl_rows
-from sklearn_ftrl._linear.visits import Schedule, Shuffled, Visits
+from sklearn_ftrl._linear.visits import InOrder, Schedule, Shuffled, Visits
 
 # The automatic learning rate for rows of length 1.
 UNIT_RATE = 0.5
@@ -13,6 +14,8 @@ UNIT_RATE = 0.5
 SPREAD_SHARE = 0.5
 # Enough random rows to tell the mean length of all.
 SAMPLE_ROWS = 1024
+# With fewer of a stream's rows, it starts from zero.
+MIN_ROWS_FOR_A_CONSTANT = 16
 # The automatic number of passes is the least, within bounds, that makes this many visits.
 MIN_VISITS, MIN_PASSES, MAX_PASSES = 5000, 5, 100
 
@@ -32,6 +35,24 @@ class FirstRowsSummary(NamedTuple):
         with np.errstate(over="ignore", invalid="ignore"):
             length = _mean_length(schedule, preview) if len(preview.rows) else 0.0
         return cls(preview.targets, preview.weights, length, isinstance(schedule, Shuffled))
+
+    @classmethod
+    def of_stream(cls, rows: Rows, class_factors: np.ndarray | None) -> "FirstRowsSummary":
+        """Summarise a stream's deciding rows, of which an odd one must not matter."""
+        if not len(rows.y):
+            return cls(np.empty(0), np.empty(0), 0.0, sees_all_rows=False)
+        schedule = InOrder(rows.X, rows.y, rows.weights)
+        visits = next(schedule.blocks(0, len(rows.y), is_fresh=True)).weigh_classes(
+            class_factors
+        )
+        lengths = np.zeros(max(1, len(visits.rows)))
+        ftrl_rows.measure_norms(schedule.reader, visits.rows, lengths[: len(visits.rows)])
+        return cls(
+            visits.targets,
+            visits.weights,
+            float(np.median(lengths)),
+            len(rows.y) >= MIN_ROWS_FOR_A_CONSTANT,
+        )
 
     def condensed(self, loss: str) -> "FirstRowsSummary":
         """Shrink the targets to one for each class, or to two of the same mean and spread."""
@@ -60,7 +81,7 @@ def choose_start(
 ) -> tuple[np.ndarray, float]:
     """Return the scores before any learning, and the value of ``learning_rate="auto"``.
 
-    Shuffled rows start at their best constant, and a stream at zero. A step moves a row's
+    Rows start at their best constant, unless only a stream's first is known. A step moves a row's
     score in proportion to the row's length, so the rate is divided by that length. Under
     squared error a score has the target's units, so the rate has them too.
     """

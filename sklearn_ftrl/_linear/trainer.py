@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sklearn_ftrl._base.learner import Plan
+from sklearn_ftrl._base.metrics import is_loss
 from sklearn_ftrl._base.rows import Dataset, Rows
 from sklearn_ftrl._base.trainer import Scores, Trainer, beats
 from sklearn_ftrl._linear.passes import Passes
@@ -60,46 +61,62 @@ class LinearTrainer(Trainer):
         resumes = state.n_visits > 0
         super().__init__(estimator, resumes=resumes, stops_early=plan.stops_early)
         self.state, self._passes, self._options = state, passes, options
-        train, validation = scored
-        self._train: Passes | Rows = passes
-        self._validation: Passes | Rows | None = None
-        if not estimator._scores_by_loss():
-            self._train = _rows_for_scorer(train, is_training=True)
-            if validation is not None:
-                self._validation = _rows_for_scorer(validation, is_training=False)
-        elif validation is not None:
-            self._validation = Passes.of(validation, None, estimator.n_jobs)
+        # The training and any validation rows: for the loss, and for scorers.
+        self._passes_of: list[Passes | None] = [passes, None]
+        self._rows_of: list[Rows | None] = [None, None]
+        self._has_validation = scored[1] is not None
+        if scored[1] is not None and any(map(is_loss, self.metrics.values())):
+            self._passes_of[1] = Passes.of(scored[1], None, estimator.n_jobs)
+        for side, data in enumerate(() if estimator._scores_by_loss() else scored):
+            self._rows_of[side] = (
+                None if data is None else _rows_for_scorer(data, is_training=side == 0)
+            )
         self._loss: PassLoss | None = None
 
     def step(self) -> None:
         self._loss = self._passes.make_pass(self.state, self._options)
 
-    def score(self) -> Scores:
-        progressive, validation = progressive_loss(self.state), self._validation
-        scores = -progressive.by_setting if validation is None else self._score(validation)
-        best, loss = pick_best(scores), self._loss or progressive
-        latest = Checkpoint(self.state, self.n_rounds, best, scores, loss)
+    def score(self, metric: Any, *, decides: bool) -> Scores:
+        validation = self._score(metric, 1) if self._has_validation else None
+        if decides:
+            self._keep(validation)
+        # A pass has measured its own loss, so the rows need not be read again.
+        train = (
+            -self._loss.by_setting
+            if self._loss and is_loss(metric)
+            else self._score(metric, 0)
+        )
+        return Scores(
+            train[self._best], None if validation is None else float(validation[self._best])
+        )
+
+    def _keep(self, validation_scores: np.ndarray | None) -> None:
+        progressive = progressive_loss(self.state)
+        scores = -progressive.by_setting if validation_scores is None else validation_scores
+        self._best = pick_best(scores)
+        latest = Checkpoint(
+            self.state, self.n_rounds, self._best, scores, self._loss or progressive
+        )
         if not self.stops_early or self.n_rounds == 0:
             self.kept = latest
         # The untrained model is never kept, though it may tie on a score.
         elif self.n_rounds == 1 or beats(latest.score, self.kept.score):
             self.kept = latest.detach()
-        # A pass has measured its own loss, so the rows need not be read again.
-        if self._loss is not None and self._train is self._passes:
-            train_scores = -self._loss.by_setting
-        else:
-            train_scores = self._score(self._train)
-        return Scores(train_scores[best], None if validation is None else latest.score)
 
-    def _score(self, rows: Passes | Rows) -> np.ndarray:
-        """Return each setting's score."""
-        if isinstance(rows, Passes):
-            return -rows.mean_losses(self.state, self._options.class_factors)
+    def _score(self, metric: Any, side: int) -> np.ndarray:
+        """Return each setting's score on the training (0) or validation (1) rows."""
+        if is_loss(metric) and (passes := self._passes_of[side]):
+            return -passes.mean_losses(self.state, self._options.class_factors)
         models = [
             {"_state": self.state, "_setting": setting, "n_iter_": self.state.n_passes}
             for setting in range(self.state.n_settings)
         ]
-        return np.array([self.estimator._apply_scorer(model, rows) for model in models])
+        return np.array(
+            [
+                self.estimator._apply_scorer(metric, model, self._rows_of[side])
+                for model in models
+            ]
+        )
 
     def kept_model(self) -> dict[str, Any]:
         # A callback's model must not change with the passes to come.

@@ -73,7 +73,7 @@ class RpropClassifier(Classifier, RpropLearner):
         early_stopping: bool | str = "auto",
         scoring: Any = "loss",
         validation_fraction: float = 0.1,
-        validation_split: str = "random",
+        validation_split: str = "auto",
         warm_start: bool = False,
         n_jobs: int | None = None,
         random_state: Any = 0,

@@ -38,11 +38,15 @@ def draw_parameters(
     random = np.random.RandomState(seed)
     parameters = np.zeros(architecture.n_parameters)
     *hidden, (_, output_biases) = architecture.layers(parameters)
+    # The logistic function has a quarter of the others' slope, and would start out linear.
+    gain = 4.0 if architecture.activation == "logistic" else 1.0
     fan_in = max(1.0, entries_per_row)
     # Without inputs the priors are already the best model, and nothing should move.
     for weights, biases in hidden if architecture.widths[0] else []:
-        weights[:] = random.normal(0, START_GAIN / math.sqrt(fan_in), weights.shape)
-        biases[:] = random.normal(0, START_BIAS, biases.shape)
+        weights[:] = random.normal(0, gain * START_GAIN / math.sqrt(fan_in), weights.shape)
+        biases[:] = random.normal(0, gain * START_BIAS, biases.shape)
+        if gain > 1 and weights is not hidden[0][0]:
+            biases -= weights.sum(axis=0) / 2  # Its inputs are about ½, not 0.
         fan_in = len(biases)
     output_biases[:] = priors
     return parameters

@@ -33,7 +33,7 @@ activation : {"relu", "tanh", "logistic", "identity"}, default="relu"
         slowly, any scikit-learn scorer or (None) ``score``.
     validation_fraction : float, default=0.1
         The share of rows held out when stopping early without ``X_val``.
-    validation_split : {"random", "last"}, default="random"
+    validation_split : {"auto", "random", "last"}, default="auto"
         Which rows those are.
     warm_start : bool, default=False
         Go on from the last fit, with its weights, step sizes and scaling.

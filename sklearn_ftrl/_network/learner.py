@@ -10,11 +10,14 @@ from typing import Any, TypeVar
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from sklearn_ftrl._base.commit import shallow_copy
 from sklearn_ftrl._base.learner import Plan
+from sklearn_ftrl._base.metrics import is_loss
+from sklearn_ftrl._base.moments import Moments
 from sklearn_ftrl._base.parameters import check_choice, check_integer, check_real, is_auto
 from sklearn_ftrl._base.persistence import require
 from sklearn_ftrl._base.progress import Progress
-from sklearn_ftrl._base.rows import Dataset, Rows
+from sklearn_ftrl._base.rows import Dataset, Rows, has_several_groups
 from sklearn_ftrl._base.stored_state import MAX_SEED, require_count, stored_attribute
 from sklearn_ftrl._base.threads import count_threads
 from sklearn_ftrl._batches.batches import to_shards
@@ -22,6 +25,7 @@ from sklearn_ftrl._batches.cache import Cache
 from sklearn_ftrl._batches.learner import BatchLearner
 from sklearn_ftrl._batches.shards import Shards
 from sklearn_ftrl._batches.stream import Stream
+from sklearn_ftrl._network import search
 from sklearn_ftrl._network.architecture import ACTIVATIONS, Architecture
 from sklearn_ftrl._network.blas import serial_blas
 from sklearn_ftrl._network.descent import (
@@ -33,7 +37,7 @@ from sklearn_ftrl._network.descent import (
 from sklearn_ftrl._network.model import Network
 from sklearn_ftrl._network.passes import Loss
 from sklearn_ftrl._network.rprop import RpropRule, check_rule
-from sklearn_ftrl._network.scaling import InputScaling, Moments, TargetScaling
+from sklearn_ftrl._network.scaling import InputScaling, TargetScaling
 from sklearn_ftrl._network.shard import NetworkShard
 from sklearn_ftrl._network.trainer import NetworkTrainer, Scorer
 
@@ -133,10 +137,56 @@ class RpropLearner(BatchLearner):
     def _rule(self) -> RpropRule:
         return check_rule({name: getattr(self, name) for name in RpropRule._fields})
 
+    def _holds_out(self, plan: Plan) -> bool:
+        return plan.stops_early or self._searches(plan.rows)
+
+    def _searches(self, rows: Dataset) -> bool:
+        """Return whether held-out rows choose the penalty and the length, if none are given."""
+        is_free = (
+            is_auto(self.alpha) and is_auto(self.early_stopping) and not self.warm_start
+        )
+        return is_free and rows.n_rows >= search.MIN_ROWS and has_several_groups(rows)
+
+    def _plan(self, rows: Dataset, *, resumes: bool, has_validation: bool) -> Plan:
+        plan = super()._plan(rows, resumes=resumes, has_validation=has_validation)
+        return plan._replace(stops_early=has_validation) if self._searches(rows) else plan
+
     def _train(
         self, train: Dataset, validation: Dataset | None, plan: Plan, progress: Progress
     ) -> None:
-        self._seed = plan.seed
+        self._seed, strength, max_iter, curves = plan.seed, None, self.max_iter, {}
+        if validation is None and self._searches(plan.rows):
+            folds = search.split_folds(train, self._hold_out_rule(plan))
+            if folds:
+                strength, n_iter, curves = search.choose(partial(self._try, plan), folds)
+                max_iter = self.params_["max_iter"] = n_iter
+        trainer = self._make_trainer(train, validation, plan, strength)
+        with serial_blas(is_pass=False):
+            has_stopped = trainer.run(max_iter, progress)
+        self.__dict__.update(trainer.fitted_attributes() | curves)
+        self._note_choices({"alpha": self.alpha_})
+        if not has_stopped and max_iter == self.max_iter:
+            warnings.warn(
+                f"Rprop was still improving after max_iter={self.max_iter} iterations. "
+                "The model is usable; raise max_iter to train it further.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+
+    def _try(
+        self, plan: Plan, strength: float, fold: tuple[Dataset, Dataset]
+    ) -> dict[str, Any]:
+        """Return the curves of a copy that is trained on a fold."""
+        trial = shallow_copy(self)
+        trial.n_iter_no_change *= search.PATIENCE_FACTOR
+        trainer = trial._make_trainer(*fold, plan._replace(stops_early=True), strength)
+        with serial_blas(is_pass=False):
+            trainer.run(self.max_iter, Progress.silent())
+        return trainer.curves()
+
+    def _make_trainer(
+        self, train: Dataset, validation: Dataset | None, plan: Plan, strength: float | None
+    ) -> NetworkTrainer:
         shards = self._to_shards(train)
         factors = self._class_factors(shards)
         shards.tell(NetworkShard.weigh_classes, factors)
@@ -147,23 +197,13 @@ class RpropLearner(BatchLearner):
             targets = self._describe_targets(shards, is_in_memory=isinstance(train, Rows))
             self._start(moments, *targets)
         self._standardise(shards)
-        trainer = NetworkTrainer(
+        return NetworkTrainer(
             self,
-            self._descend(partial(_sum_gradients, shards), moments),
-            None if self._scores_by_loss() else self._scorer(train, is_training=True),
+            self._descend(partial(_sum_gradients, shards), moments, strength),
+            self._scorer(train, is_training=True),
             None if validation is None else self._validation_scorer(validation, factors),
             plan,
         )
-        with serial_blas(is_pass=False):
-            has_stopped = trainer.run(self.max_iter, progress)
-        self.__dict__.update(trainer.fitted_attributes())
-        if not has_stopped:
-            warnings.warn(
-                f"Rprop was still improving after max_iter={self.max_iter} iterations. "
-                "The model is usable; raise max_iter to train it further.",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
 
     def _to_shards(self, data: Dataset) -> Shards[NetworkShard]:
         seed = self._seed if isinstance(data, Rows) else None
@@ -204,33 +244,45 @@ class RpropLearner(BatchLearner):
                 stacklevel=2,
             )
 
-    def _descend(self, loss_and_gradient: LossAndGradient, moments: Moments) -> Descent:
-        architecture = self._network.architecture
-        if is_auto(self.alpha):
-            # Tiny data, or weights that sum to 1, must not end in a constant model.
+    def _descend(
+        self, loss_and_gradient: LossAndGradient, moments: Moments, strength: float | None
+    ) -> Descent:
+        """``strength`` is alpha for rows of weight 1, if a search has chosen it."""
+        architecture, weight = self._network.architecture, moments.total_weight
+        # Tiny data, or weights that sum to 1, must not end in a constant model.
+        if strength is not None:
+            self.alpha_ = strength * min(1.0, weight / moments.n_rows)
+        elif is_auto(self.alpha):
             strength = 1.0 if architecture.is_linear_model else 5.0
-            penalty = min(strength / max(moments.total_weight, moments.n_rows), 0.01)
-            self.alpha_ = penalty * moments.total_weight
+            self.alpha_ = min(strength / max(weight, moments.n_rows), 0.01) * weight
         else:
             self.alpha_ = float(self.alpha)
-            penalty = self.alpha_ / moments.total_weight
         return Descent(
-            loss_and_gradient, architecture, penalty, self._rule(), self._checkpoint
+            loss_and_gradient,
+            architecture,
+            self.alpha_ / weight,
+            self._rule(),
+            self._checkpoint,
         )
 
     def _scorer(self, data: Dataset, *, is_training: bool) -> Scorer:
-        rows = data.for_scorer(is_training=is_training)
-        return lambda parameters: self._apply_scorer(
-            {"_network": replace(self._network, parameters=parameters)}, rows
+        rows: Any = (
+            None if self._scores_by_loss() else data.for_scorer(is_training=is_training)
+        )
+        return lambda metric, parameters: self._apply_scorer(
+            metric, {"_network": replace(self._network, parameters=parameters)}, rows
         )
 
     def _validation_scorer(self, data: Dataset, factors: np.ndarray | None) -> Scorer:
-        if not self._scores_by_loss():
-            return self._scorer(data, is_training=False)
+        scorer = self._scorer(data, is_training=False)
+        if not any(map(is_loss, self._metrics().values())):
+            return scorer
         shards = self._to_shards(data)
         shards.tell(NetworkShard.weigh_classes, factors)
         self._standardise(shards)
-        return partial(_negative_loss, shards)
+        return lambda metric, point: (
+            _negative_loss(shards, point) if is_loss(metric) else scorer(metric, point)
+        )
 
     def _check_stored_model(self) -> int:
         network = stored_attribute(self, "_network", Network)

@@ -6,15 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from sklearn_ftrl._base.matrices import Matrix
+from sklearn_ftrl._base.moments import PIECE_ENTRIES, pieces
 from sklearn_ftrl._network.architecture import Architecture
 from sklearn_ftrl._network.passes import Batch, compute_outputs, count_products
-from sklearn_ftrl._network.scaling import (
-    PIECE_ENTRIES,
-    InputScaling,
-    TargetScaling,
-    check_vector,
-    pieces,
-)
+from sklearn_ftrl._network.scaling import InputScaling, TargetScaling, check_vector
 
 # One kernel call does at most this many forward multiplications, so Ctrl-C acts soon.
 PIECE_PRODUCTS = 2**30

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_ftrl._base.learner import Plan
+from sklearn_ftrl._base.moments import Moments
 from sklearn_ftrl._base.parameters import check_choice, check_real, is_auto
 from sklearn_ftrl._base.quantiles.sketch import QuantileSketch
 from sklearn_ftrl._base.regressor import Regressor
@@ -12,7 +14,7 @@ from sklearn_ftrl._batches.shards import Shards
 from sklearn_ftrl._network.docs import SHARED_DOC
 from sklearn_ftrl._network.learner import RpropLearner
 from sklearn_ftrl._network.passes import Loss
-from sklearn_ftrl._network.scaling import DECILES, Moments, TargetScaling
+from sklearn_ftrl._network.scaling import DECILES, TargetScaling
 from sklearn_ftrl._network.shard import NetworkShard
 
 LOSSES = ("squared_error", "absolute_error", "huber", "quantile")
@@ -80,7 +82,7 @@ class RpropRegressor(Regressor, RpropLearner):
         early_stopping: bool | str = "auto",
         scoring: Any = "loss",
         validation_fraction: float = 0.1,
-        validation_split: str = "random",
+        validation_split: str = "auto",
         warm_start: bool = False,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -107,6 +109,16 @@ class RpropRegressor(Regressor, RpropLearner):
             sketches = [reduce(QuantileSketch.merge, parts) for parts in by_output]
             scaling = scaling.made_robust([sketch.quantile(DECILES) for sketch in sketches])
         return scaling, np.zeros(self.n_outputs_)
+
+    def _chosen_parameters(self, plan: Plan) -> dict[str, Any]:
+        chosen, scales = (
+            super()._chosen_parameters(plan),
+            self._network.target_scaling.scales,
+        )
+        # With several outputs each has its own threshold, which no one number can set.
+        if self.loss == "huber" and len(scales) == 1:
+            chosen["huber_delta"] = AUTO_HUBER_DELTA * float(scales[0])
+        return chosen
 
     def _network_loss(self) -> Loss:
         scales = self._network.target_scaling.scales

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from sklearn_ftrl._base.memory import copy_with
+from sklearn_ftrl._base.moments import Moments, measure
 from sklearn_ftrl._base.pooling import pool_rows
 from sklearn_ftrl._base.quantiles.sketch import QuantileSketch
 from sklearn_ftrl._base.rows import Rows
 from sklearn_ftrl._batches.shards import Site
 from sklearn_ftrl._network.model import Network
 from sklearn_ftrl._network.passes import Batch, Loss, sum_loss, sum_loss_and_gradient
-from sklearn_ftrl._network.scaling import Inputs, Moments, find_deciles, measure
+from sklearn_ftrl._network.scaling import Inputs, find_deciles
 
 
 class NetworkShard:

@@ -8,24 +8,22 @@ from typing import Any
 import numpy as np
 
 from sklearn_ftrl._base.learner import Plan
+from sklearn_ftrl._base.metrics import is_loss
 from sklearn_ftrl._base.trainer import Scores, Trainer, beats
 from sklearn_ftrl._network.descent import Descent
 
-# From parameters to a score; higher is better.
-Scorer = Callable[[np.ndarray], float]
+# From a metric and parameters to a score; higher is better.
+Scorer = Callable[[Any, np.ndarray], float]
 
 
 class NetworkTrainer(Trainer):
-    """Keeps the best parameters: by validation score if stopping early, else by objective.
-
-    Without ``score_train``, the loss scores the training rows.
-    """
+    """Keeps the best parameters: by validation score if stopping early, else by objective."""
 
     def __init__(
         self,
         estimator: Any,
         descent: Descent,
-        score_train: Scorer | None,
+        score_train: Scorer,
         score_validation: Scorer | None,
         plan: Plan,
     ) -> None:
@@ -37,7 +35,9 @@ class NetworkTrainer(Trainer):
         self._score_to_beat = -math.inf
         if not np.array_equal(self._best, descent.parameters):
             if plan.stops_early and score_validation is not None:
-                self._score_to_beat = score_validation(self._best)
+                self._score_to_beat = score_validation(
+                    next(iter(self.metrics.values())), self._best
+                )
             else:
                 self._score_to_beat = -descent.evaluate(self._best)[1]
 
@@ -45,12 +45,11 @@ class NetworkTrainer(Trainer):
         self._descent.step()
         self._objectives.append(self._descent.objective)
 
-    def score(self) -> Scores:
-        train, validation = self._score_train, self._score_validation
-        point = self._descent.parameters
+    def score(self, metric: Any, *, decides: bool) -> Scores:
+        point, validation = self._descent.parameters, self._score_validation
         return Scores(
-            -self._descent.loss if train is None else train(point),
-            None if validation is None else validation(point),
+            -self._descent.loss if is_loss(metric) else self._score_train(metric, point),
+            None if validation is None else validation(metric, point),
         )
 
     def watch(self, scores: Scores) -> None:

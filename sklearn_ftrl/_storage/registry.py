@@ -3,8 +3,10 @@
 from sklearn_ftrl._base.quantiles.sketch import QuantileSketch
 from sklearn_ftrl._base.quantiles.summary import Sketch, Summary
 from sklearn_ftrl._linear.classifier import FTRLClassifier
+from sklearn_ftrl._linear.first_rows import FirstRows
 from sklearn_ftrl._linear.proximal import FTRLProximal
 from sklearn_ftrl._linear.regressor import FTRLRegressor
+from sklearn_ftrl._linear.scaling import ColumnScaling
 from sklearn_ftrl._linear.search import FTRLClassifierCV
 from sklearn_ftrl._linear.state import Rule, State
 from sklearn_ftrl._network.architecture import Architecture
@@ -16,6 +18,7 @@ from sklearn_ftrl._network.rprop import RpropState
 from sklearn_ftrl._network.scaling import InputScaling, TargetScaling
 from sklearn_ftrl._tables.calendar import Calendar
 from sklearn_ftrl._tables.categories import Lookup
+from sklearn_ftrl._tables.crosses import Crosses
 from sklearn_ftrl._tables.encoder import TableEncoder
 from sklearn_ftrl._tables.hashing.field_hasher import FieldHasher
 from sklearn_ftrl._tables.indicators import Indicators
@@ -46,6 +49,8 @@ MODELS: dict[str, type] = {
 # The dataclasses of fitted state.
 PARTS: dict[str, type] = {
     "forest": Forest,
+    "ftrl_column_scaling": ColumnScaling,
+    "ftrl_first_rows": FirstRows,
     "ftrl_rule": Rule,
     "ftrl_state": State,
     "network": Network,
@@ -57,6 +62,7 @@ PARTS: dict[str, type] = {
     "sketch": Sketch,
     "sketch_summary": Summary,
     "table_calendar": Calendar,
+    "table_crosses": Crosses,
     "table_indicators": Indicators,
     "table_scaled_numbers": ScaledNumbers,
     "table_text_scores": TextScores,

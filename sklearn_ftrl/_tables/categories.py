@@ -29,18 +29,21 @@ RARE_COUNT = 10
 PAIR_DEVIATIONS = 4
 
 
-def hash_positions(seed: int, row_offset: int, n_rows: int) -> np.ndarray:
+def hash_positions(seed: int, positions: np.ndarray) -> np.ndarray:
     """Return 32 random bits for each row, from the seed and its position alone (SplitMix64)."""
-    state = np.arange(row_offset + 1, row_offset + n_rows + 1, dtype=np.uint64)
+    state = positions.astype(np.uint64) + np.uint64(1)
     state = state * np.uint64(0x9E3779B97F4A7C15) + np.uint64(seed)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         state = (state ^ (state >> np.uint64(shift))) * np.uint64(factor)
     return (state >> np.uint64(32)).astype(np.intp)
 
 
-def assign_folds(seed: int, row_offset: int, n_rows: int) -> np.ndarray:
-    """Return each row's fold."""
-    return hash_positions(seed, row_offset, n_rows) % N_FOLDS
+def assign_folds(
+    seed: int, row_offset: int, n_rows: int, groups: np.ndarray | None = None
+) -> np.ndarray:
+    """Return each row's fold, which is that of its group's first row if there are groups."""
+    positions = np.arange(row_offset, row_offset + n_rows) if groups is None else groups
+    return hash_positions(seed, positions) % N_FOLDS
 
 
 @dataclass(frozen=True, eq=False)

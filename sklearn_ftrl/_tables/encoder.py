@@ -16,6 +16,7 @@ from sklearn_ftrl._base.matrices import Matrix, to_canonical_csr
 from sklearn_ftrl._base.persistence import fields_of
 from sklearn_ftrl._tables.blocks import Block, NumberBlock
 from sklearn_ftrl._tables.categories import Lookup
+from sklearn_ftrl._tables.crosses import Crosses
 from sklearn_ftrl._tables.indicators import Indicators
 from sklearn_ftrl._tables.numbers import ScaledNumbers
 from sklearn_ftrl._tables.schema import Schema, Table
@@ -48,11 +49,17 @@ class TableEncoder:
         categorical = set(np.flatnonzero(self.is_categorical).tolist())
         if not n_codes.keys() <= categorical:
             raise ValueError("Only category columns may have a vocabulary.")
-        numeric = (
-            set(range(len(self.is_categorical))) - categorical
-            if self.schema.roles
-            else set()
+        # A sparse matrix may have millions of columns, so only those in use are listed.
+        blocks = list(
+            filter(None, (self.scaled_numbers, *self.lookups, *self.other_blocks))
         )
+        used = {
+            c
+            for block in blocks
+            for c in block.columns
+            if 0 <= c < len(self.is_categorical)
+        }
+        numeric = used - categorical
         # What each kind of block reads; numbers are the default.
         readable = {
             Lookup: n_codes.keys(),
@@ -60,7 +67,7 @@ class TableEncoder:
             Words: categorical,
             TextScores: categorical,
         }
-        for block in filter(None, (self.scaled_numbers, *self.lookups, *self.other_blocks)):
+        for block in blocks:
             if not set(block.columns) <= readable.get(type(block), numeric):
                 raise ValueError(
                     "Every column of a block needs a vocabulary, or the right kind."
@@ -89,6 +96,17 @@ class TableEncoder:
     def sources(self) -> np.ndarray:
         """The user's columns behind each feature, (n_features, 2); equal unless a pair."""
         return np.vstack([block.sources for block in self.blocks]).astype(np.int32)
+
+    @property
+    def crosses(self) -> Crosses | None:
+        """The crosses of numeric columns, which come last if there are any."""
+        return next(
+            (block for block in self.other_blocks if isinstance(block, Crosses)), None
+        )
+
+    def with_crosses(self, crosses: Crosses | None) -> "TableEncoder":
+        others = [block for block in self.other_blocks if block is not self.crosses]
+        return replace(self, other_blocks=(*others, crosses) if crosses else tuple(others))
 
     def locate(self, feature: int) -> tuple[Block, int]:
         """Return the block that has a feature, and the feature's place in it."""

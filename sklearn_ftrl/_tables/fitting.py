@@ -46,6 +46,7 @@ def fit_encoder(
     seed: int,
     style: Style = TREE_STYLE,
     n_threads: int = 1,
+    groups: np.ndarray | None = None,
 ) -> tuple[TableEncoder, Matrix]:
     """Return an encoder, and the training rows encoded without their own targets.
 
@@ -61,15 +62,17 @@ def fit_encoder(
         Fixes the folds.
     n_threads
         Does not change the result.
+    groups
+        As in `Rows`. A group stays within one fold.
     """
     summary, sample = LevelSummary.of(table, targets, weights, style.fills_gaps), None
     if table.schema.columns_with(*SAMPLED_ROLES):
         sample = Sample.of(
-            table, targets, weights, seed, 0, MAX_SAMPLE_ROWS / summary.n_rows
+            table, targets, weights, seed, 0, MAX_SAMPLE_ROWS / summary.n_rows, groups
         )
     plan = plan_encoding(summary, seed=seed, style=style, sample=sample)
     rows = CodedTable(table, plan.encoder.vocabularies)
-    folds, terms = assign_folds(seed, 0, table.n_rows), plan.terms(targets, weights)
+    folds, terms = assign_folds(seed, 0, table.n_rows, groups), plan.terms(targets, weights)
 
     # Unlike a `TableSums`, this holds the sums of only one group at a time.
     def fit_group(group: tuple[int, ...]) -> tuple[Lookup, np.ndarray]:
@@ -78,7 +81,7 @@ def fit_encoder(
         return _to_lookup(plan, group, sums), sums.cross_fit(keys, folds)
 
     n_threads = n_threads if table.n_rows >= MIN_ROWS_FOR_THREADS else 1
-    fitted = map_in_threads(fit_group, plan.groups, n_threads)
+    fitted = map_in_threads(fit_group, plan.averaged, n_threads)
     encoder = _with_statistics(plan, [lookup for lookup, _ in fitted])
     statistics = {lookup.columns: features for lookup, features in fitted}
     del fitted
@@ -100,15 +103,17 @@ class TableSums:
         targets: Any,
         weights: np.ndarray | None,
         row_offset: int,
+        groups: np.ndarray | None = None,
     ) -> "TableSums":
         """Add up the batch that starts at row ``row_offset`` of the whole data."""
         rows = CodedTable(table, plan.encoder.vocabularies)
         folds, terms = (
-            assign_folds(plan.seed, row_offset, table.n_rows),
+            assign_folds(plan.seed, row_offset, table.n_rows, groups),
             plan.terms(targets, weights),
         )
         return cls(
-            plan, tuple(Sums.of(Keys.of(*rows.keys(g)), folds, terms) for g in plan.groups)
+            plan,
+            tuple(Sums.of(Keys.of(*rows.keys(g)), folds, terms) for g in plan.averaged),
         )
 
     def merge(self, other: "TableSums") -> "TableSums":
@@ -118,16 +123,18 @@ class TableSums:
     @cached_property
     def encoder(self) -> TableEncoder:
         """The encoder for new rows."""
-        lookups = list(map(partial(_to_lookup, self.plan), self.plan.groups, self.sums))
+        lookups = list(map(partial(_to_lookup, self.plan), self.plan.averaged, self.sums))
         return _with_statistics(self.plan, lookups)
 
-    def cross_fit(self, table: Table, row_offset: int) -> Matrix:
+    def cross_fit(
+        self, table: Table, row_offset: int, groups: np.ndarray | None = None
+    ) -> Matrix:
         """Return the features of a batch that is in these sums."""
         rows = CodedTable(table, self.encoder.vocabularies)
-        folds = assign_folds(self.plan.seed, row_offset, table.n_rows)
+        folds = assign_folds(self.plan.seed, row_offset, table.n_rows, groups)
 
         def cross_fit(group: tuple[int, ...]) -> np.ndarray:
-            return self.sums[self.plan.groups.index(group)].cross_fit(
+            return self.sums[self.plan.averaged.index(group)].cross_fit(
                 Keys.of(*rows.keys(group)), folds
             )
 
@@ -158,7 +165,7 @@ def _encode_training_rows(
         if isinstance(block, TextScores):
             return block.transform(rows, folds, plan.text_folds[block.columns[0]])
         is_statistics = (
-            isinstance(block, Lookup) and len(block.keys) and block.columns in plan.groups
+            isinstance(block, Lookup) and len(block.keys) and block.columns in plan.averaged
         )
         if not is_statistics:
             return block.transform(rows)

@@ -1,11 +1,13 @@
 """Reading and encoding tables, the same for every family."""
 
+import warnings
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.base import is_classifier
 
 from sklearn_ftrl._base.learner import Learner, Plan
 from sklearn_ftrl._base.matrices import Matrix, check_finite, check_matrix
@@ -16,20 +18,24 @@ from sklearn_ftrl._base.names import (
     note_columns,
     open_frame,
 )
+from sklearn_ftrl._base.parameters import is_auto
 from sklearn_ftrl._base.persistence import require
 from sklearn_ftrl._base.rows import Dataset, Rows
 from sklearn_ftrl._base.stored_state import stored_attribute
 from sklearn_ftrl._base.threads import count_threads
 from sklearn_ftrl._tables.blocks import NumberBlock
+from sklearn_ftrl._tables.calendar import Calendar
 from sklearn_ftrl._tables.columns import Kind
+from sklearn_ftrl._tables.dependence import Dependence
 from sklearn_ftrl._tables.encoder import TableEncoder
 from sklearn_ftrl._tables.fitting import fit_encoder
-from sklearn_ftrl._tables.marks import as_marks, warn_of_ambiguous_marks
+from sklearn_ftrl._tables.frames import name_column
+from sklearn_ftrl._tables.marks import as_marks, read_parts, warn_of_ambiguous_marks
 from sklearn_ftrl._tables.naming import Namer
 from sklearn_ftrl._tables.numbers import refuse_infinity
 from sklearn_ftrl._tables.plan import LATEST_RULES, Style
 from sklearn_ftrl._tables.roles import needs_encoding, read_table
-from sklearn_ftrl._tables.schema import Schema, Table, numeric_matrix
+from sklearn_ftrl._tables.schema import Role, Schema, Table, numeric_matrix
 
 
 class TableLearner(Learner):
@@ -102,7 +108,7 @@ class TableLearner(Learner):
         is_marked = (
             as_marks(dates, "date_features").size or as_marks(texts, "text_features").size
         )
-        if is_marked or needs_encoding(X, marks):
+        if is_marked or self._derives_from_numbers() or needs_encoding(X, marks):
             table = read_table(X, marks, dates, texts)
         elif self._style.fills_gaps and _has_gaps(X):
             table = read_table(X)
@@ -115,6 +121,10 @@ class TableLearner(Learner):
             table.schema.kinds == Kind.NUMBERS
         ).all() and not table.schema.is_categorical.any()
         return None if is_plain and not np.isnan(table.new_matrix(0)).any() else table
+
+    def _derives_from_numbers(self) -> bool:
+        """Return whether plain numbers need an encoder too."""
+        return False
 
     def _read_matrix(self, X: Any, *, reset: bool) -> Matrix:
         fills_gaps = self._style.fills_gaps
@@ -151,6 +161,46 @@ class TableLearner(Learner):
                 warn_of_ambiguous_marks(marks, getattr(self, "_column_labels", None), name)
         return super()._plan(rows, resumes=resumes, has_validation=has_validation)
 
+    def _inspect(self, plan: Plan, *, holds_out: bool) -> Plan:
+        schema = self._schema if self._encoder is None else self._encoder.schema
+        has_folds = (
+            schema is not None and schema.is_categorical.any() and not self._style.is_sparse
+        )
+        rows, chooses_split = plan.rows, holds_out and is_auto(self.validation_split)
+        finds_groups = (holds_out or has_folds) and getattr(rows, "groups", None) is None
+        if not ((finds_groups or chooses_split) and self._may_inspect(rows)):
+            return plan
+        dependence = Dependence(rows, is_labels=is_classifier(self))
+        if finds_groups and (groups := dependence.find_groups(plan.seed)) is not None:
+            plan = plan._replace(rows=rows.with_groups(groups))
+        if chooses_split and dependence.follows_time(self.validation_fraction):
+            plan = plan._replace(split="last")
+        return plan
+
+    def _may_inspect(self, rows: Dataset) -> bool:
+        return True
+
+    def _chosen_parameters(self, plan: Plan) -> dict[str, Any]:
+        chosen = super()._chosen_parameters(plan) | {
+            "date_features": None,
+            "text_features": None,
+        }
+        if self._encoder is None:
+            return chosen
+        schema = self._encoder.schema
+        names = schema.names or range(len(schema.kinds))
+        parts = {
+            b.columns[0]: list(b.parts)
+            for b in self._encoder.other_blocks
+            if isinstance(b, Calendar)
+        }
+        dates = schema.columns_with(Role.TESTED_CALENDAR, Role.FULL_CALENDAR)
+        chosen["date_features"] = {names[p]: parts.get(p, []) for p in dates} or None
+        chosen["text_features"] = [
+            names[p] for p in schema.columns_with(Role.WORDS)
+        ] or None
+        return chosen
+
     def _encode(
         self, train: Dataset, validation: Dataset | None, plan: Plan
     ) -> tuple[Dataset, Dataset | None]:
@@ -166,6 +216,7 @@ class TableLearner(Learner):
         elif not earlier.is_sparse and encoder.encodes_like(earlier):
             self._encoder, train = replace(encoder, schema=earlier.schema), cross_fitted
         else:
+            _warn_of_emptied_columns(earlier)
             train = train.map(partial(_transform, earlier))
         assert self._encoder is not None
         return train, validation and validation.map(partial(_transform, self._encoder))
@@ -176,12 +227,16 @@ class TableLearner(Learner):
         encoder, features = fit_encoder(
             train.X, self._encoding_targets(train.y), train.weights, seed=seed,
             style=self._encoding_style(), n_threads=count_threads(self.n_jobs),
+            groups=train.groups,
         )  # fmt: skip
         return encoder, replace(train, X=features)
 
     def _encoding_style(self) -> Style:
+        parts = read_parts(
+            getattr(self, "date_features", None), fitted_names(self), self.n_features_in_
+        )
         return self._style._replace(
-            rules=self._encoder.rules if self._encoder else LATEST_RULES
+            rules=self._encoder.rules if self._encoder else LATEST_RULES, parts=parts
         )
 
     def _encoding_targets(self, y: np.ndarray) -> Any:
@@ -203,12 +258,14 @@ class TableLearner(Learner):
             return self._read_matrix(X, reset=False)
         return self._encoder.transform(self._read_X(X, reset=False), checks_levels=True)
 
-    def _apply_scorer(self, fitted_attributes: dict[str, Any], rows: Rows) -> float:
+    def _apply_scorer(
+        self, metric: Any, fitted_attributes: dict[str, Any], rows: Rows
+    ) -> float:
         if self._encoder is None:
-            return super()._apply_scorer(fitted_attributes, rows)
+            return super()._apply_scorer(metric, fitted_attributes, rows)
         # The scorer's rows have been encoded, so its model is one of plain numbers.
         plain = {"_encoder": None, "n_features_in_": self._n_features}
-        return super()._apply_scorer(plain | fitted_attributes, rows)
+        return super()._apply_scorer(metric, plain | fitted_attributes, rows)
 
     def _check_stored_encoder(self) -> int:
         """Check what reads the columns, after loading; return the number of features."""
@@ -241,3 +298,13 @@ def _find_means(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def _transform(encoder: TableEncoder, rows: Rows) -> Rows:
     return replace(rows, X=encoder.transform(rows.X))
+
+
+def _warn_of_emptied_columns(encoder: TableEncoder) -> None:
+    for lookup in encoder.lookups:
+        if len(lookup.columns) == 1 and not len(lookup.keys):
+            warnings.warn(
+                f"{name_column(encoder.schema.names, lookup.columns[0])} was of no use to the "
+                "first fit, and stays ignored. To keep it, set warm_start=True from the start.",
+                stacklevel=2,
+            )

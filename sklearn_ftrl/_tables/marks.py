@@ -7,6 +7,7 @@ import numpy as np
 
 from sklearn_ftrl._base.names import Names
 from sklearn_ftrl._base.parameters import is_list
+from sklearn_ftrl._tables.calendar import PARTS
 
 
 def as_marks(chosen: Any, parameter: str = "categorical_features") -> np.ndarray:
@@ -78,3 +79,21 @@ def warn_of_ambiguous_marks(
                 stacklevel=2,
             )
             return
+
+
+def read_parts(
+    date_features: Any, names: Names, n_columns: int
+) -> dict[int, list[str]] | None:
+    """Return the calendar parts by position, if ``date_features`` is a dict of them."""
+    if not isinstance(date_features, dict):
+        return None
+    if not all(
+        is_list(parts) and set(parts) <= set(PARTS) for parts in date_features.values()
+    ):
+        raise ValueError(
+            f"A dict for date_features needs lists of {list(PARTS)}, got {date_features!r}."
+        )
+    return {
+        find_column(mark, names, n_columns, "date_features"): list(parts)
+        for mark, parts in date_features.items()
+    }

@@ -64,6 +64,8 @@ class Style(NamedTuple):
         Whether the rows are only the first of more, which may bring other levels and dates.
     may_pair, monotonic
         Which columns may meet in one feature, and those that have a monotonic constraint.
+    parts
+        The calendar parts of each date column, if the user has listed them.
     """
 
     fills_gaps: bool = False
@@ -72,6 +74,7 @@ class Style(NamedTuple):
     may_pair: MayPair | None = None
     monotonic: tuple[int, ...] = ()
     rules: int = LATEST_RULES
+    parts: dict[int, list[str]] | None = None
 
 
 TREE_STYLE = Style()
@@ -85,7 +88,7 @@ class EncodingPlan:
     ----------
     encoder
         It has all the blocks but the statistics, which are still to be added up.
-    groups
+    averaged
         The columns and pairs that get a count and target statistics.
     doubtful
         The pairs of columns that look random, which are dropped unless the folds agree.
@@ -98,7 +101,7 @@ class EncodingPlan:
     """
 
     encoder: TableEncoder
-    groups: tuple[tuple[int, ...], ...]
+    averaged: tuple[tuple[int, ...], ...]
     doubtful: frozenset[tuple[int, ...]]
     projection: np.ndarray
     text_folds: dict[int, np.ndarray]
@@ -264,14 +267,17 @@ def _plan_calendars(schema: Schema, sample: Sample, style: Style) -> list[Block]
             np.isfinite(column.values),
         )
         seconds = calendar.local_seconds(column.values[is_dated])
-        if style.is_stream:  # Its first rows cannot show the cycles to come.
+        if style.parts is not None:
+            parts = style.parts[position]
+        elif style.is_stream:  # Its first rows cannot show the cycles to come.
             parts = ["hour", "weekday"]
         elif is_tested and len(seconds):
             targets = pool_targets(sample.targets[is_dated])
             parts = shown_parts(seconds, targets, sample.weights[is_dated])
         else:
             parts = supported_parts(seconds)
-        if style.fills_gaps:  # Indicators of single days would only learn them by heart.
+        # Indicators of single days would only learn them by heart.
+        if style.fills_gaps and style.parts is None:
             parts = [part for part in parts if part != "day_of_year"]
         if style.is_sparse and {"hour", "weekday"} <= set(parts):
             parts.append("hour_of_week")

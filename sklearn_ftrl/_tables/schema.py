@@ -219,6 +219,9 @@ class Table:
         return self
 
     def numbers(self, position: int) -> Numbers:
+        if self.sparse is not None:
+            place = np.count_nonzero(~self.schema.is_categorical[:position])
+            return Numbers(self.sparse[:, [place]].toarray().ravel(), Kind.NUMBERS)
         return cast(Numbers, self.columns[position])
 
     def categories(self, position: int) -> Categories:

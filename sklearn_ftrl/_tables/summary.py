@@ -185,11 +185,12 @@ class Sample(NamedTuple):
         seed: int,
         row_offset: int,
         share: float,
+        groups: np.ndarray | None = None,
     ) -> "Sample":
         """Draw rows by their positions, so that batches give the same sample."""
         weights = np.ones(table.n_rows) if weights is None else weights
         is_drawn = (weights > 0) & (
-            hash_positions(seed + 1, row_offset, table.n_rows) < share * 2**32
+            hash_positions(seed + 1, row_offset + np.arange(table.n_rows)) < share * 2**32
         )
         columns: dict[int, Any] = {}
         for position in table.schema.columns_with(*SAMPLED_ROLES):
@@ -197,7 +198,7 @@ class Sample(NamedTuple):
             columns[position] = (
                 column if isinstance(column, Numbers) else texts_by_row(column)
             )
-        folds = assign_folds(seed, row_offset, table.n_rows)[is_drawn]
+        folds = assign_folds(seed, row_offset, table.n_rows, groups)[is_drawn]
         return cls(columns, sp.csr_matrix(targets[is_drawn]), weights[is_drawn], folds)
 
     @classmethod

@@ -39,6 +39,8 @@ class Profile(NamedTuple):
     l2: float
     tree_share: float
     split_share: float
+    row_share: float = 1.0
+    grow_policy: str = "leafwise"
 
 
 USUAL = Profile("tree_per_class", 1, 1 / 4, l2=3.0, tree_share=0.6, split_share=0.7)
@@ -49,12 +51,17 @@ WIDE = Profile("tree_per_class", 2, 1 / 8, l2=1.0, tree_share=0.3, split_share=1
 
 
 def choose_defaults(
-    shape: Shape, *, chooses_rounds: bool, hessian_scale: float = 1.0
+    shape: Shape, *, chooses_rounds: bool, hessian_scale: float = 1.0, model: int = 0
 ) -> dict[str, Any]:
     """Return a value for each parameter that may be "auto", except ``n_estimators``."""
     profile = MULTICLASS if shape.n_classes > 2 else USUAL
     if shape.n_features > MAX_NARROW_FEATURES:
         profile = WIDE
+    # Models that differ make different errors, which cancel in their mean.
+    if model % 3 == 1:
+        profile = profile._replace(row_share=0.7, split_share=0.3)
+    elif model % 3 == 2 and profile is not WIDE:
+        profile = profile._replace(grow_policy="oblivious", tree_share=1.0, split_share=0.5)
     rate = profile.rate_factor * _base_rate(shape.n_rows)
     n_leaves = int(profile.leaf_factor * math.sqrt(shape.n_rows))
     tree_share = _clip(MIN_TREE_FEATURES / shape.n_features, profile.tree_share, 1.0)
@@ -62,7 +69,8 @@ def choose_defaults(
     return {
         # Users who set n_estimators expect the customary rate of 0.1.
         "learning_rate": rate if chooses_rounds else 0.1,
-        "grow_policy": "leafwise",
+        "grow_policy": profile.grow_policy,
+        "subsample": profile.row_share,
         "max_leaf_nodes": int(_clip(n_leaves, 8, 255)),
         "multiclass_strategy": profile.multiclass_strategy,
         "l2_regularization": profile.l2 * hessian_scale,

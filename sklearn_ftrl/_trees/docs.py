@@ -82,7 +82,7 @@ scoring : str, callable or None, default="loss"
     scorer receives the numeric matrix that the trees read.
 validation_fraction : float, default=0.15
     The share of rows held out for early stopping, if there is no ``X_val``.
-validation_split : {"random", "last"}, default="random"
+validation_split : {"auto", "random", "last"}, default="auto"
     Hold out random rows, stratified by class, or the last ones.
 n_iter_no_change : int, default=50
     Stop after this many rounds without improvement.

@@ -8,6 +8,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from sklearn_ftrl._base.commit import shallow_copy
 from sklearn_ftrl._base.hold_out import draw_held_out
 from sklearn_ftrl._base.matrices import as_sparse_output, check_weights, count_rows
 from sklearn_ftrl._base.names import check_input_features
@@ -15,6 +16,7 @@ from sklearn_ftrl._base.parameters import check_real, draw_seed
 from sklearn_ftrl._base.persistence import require
 from sklearn_ftrl._base.transformer import SparseTransformer
 from sklearn_ftrl._trees.base import BaseGBDT
+from sklearn_ftrl._trees.crossing import add_crosses
 from sklearn_ftrl._trees.forest.forest import Forest
 
 Encoder = TypeVar("Encoder", bound="LeafEncoder")
@@ -190,19 +192,24 @@ def _replay_training(
     trees: BaseGBDT, X: Any, y: Any, weights: Any
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the rows behind the target statistics, and their leaves when cross-fitted."""
-    rows = trees._read_rows(X, y, weights, reset=False)
+    rows: Any = trees._read_rows(X, y, weights, reset=False)
     weights = check_weights(weights, len(np.asarray(y)))
     positions = np.arange(len(rows.y)) if weights is None else np.flatnonzero(weights)
-    encoded: Any
-    encoder, encoded = trees._fit_encoder(rows, trees._seed)
-    assert trees._encoder is not None
-    if not encoder.encodes_like(trees._encoder):
+    plan = (
+        shallow_copy(trees)
+        ._plan(rows, resumes=False, has_validation=False)
+        ._replace(seed=trees._seed)
+    )
+    plan = trees._inspect(plan, holds_out=plan.stops_early)
+    rows = plan.rows
+    if plan.stops_early and not plan.refits:
         # Early stopping kept some rows from the trees, and so from the statistics.
-        is_kept = ~trees._hold_out_rule(trees._seed).mask(rows.y, rows.weights)
-        positions, encoded = (
-            positions[is_kept],
-            trees._fit_encoder(rows.take(is_kept), trees._seed)[1],
-        )
+        is_kept = ~trees._hold_out_rule(plan).mask(rows.y, rows.weights, rows.groups)
+        positions, rows = positions[is_kept], rows.take(is_kept)
+    encoded: Any = trees._fit_encoder(rows, plan.seed)[1]
+    assert trees._encoder is not None
+    if crosses := trees._encoder.crosses:
+        encoded = add_crosses(crosses, trees._encoder.is_categorical, encoded)
     return positions, trees._forest.leaves(encoded.X, trees._threads_for(encoded.X))
 
 

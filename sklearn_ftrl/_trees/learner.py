@@ -8,7 +8,7 @@ import numpy as np
 from sklearn_ftrl._base.learner import Plan
 from sklearn_ftrl._base.memory import require_memory
 from sklearn_ftrl._base.names import fitted_names
-from sklearn_ftrl._base.parameters import check_integer, is_auto
+from sklearn_ftrl._base.parameters import check_flag, check_integer, is_auto
 from sklearn_ftrl._base.progress import Progress
 from sklearn_ftrl._base.rows import Dataset, Rows
 from sklearn_ftrl._base.threads import count_threads
@@ -17,16 +17,21 @@ from sklearn_ftrl._batches.cache import Cache
 from sklearn_ftrl._batches.learner import BatchLearner
 from sklearn_ftrl._batches.stream import Stream
 from sklearn_ftrl._tables.plan import TREE_STYLE, Style
-from sklearn_ftrl._trees import defaults
+from sklearn_ftrl._trees import crossing, defaults, outputs
 from sklearn_ftrl._trees.boosting.booster import Booster
 from sklearn_ftrl._trees.boosting.rules import TreeRules
 from sklearn_ftrl._trees.boosting.training_set import TrainingSet
 from sklearn_ftrl._trees.boosting.tree_shard import TreeShard
 from sklearn_ftrl._trees.boosting.windows import Windows
 from sklearn_ftrl._trees.constraints import Constraints
-from sklearn_ftrl._trees.forest.forest import Forest
+from sklearn_ftrl._trees.forest.forest import Forest, average_forests
 from sklearn_ftrl._trees.losses.base import Loss
-from sklearn_ftrl._trees.parameters import make_rules, warn_of_light_rows
+from sklearn_ftrl._trees.parameters import (
+    describe_rules,
+    make_rules,
+    parameters_of_model,
+    warn_of_light_rows,
+)
 from sklearn_ftrl._trees.trainer import TreeTrainer
 
 Self = TypeVar("Self", bound="TreeLearner")
@@ -40,6 +45,8 @@ BYTES_PER_COLUMN, BYTES_PER_SCORE = 60, 16
 class TreeLearner(BatchLearner):
     """The trees' part of the steps of a fit. Subclasses supply the loss."""
 
+    n_models: int
+    numeric_crosses: bool | None
     n_estimators: Any
     boost_by: str
     categorical_features: Any
@@ -93,15 +100,30 @@ class TreeLearner(BatchLearner):
         )
         return self._fit_source(source, (X_val, y_val, sample_weight_val))
 
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_integer("n_models", self.n_models, at_least=1)
+        if self.numeric_crosses is not None:
+            check_flag("numeric_crosses, unless None,", self.numeric_crosses)
+
+    def _count_models(self) -> int:
+        return self.n_models
+
+    def _derives_from_numbers(self) -> bool:
+        return (
+            self.n_models > 1
+            if self.numeric_crosses is None
+            else bool(self.numeric_crosses)
+        )
+
     def _read_rows(self, *given: Any, **options: Any) -> Rows:
         # The trees' sums cannot skip a row, so those of zero weight go.
         return super()._read_rows(*given, **options).without_zero_weights()
 
     def _plan(self, rows: Dataset, *, resumes: bool, has_validation: bool) -> Plan:
-        if not is_auto(self.n_estimators):
-            name = "n_estimators, with warm_start," if resumes else "n_estimators"
-            check_integer(
-                name, self.n_estimators, at_least=max(1, resumes and self.n_iter_)
+        if resumes and self.n_models > 1:
+            raise ValueError(
+                "warm_start cannot continue several models. Set n_models=1 to add rounds to their mean."
             )
         plan = super()._plan(rows, resumes=resumes, has_validation=has_validation)
         self._seed = plan.seed
@@ -127,50 +149,154 @@ class TreeLearner(BatchLearner):
             ._replace(may_pair=constraints.may_pair, monotonic=monotonic)
         )
 
+    def _encode(
+        self, train: Dataset, validation: Dataset | None, plan: Plan
+    ) -> tuple[Dataset, Dataset | None]:
+        """Crosses are added last, by `_cross`."""
+        crosses = self._encoder.crosses if plan.resumes and self._encoder else None
+        if self._encoder is not None:
+            self._encoder = self._encoder.with_crosses(None)
+        encoded = super()._encode(train, validation, plan)
+        if self._encoder is not None:
+            self._encoder = self._encoder.with_crosses(crosses)
+        return encoded
+
     def _train(
         self, train: Dataset, validation: Dataset | None, plan: Plan, progress: Progress
     ) -> None:
-        booster = self._make_booster(train, validation, plan)
-        warn_of_light_rows(booster.rules, booster.training.weighting.totals)
-        scored = () if self._scores_by_loss() else (train, validation)
-        trainer = TreeTrainer(self, booster, scored, plan)
-        trainer.run(self._count_rounds(plan), progress)
-        self._adopt(trainer.fitted_attributes())
+        n_rounds = [self._count_rounds(plan, model) for model in range(self.n_models)]
+        self._run_models(
+            train, validation, plan, progress, n_rounds, "trial" if plan.refits else "model"
+        )
 
     def _refit(self, rows: Dataset, growth: float, plan: Plan, progress: Progress) -> None:
         """Take as many more rounds than the trial as there are more rows; keep its curves."""
-        n_rounds = min(round(self.n_iter_ * growth), self._count_rounds(plan))
-        scored = (rows, None) if self.verbose and not self._scores_by_loss() else ()
-        booster = self._make_booster(rows, None, plan)
-        trainer = TreeTrainer(self, booster, scored, plan._replace(stops_early=False))
-        trainer.run(n_rounds, progress)
-        self._adopt(trainer.kept_model())
+        found = np.broadcast_to(self.params_["n_estimators"], self.n_models).tolist()
+        n_rounds = [
+            min(round(n * growth), self._count_rounds(plan, model))
+            for model, n in enumerate(found)
+        ]
+        self._run_models(
+            rows, None, plan._replace(stops_early=False), progress, n_rounds, "refit"
+        )
 
-    def _adopt(self, attributes: dict[str, Any]) -> None:
-        self.__dict__.update(attributes)
+    def _run_models(
+        self,
+        train: Dataset,
+        validation: Dataset | None,
+        plan: Plan,
+        progress: Progress,
+        n_rounds: list[int],
+        name: str,
+    ) -> None:
+        """Fit each model, and adopt their mean. The curves are the first model's."""
+        forests, choices, fitted = [], [], {}
+        for model, limit in enumerate(n_rounds):
+            if model == self._first_crossed_model(plan):
+                train, validation = self._cross(train, validation, plan)
+            booster = self._make_booster(train, validation, plan, model)
+            if name != "refit" and not model:
+                warn_of_light_rows(booster.rules, booster.training.weighting.totals)
+            is_scored = not self._scores_by_loss() and (name != "refit" or self.verbose)
+            trainer = TreeTrainer(
+                self, booster, (train, validation) if is_scored else (), plan
+            )
+            trainer.run(limit, progress, name)
+            kept = trainer.kept_model()
+            fitted = fitted or kept | ({} if name == "refit" else trainer.curves())
+            forests.append(kept["_forest"])
+            choices.append(
+                describe_rules(booster.rules)
+                | self._describe_loss(booster.loss)
+                | {"n_estimators": kept["n_iter_"]}
+            )
+            del booster, trainer  # The next model needs their memory.
+            if progress.was_stopped:
+                break
+        forest = average_forests(forests)
+        self.__dict__.update(
+            fitted, _forest=forest, n_iter_=forest.n_trees // forest.trees_per_round
+        )
+        by_name = {key: [choice[key] for choice in choices] for key in choices[0]}
+        self._note_choices(
+            {
+                key: values if len(set(values)) > 1 else values[0]
+                for key, values in by_name.items()
+            }
+        )
         # Trees that are still to come may want any table.
         if self._encoder is not None and not self.warm_start:
             is_read = (
-                np.bincount(self._forest.feature + 1, minlength=self._n_features + 1)[1:]
-                > 0
+                np.bincount(forest.feature + 1, minlength=self._n_features + 1)[1:] > 0
             )
             self._encoder = self._encoder.without_unread_tables(is_read)
 
-    def _count_rounds(self, plan: Plan) -> int:
-        """Return the most rounds that this fit may add."""
+    def _describe_loss(self, loss: Loss) -> dict[str, Any]:
+        """Return what the loss has chosen, by the names of the parameters."""
+        return {}
+
+    def _first_crossed_model(self, plan: Plan) -> int | None:
+        if plan.resumes:
+            return 0 if self._encoder and self._encoder.crosses else None
+        return {True: 0, None: 1, False: None}[self.numeric_crosses]
+
+    def _cross(
+        self, train: Dataset, validation: Dataset | None, plan: Plan
+    ) -> tuple[Dataset, Dataset | None]:
+        """Add crosses of the columns that a pilot fit finds useful, or those of a warm start."""
+        assert self._encoder is not None
+        if not plan.resumes:
+            pilot = self._make_booster(train, None, plan, None)
+            TreeTrainer(self, pilot, (), plan._replace(stops_early=False)).run(
+                crossing.PILOT_ROUNDS, Progress.silent()
+            )
+            gains = pilot.forest().feature_gains()
+            self._encoder = self._encoder.with_crosses(
+                crossing.choose_crosses(self._encoder, gains, self._constraints())
+            )
+        if self._encoder.crosses is None:
+            return train, validation
+        add = partial(
+            crossing.add_crosses, self._encoder.crosses, self._encoder.is_categorical
+        )
+        return train.map(add), validation and validation.map(add)
+
+    def _parameters_of(self, model: int) -> dict[str, Any]:
+        return parameters_of_model(self.get_params(deep=False), model)
+
+    def _count_rounds(self, plan: Plan, model: int) -> int:
+        """Return the most rounds that this fit may add to a model."""
         n_earlier = self.n_iter_ if plan.resumes else 0
         if not is_auto(self.n_estimators):
-            return int(self.n_estimators) - n_earlier
-        n_rounds = defaults.auto_rounds(plan.rows.n_rows, stops_early=plan.stops_early)
-        return n_rounds if plan.stops_early else max(0, n_rounds - n_earlier)
+            name = "n_estimators, with warm_start," if plan.resumes else "n_estimators"
+            return (
+                check_integer(
+                    name,
+                    self._parameters_of(model)["n_estimators"],
+                    at_least=max(1, n_earlier),
+                )
+                - n_earlier
+            )
+        n_rounds = defaults.auto_rounds(
+            plan.rows.n_rows, stops_early=plan.stops_early or plan.refits
+        )
+        return n_rounds if plan.stops_early or plan.refits else max(0, n_rounds - n_earlier)
 
     def _make_booster(
-        self, train: Dataset, validation: Dataset | None, plan: Plan
+        self, train: Dataset, validation: Dataset | None, plan: Plan, model: int | None
     ) -> Booster:
-        """Resolve the parameters for these rows, and bin them."""
+        """Resolve the parameters of a model, or (None) of a pilot fit, and bin the rows."""
         n_features = self._n_features
         loss, constraints = self._make_loss(), self._constraints()
         _require_room(train, n_features, loss.n_outputs)
+        factors = (
+            outputs.find_output_factors(train)
+            if loss.n_outputs > 1 and loss.can_scale_outputs
+            else None
+        )
+        if factors is not None:
+            scale = partial(outputs.scale_outputs, factors)
+            train, validation = train.map(scale), validation and validation.map(scale)
         n_threads = self._count_threads(train)
         n_jobs = n_threads if isinstance(train, Rows) else self.n_jobs
         held_out = None
@@ -184,14 +310,19 @@ class TreeLearner(BatchLearner):
             ),
             chooses_rounds=is_auto(self.n_estimators),
             hessian_scale=defaults.hessian_scale(training, loss),
+            model=model or 0,
         )
-        rules = make_rules(self.get_params(deep=False), automatic, loss)
-        rules = constraints.impose(rules, self._encoder, loss.n_outputs)
+        given = self._parameters_of(model or 0)
+        if model is None:
+            given["learning_rate"] = crossing.PILOT_RATE
+        rules = constraints.impose(
+            make_rules(given, automatic, loss), self._encoder, loss.n_outputs
+        )
         if plan.resumes:
             self._check_resumable(rules, loss)
         booster = Booster(
-            training, loss, rules, seed=plan.seed, n_threads=n_threads, validation=held_out,
-            start=self._forest if plan.resumes else None,
+            training, loss, rules, seed=plan.seed + (model or 0), n_threads=n_threads, validation=held_out,
+            start=self._forest if plan.resumes else None, output_factors=factors,
         )  # fmt: skip
         if rules.refresh_bins is None and not isinstance(training, Windows):
             training.shards.tell(TreeShard.forget_values)

@@ -25,12 +25,56 @@ MAX_FULL_HESSIAN_CLASSES = 100
 MULTICLASS_STRATEGIES = ("tree_per_class", "diagonal_hessian", "full_hessian")
 
 
+# With several models, each of these may be a list that has a value for each.
+PER_MODEL = (
+    "n_estimators", "learning_rate", "grow_policy", "max_leaf_nodes", "l2_regularization", "min_node_weight",
+    "subsample", "max_features", "max_features_per_tree",
+)  # fmt: skip
+
+
+def parameters_of_model(given: dict[str, Any], model: int) -> dict[str, Any]:
+    """Return the parameters of one of the ``n_models``."""
+    lists = {
+        name: given[name] for name in PER_MODEL if isinstance(given[name], list | tuple)
+    }
+    for name, values in lists.items():
+        if len(values) != given["n_models"]:
+            raise ValueError(
+                f"{name} must be one value, or a list of n_models={given['n_models']}, got {values!r}."
+            )
+    return given | {name: values[model] for name, values in lists.items()}
+
+
+def describe_rules(rules: TreeRules) -> dict[str, Any]:
+    """Return the values of the parameters that may be "auto"."""
+    same = (
+        "learning_rate",
+        "grow_policy",
+        "multiclass_strategy",
+        "min_node_weight",
+        "subsample",
+        "max_features",
+        "max_features_per_tree",
+    )
+    return {name: getattr(rules, name) for name in same} | {
+        "max_leaf_nodes": None if rules.max_leaves == UNLIMITED else rules.max_leaves,
+        "l2_regularization": rules.l2,
+        "max_delta_step": None
+        if rules.max_delta_step == math.inf
+        else rules.max_delta_step,
+    }
+
+
 def make_rules(given: dict[str, Any], defaults: dict[str, Any], loss: Loss) -> TreeRules:
     """Check the parameters, with ``defaults`` in place of those left on "auto"."""
     safe_step = loss.safe_step if loss.safe_step < math.inf else None
     defaults = defaults | {"max_delta_step": safe_step}
     if "layer" in (given["boost_by"], given["refresh_bins"]):
         defaults["grow_policy"] = "depthwise"  # A leaf-wise tree has no layers.
+    elif not (is_auto(given["max_leaf_nodes"]) and given["max_depth"] is None):
+        defaults["grow_policy"] = (
+            "leafwise"  # A size was not set with oblivious trees in mind.
+        )
     chosen = {name: defaults.get(name, v) if is_auto(v) else v for name, v in given.items()}
 
     def real(name: str, if_none: Any = ..., **bounds: float) -> Any:

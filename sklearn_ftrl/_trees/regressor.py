@@ -75,6 +75,7 @@ class GBDTRegressor(Regressor, BaseGBDT):
         quantile: float = 0.5,
         huber_delta: float | str = "auto",
         tweedie_power: float = 1.5,
+        n_models: int = 1,
         n_estimators: int | str = "auto",
         learning_rate: float | str = "auto",
         max_leaf_nodes: int | str | None = "auto",
@@ -93,18 +94,19 @@ class GBDTRegressor(Regressor, BaseGBDT):
         sketch_eps: float | None = None,
         refresh_bins: str | None = None,
         zero_as_missing: bool = False,
-        subsample: float = 1.0,
+        subsample: float | str = "auto",
         max_features: float | str = "auto",
         max_features_per_tree: float | str = "auto",
         categorical_features: Any = "from_dtype",
         date_features: Any = "auto",
         text_features: Any = "auto",
+        numeric_crosses: bool | None = None,
         monotonic_cst: Any = None,
         interaction_cst: Any = None,
         early_stopping: bool | str = "auto",
         scoring: Any = "loss",
         validation_fraction: float = 0.15,
-        validation_split: str = "random",
+        validation_split: str = "auto",
         n_iter_no_change: int = 50,
         tol: float = 0.0,
         warm_start: bool = False,
@@ -147,6 +149,14 @@ class GBDTRegressor(Regressor, BaseGBDT):
             "tweedie": TweedieLoss(n_outputs, power),
         }
         return losses[name]
+
+    def _describe_loss(self, loss: Loss) -> dict[str, Any]:
+        # Several outputs may have been scaled, which a given threshold would not allow.
+        return (
+            {"huber_delta": loss.parameter}
+            if isinstance(loss, HuberLoss) and loss.n_outputs == 1
+            else {}
+        )
 
     def _to_predictions(self, scores: np.ndarray) -> np.ndarray:
         return drop_single_column(np.exp(scores) if self._has_log_link else scores)

@@ -8,10 +8,10 @@ from sklearn.base import is_classifier
 
 from sklearn_ftrl._base.commit import shallow_copy
 from sklearn_ftrl._base.learner import Plan
+from sklearn_ftrl._base.metrics import is_loss
 from sklearn_ftrl._base.rows import Dataset
 from sklearn_ftrl._base.trainer import MAX_SCORED_TRAINING_ROWS, Scores, Trainer
 from sklearn_ftrl._trees.boosting.booster import Booster
-from sklearn_ftrl._trees.forest.forest import Forest
 
 
 class TreeTrainer(Trainer):
@@ -25,23 +25,27 @@ class TreeTrainer(Trainer):
     ) -> None:
         super().__init__(estimator, resumes=plan.resumes, stops_early=plan.stops_early)
         self.booster = booster
-        self._scorers = [
+        self._running = [
             None
             if data is None
-            else _RunningScore(estimator, booster, data, is_training=data is scored[0])
-            for data in scored
+            else _RunningScores(estimator, booster, data, is_training=side == 0)
+            for side, data in enumerate(scored)
         ]
 
     def step(self) -> None:
         self.booster.add_round()
 
-    def score(self) -> Scores:
-        booster = self.booster
-        if self._scorers:
-            return Scores(*(None if score is None else score() for score in self._scorers))
-        if booster.validation is None and not self.estimator.verbose:
+    def score(self, metric: Any, *, decides: bool) -> Scores:
+        booster, held_out = self.booster, self.booster.validation
+        if self._running and not is_loss(metric):
+            return Scores(
+                *(
+                    None if scores is None else scores.apply(metric)
+                    for scores in self._running
+                )
+            )
+        if held_out is None and not (self.estimator.verbose or self._running):
             return Scores(None, None)
-        held_out = booster.validation
         validation_score = None if held_out is None else -booster.mean_loss(held_out)
         return Scores(-booster.mean_loss(booster.training.shards), validation_score)
 
@@ -58,8 +62,8 @@ class TreeTrainer(Trainer):
         }
 
 
-class _RunningScore:
-    """Applies ``scoring`` to some rows, running only the trees that are new."""
+class _RunningScores:
+    """Applies scorers to some rows, running only the trees that are new."""
 
     def __init__(
         self, estimator: Any, booster: Booster, data: Dataset, *, is_training: bool
@@ -72,23 +76,23 @@ class _RunningScore:
                 is_scored[np.unique(rows.y, return_index=True)[1]] = True
             rows = rows.take(is_scored)
         self.estimator, self.booster, self.rows = shallow_copy(estimator), booster, rows
-        self.scores = np.tile(booster.bias, (rows.n_rows, 1))
-        self.n_trees = 0
+        self.scores, self.n_rounds = np.zeros(()), 0
 
-    def __call__(self) -> float:
+    def apply(self, metric: Any) -> float:
         booster, rows = self.booster, self.rows
-        new_trees = Forest.from_trees(
-            booster.trees[self.n_trees :],
-            np.zeros_like(booster.bias),
-            rows.X.shape[1],
-            booster.rules.zero_as_missing,
-        )
-        self.scores = self.scores + new_trees.scores(rows.X, 1)
-        self.n_trees, self.estimator.n_iter_ = len(booster.trees), booster.n_rounds
+        if not self.n_rounds:
+            self.scores = booster.forest().scores(rows.X, 1)
+        elif booster.n_rounds > self.n_rounds:
+            self.scores = self.scores + booster.forest(first_round=self.n_rounds).scores(
+                rows.X, 1
+            )
+        self.n_rounds = self.estimator.n_iter_ = booster.n_rounds
 
         def raw_scores(X: Any) -> np.ndarray:
             if X is rows.X:
                 return self.scores.copy()
             return booster.forest().scores(self.estimator._to_features(X), 1)
 
-        return float(self.estimator._apply_scorer({"_raw_scores": raw_scores}, rows))
+        return float(
+            self.estimator._apply_scorer(metric, {"_raw_scores": raw_scores}, rows)
+        )

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_ftrl._base.metrics import name_metrics
 from sklearn_ftrl._tables.naming import format_value
 from sklearn_ftrl.explain._axes import LOWERS, RAISES, open_axes
 from sklearn_ftrl.explain._models import fitted_attribute
@@ -20,6 +21,8 @@ class TrainingCurveDisplay:
         The values before the first iteration and after each. Either may be empty.
     measure : str
         What the values are. Lower is better for ``"loss"``, and otherwise higher.
+    refit_rounds : int, default=None
+        If the curves are a trial's, the rounds of the model that was then fitted to all rows.
 
     Attributes
     ----------
@@ -40,6 +43,7 @@ class TrainingCurveDisplay:
     train: np.ndarray
     validation: np.ndarray
     measure: str
+    refit_rounds: int | None = None
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> "TrainingCurveDisplay":
@@ -62,9 +66,14 @@ class TrainingCurveDisplay:
                 "This fit recorded no scores. Call fit with X_val and y_val, or with "
                 "early_stopping=True."
             )
-        measure = estimator.scoring if isinstance(estimator.scoring, str) else "score"
+        measure = next(iter(name_metrics(estimator.scoring)))
         sign = -1 if measure == "loss" else 1
-        return cls(sign * train, sign * validation, measure).plot(ax)
+        was_refitted = (
+            len(validation)
+            and getattr(estimator, "params_", {}).get("early_stopping") is False
+        )
+        refit_rounds = estimator.n_iter_ if was_refitted else None
+        return cls(sign * train, sign * validation, measure, refit_rounds).plot(ax)
 
     def plot(self, ax: Any = None) -> "TrainingCurveDisplay":
         """Draw on the given axes, or on new ones, and return the display."""
@@ -78,6 +87,11 @@ class TrainingCurveDisplay:
             label = f"best: {format_value(self.validation[best])} at iteration {best}"
             ax.plot(best, self.validation[best], "o", color=RAISES, label=label)
         ax.set(xlabel="iteration", ylabel=self.measure)
+        if self.refit_rounds is not None:
+            ax.set_title(
+                f"Trial; the model was then refitted on all rows, for {self.refit_rounds} iterations",
+                fontsize="medium",
+            )
         ax.locator_params(axis="x", integer=True)
         ax.grid(alpha=0.25)
         ax.legend(frameon=False)

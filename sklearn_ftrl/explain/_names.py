@@ -8,6 +8,7 @@ from sklearn_ftrl._tables.blocks import Block, NumberBlock
 from sklearn_ftrl._tables.calendar import Calendar
 from sklearn_ftrl._tables.categories import Lookup
 from sklearn_ftrl._tables.columns import Kind
+from sklearn_ftrl._tables.crosses import Crosses
 from sklearn_ftrl._tables.naming import Namer, format_value
 from sklearn_ftrl._tables.plan import MAX_ONE_HOT_LEVELS
 from sklearn_ftrl._trees.forest.tree import Tree
@@ -60,7 +61,9 @@ class TreeNamer(Namer):
         kind = Kind.NUMBERS if is_derived else self.kind(block.columns[place])
         limit = format_value(threshold, kind, digits)
         # A missing category has statistics of its own.
-        may_miss = self._zero_as_missing or isinstance(block, NumberBlock | Calendar)
+        may_miss = self._zero_as_missing or isinstance(
+            block, NumberBlock | Calendar | Crosses
+        )
         return (
             Side(f"{name} ≤ {limit}", may_miss and missing_left),
             Side(f"{name} > {limit}", may_miss and not missing_left),

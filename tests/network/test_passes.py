@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, log_softmax
 
+from sklearn_ftrl._base.moments import measure
 from sklearn_ftrl._network.architecture import ACTIVATIONS, Architecture
 from sklearn_ftrl._network.model import Network
 from sklearn_ftrl._network.passes import (
@@ -18,7 +19,7 @@ from sklearn_ftrl._network.passes import (
     sum_loss,
     sum_loss_and_gradient,
 )
-from sklearn_ftrl._network.scaling import InputScaling, TargetScaling, measure
+from sklearn_ftrl._network.scaling import InputScaling, TargetScaling
 from tests.network.problems import FUNCTIONS, mixed_columns
 
 

@@ -28,6 +28,7 @@ class Booster:
     """Adds rounds of trees to a new forest, or to ``start``.
 
     The scores of the ``validation`` rows are kept up to date, but never learned from.
+    If the targets were multiplied by ``output_factors``, `forest` divides by them again.
     """
 
     def __init__(
@@ -40,6 +41,7 @@ class Booster:
         n_threads: int,
         validation: Shards[TreeShard] | None = None,
         start: Forest | None = None,
+        output_factors: np.ndarray | None = None,
     ) -> None:
         self.training, self.validation = training, validation
         self.loss, self.rules = loss, rules
@@ -49,6 +51,8 @@ class Booster:
         self._spare_histograms: list[Any] = []
         self._finder: SplitFinder | None = None
 
+        self._units = None if output_factors is None else 1 / output_factors
+        start = start and start.times(output_factors)
         if validation is not None:
             validation.tell(TreeShard.set_weighting, training.weighting)
         self._set_bins(None)
@@ -65,15 +69,22 @@ class Booster:
     def n_rounds(self) -> int:
         return len(self.trees) // self.trees_per_round
 
-    def forest(self, n_rounds: int | None = None) -> Forest:
-        """Return the model after the first ``n_rounds`` rounds, by default all."""
-        trees = self.trees[: None if n_rounds is None else n_rounds * self.trees_per_round]
-        return Forest.from_trees(
-            trees, self.bias, self.bins.n_features, self.rules.zero_as_missing
+    def forest(self, n_rounds: int | None = None, first_round: int = 0) -> Forest:
+        """Return the model after ``n_rounds`` rounds, by default all, or what later rounds add."""
+        start, stop = (
+            None if at is None else at * self.trees_per_round
+            for at in (first_round, n_rounds)
         )
+        bias = np.zeros_like(self.bias) if first_round else self.bias
+        forest = Forest.from_trees(
+            self.trees[start:stop], bias, self.bins.n_features, self.rules.zero_as_missing
+        )
+        return forest.times(self._units)
 
     def mean_loss(self, shards: Shards[TreeShard]) -> float:
         """Return the weighted mean loss of the training or the validation rows."""
+        if self.loss.is_followed:
+            shards.tell(TreeShard.follow_loss, self.loss)
         total, weight = shards.add_up(TreeShard.total_loss, self.loss)
         return float(total / weight) if weight else math.nan
 

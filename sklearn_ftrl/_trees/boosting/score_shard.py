@@ -9,7 +9,7 @@ from sklearn_ftrl._kernels.cells import CellFormat
 from sklearn_ftrl._kernels.gradients import encode_gradients
 from sklearn_ftrl._trees.boosting.weight_shard import WeightShard
 from sklearn_ftrl._trees.forest.forest import Forest
-from sklearn_ftrl._trees.losses.base import Loss
+from sklearn_ftrl._trees.losses.base import Loss, Trace
 
 
 class ScoreShard(WeightShard):
@@ -33,11 +33,20 @@ class ScoreShard(WeightShard):
             self.scores = self._allocate((len(scores), self.n_rows), np.float64)
         self.scores[:] = scores
         self._pending_scores: np.ndarray | None = None
+        self._trace: Trace | None = None
+
+    def follow_loss(self, loss: Loss) -> None:
+        """Bring the total of a loss that `is_followed` up to date."""
+        self._trace = loss.follow(self._trace, self.scores, self._rows, self._loss_weights)
 
     def total_loss(self, loss: Loss) -> np.ndarray:
         """Return the weighted sum of the losses, and the sum of the weights."""
         weights = self._loss_weights
-        total = loss.total(self.scores, self._rows, weights, self._n_threads)
+        total = (
+            self._trace.total
+            if self._trace
+            else loss.total(self.scores, self._rows, weights, self._n_threads)
+        )
         return np.array([total, self.n_rows if weights is None else weights.sum()])
 
     def encode(self, loss: Loss, formats: list[CellFormat], is_mid_tree: bool) -> None:

@@ -1,7 +1,7 @@
 """A fitted ensemble as flat arrays."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -137,8 +137,37 @@ class Forest:
         """Return the (n_rows, n_trees) nodes in which the rows end."""
         return self._predictor.leaves(X, n_threads)
 
+    def times(self, factors: np.ndarray | None) -> "Forest":
+        """Return the forest with each output multiplied by its factor."""
+        return (
+            self
+            if factors is None
+            else replace(
+                self,
+                bias=self.bias * factors,
+                value=self.value * factors if self.n_trees else self.value,
+            )
+        )
+
     def feature_gains(self) -> np.ndarray:
         """Return the total gain of each feature's splits; a losing split counts as 0."""
         is_split = self.left > 0
         gains = np.maximum(self.gain[is_split], 0)
         return np.bincount(self.feature[is_split], gains, self.n_features).astype(float)
+
+
+def average_forests(forests: list[Forest]) -> Forest:
+    """Return one forest of the mean score. Rounds are interleaved, so each stage has its share of all."""
+    if len(forests) == 1:
+        return forests[0]
+    placed = [
+        ((index // forest.trees_per_round + 0.5) / forest.n_trees, model, index, tree)
+        for model, forest in enumerate(forests)
+        for index, tree in enumerate(forest.trees())
+    ]
+    placed.sort(key=lambda entry: entry[:3])
+    trees = [tree._replace(value=tree.value / len(forests)) for *_, tree in placed]
+    bias = np.mean([forest.bias for forest in forests], axis=0)
+    return Forest.from_trees(
+        trees, bias, max(f.n_features for f in forests), forests[0].zero_as_missing
+    )

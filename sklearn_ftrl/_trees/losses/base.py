@@ -1,6 +1,6 @@
 """What the boosting loop needs to know about a loss."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -24,6 +24,14 @@ class Statistics(Protocol):
         """Return the constant scores to which Newton's method on ``loss`` converges."""
 
 
+class Trace(NamedTuple):
+    """A loss's weighted total, and the scores and gradients at which it has that."""
+
+    total: float
+    scores: np.ndarray
+    gradients: np.ndarray
+
+
 class Loss:
     """A loss of (n_outputs, n_rows) scores, which the kernels compute.
 
@@ -38,6 +46,10 @@ class Loss:
     has_curvature = True
     # Whether gradients lie in [-1, 1], so that rounding the small ones costs nothing.
     is_bounded = False
+    # Whether its total comes from `follow`, which needs the last one.
+    is_followed = False
+    # Whether outputs may be multiplied by factors without changing what the loss means for each.
+    can_scale_outputs = False
     # The default `max_delta_step`, for losses whose curvature can vanish.
     safe_step = np.inf
 
@@ -73,3 +85,8 @@ class Loss:
     ) -> float:
         """Return the weighted sum of the losses; ``weights`` include any class weights."""
         return total_loss(self.kind, self.parameter, scores, rows.y.T, weights, n_threads)
+
+    def follow(
+        self, last: Trace | None, scores: np.ndarray, rows: Rows, weights: np.ndarray | None
+    ) -> Trace:
+        raise NotImplementedError

@@ -12,13 +12,14 @@ class SquaredError(Loss):
     """Half the squared residual."""
 
     kind = LossKind.SQUARED
+    can_scale_outputs = True
 
 
 class QuantileLoss(Loss):
     """The pinball loss; at the median, half the absolute error."""
 
     kind = LossKind.QUANTILE
-    is_bounded, has_curvature = True, False
+    is_bounded, has_curvature, can_scale_outputs = True, False, True
 
     def __init__(self, n_outputs: int, quantile: float) -> None:
         super().__init__(n_outputs)
@@ -41,7 +42,7 @@ class HuberLoss(Loss):
 
     def __init__(self, n_outputs: int, delta: float | None) -> None:
         super().__init__(n_outputs)
-        self.parameter = delta or 0.0
+        self.parameter, self.can_scale_outputs = delta or 0.0, delta is None
 
     def calibrate(self, statistics: Statistics) -> None:
         """Without a delta, take half the interquartile range, or a wider range if that is 0."""

@@ -1,0 +1,85 @@
+"""The first rows of a stream, from which its rate, scaling and start are chosen.
+
+One row says little, and a batch's size must not matter. So the choice is made again when 1, 2,
+4 ... `N_FIRST_ROWS` rows have come, and the rows so far are then learned anew.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from sklearn_ftrl._base.matrices import to_canonical_csr
+from sklearn_ftrl._base.rows import Dataset, Rows
+from sklearn_ftrl._batches.cache import join_rows
+
+N_FIRST_ROWS = 1024
+
+
+def count_deciding(n_rows: int) -> int:
+    """Return how many of a stream's rows so far decide: a power of two, or 0."""
+    return (1 << min(n_rows, N_FIRST_ROWS).bit_length()) >> 1
+
+
+def head(rows: Rows, n_rows: int) -> Rows:
+    """Return the first rows of positive weight, sparse and with their weights."""
+    chosen = (
+        np.arange(min(n_rows, len(rows.y)))
+        if rows.weights is None
+        else np.flatnonzero(rows.weights)[:n_rows]
+    )
+    weights = np.ones(len(chosen)) if rows.weights is None else rows.weights[chosen]
+    return Rows(
+        to_canonical_csr(sp.csr_matrix(rows.X[chosen], dtype=np.float64)),
+        rows.y[chosen],
+        weights,
+    )
+
+
+def deciding_rows(data: Dataset) -> Rows:
+    """Return the rows that would decide if these were given to `partial_fit`."""
+    parts, n_wanted = [], count_deciding(data.n_rows)
+    for part in data.collect(_head):
+        parts.append(part)
+        if sum(len(rows.y) for rows in parts) >= n_wanted:
+            break
+    return head(join_rows(parts), n_wanted)
+
+
+def _head(rows: Rows) -> Rows:
+    return head(rows, N_FIRST_ROWS)
+
+
+@dataclass(frozen=True, eq=False)
+class FirstRows:
+    """Rows as they are stored in a model, until there have been enough."""
+
+    indptr: np.ndarray
+    indices: np.ndarray
+    values: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, rows: Rows) -> "FirstRows":
+        assert rows.weights is not None
+        return cls(rows.X.indptr, rows.X.indices, rows.X.data, rows.y, rows.weights)
+
+    def to_rows(self, n_features: int) -> Rows:
+        X = sp.csr_matrix(
+            (self.values, self.indices, self.indptr), (len(self.y), n_features)
+        )
+        return Rows(to_canonical_csr(X), self.y, self.weights)
+
+    def check(self, n_features: int, n_classes: int) -> None:
+        """Refuse stored rows that a kernel could not trust."""
+        self.to_rows(n_features)
+        is_sound = (
+            self.y.shape == self.weights.shape == (self.y.size,)
+            and self.y.size < N_FIRST_ROWS
+            and self.values.dtype == self.weights.dtype == np.float64
+            and (self.weights > 0).all()
+            and (not n_classes or np.isin(self.y, np.arange(n_classes)).all())
+        )
+        if not is_sound:
+            raise ValueError("The first rows of the stream do not fit together.")
