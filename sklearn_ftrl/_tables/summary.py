@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from sklearn_ftrl._tables.frames import naming_column
 from sklearn_ftrl._tables.numbers import NumberRange
 from sklearn_ftrl._tables.schema import Role, Schema, Table
 from sklearn_ftrl._tables.tokens import texts_by_row
+from sklearn_ftrl._tables.vocabulary import Vocabulary
 
 # Targets are summed in at most this many groups.
 MAX_STATISTICS = 16
@@ -97,6 +98,7 @@ class LevelSummary:
 
     def merge(self, other: "LevelSummary") -> "LevelSummary":
         """Return the summary of both sets of rows."""
+        other = other._spelled_like(self)
         return LevelSummary(
             self.schema.merge(other.schema),
             self.n_rows + other.n_rows,
@@ -111,6 +113,26 @@ class LevelSummary:
             {p: one.merge(other.ranges[p]) for p, one in self.ranges.items()},
             self.complaints or other.complaints,
         )
+
+    def _spelled_like(self, earlier: "LevelSummary") -> "LevelSummary":
+        """Where a column shares no level with earlier batches, take "7.0" for their "7"."""
+        counts, totals = dict(self.level_counts), dict(self.level_totals)
+        for position, known in earlier.level_counts.items():
+            if known.keys().isdisjoint(levels := list(counts[position])):
+                spellings = tuple(known)
+                codes = Vocabulary(position, spellings).code_levels(levels).tolist()
+                new = [
+                    spellings[code] if code < len(known) else level
+                    for code, level in zip(codes, levels, strict=True)
+                ]
+                if len(set(new)) == len(new):
+                    counts[position] = Counter(
+                        dict(zip(new, counts[position].values(), strict=True))
+                    )
+                    totals[position] = dict(
+                        zip(new, map(totals[position].get, levels), strict=True)
+                    )  # type: ignore[arg-type]
+        return replace(self, level_counts=counts, level_totals=totals)
 
     def has_gaps(self, position: int) -> bool:
         return self.level_counts[position].total() < self.n_rows

@@ -17,6 +17,8 @@ from sklearn_ftrl._tables.schema import Table
 # under that share.
 UNSEEN_SHARE, MIN_JUDGED_ROWS, MAX_EXPECTED_UNSEEN_SHARE = 0.9, 20, 0.5
 
+REMEDY = "Write them as in fit, or fit again."
+
 
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
@@ -73,6 +75,17 @@ class Vocabulary:
 
     def find_fault(self, column: Categories, codes: np.ndarray) -> str:
         """Say if the column has nearly no level that the fit had, as after a change of format."""
+        is_words = (
+            self.levels
+            and not self._code_of_number
+            and self.singleton_share <= MAX_EXPECTED_UNSEEN_SHARE
+        )
+        if (
+            is_words
+            and column.levels
+            and not any(isinstance(as_number(level), str) for level in column.levels)
+        ):
+            return f"held text such as {self.levels[0]!r} in fit but now holds numbers. {REMEDY}"
         if len(codes) < MIN_JUDGED_ROWS or self.singleton_share > MAX_EXPECTED_UNSEEN_SHARE:
             return ""
         is_unseen, n_present = codes > len(self.levels), int((column.codes >= 0).sum())
@@ -82,8 +95,7 @@ class Vocabulary:
         # The rows of one new shop or day are no fault.
         return (len(unseen) >= min(len(self.levels), 5)) * (
             f"has levels that fit never saw in {is_unseen.mean():.0%} of the rows, such as "
-            f"{column.levels[unseen[0]]!r}, where fit had {self.levels[0]!r}. Write them as in "
-            "fit, or fit again."
+            f"{column.levels[unseen[0]]!r}, where fit had {self.levels[0]!r}. {REMEDY}"
         )
 
 

@@ -125,10 +125,10 @@ def test_a_prediction_that_a_new_fit_overtakes_is_made_again():
 
     transform = model._encoder.transform
 
-    def overtaken(table):
+    def overtaken(table, **options):
         if next(calls) == 0:
             model.fit(other, frame["size"])
-        return transform(table)
+        return transform(table, **options)
 
     model._encoder.__dict__["transform"] = overtaken
     assert_array_equal(model.predict(frame), model.predict(frame))

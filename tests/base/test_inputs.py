@@ -261,9 +261,12 @@ def test_times_are_never_read_in_their_raw_unit(name, dtype):
     for X in (times[:, None], [[time] for time in times]):
         with pytest.raises(ValueError, match="X holds dates or durations"):
             fitted.predict(X)
-    if "GBDT" not in name:
-        with pytest.raises(ValueError, match="Column 'when' of X holds dates"):
-            make(name).fit(pandas.DataFrame({"size": [1, 2, 3], "when": times}), [1, 2, 3])
+    frame = pandas.DataFrame({"size": [1, 2, 3], "when": times})
+    model, in_other_unit = (
+        make(name).fit(frame, [1, 2, 3]),
+        frame.assign(when=frame["when"].dt.as_unit("ns")),
+    )
+    np.testing.assert_array_equal(model.predict(frame), model.predict(in_other_unit))
 
 
 @pytest.mark.parametrize("name", ["GBDTRegressor", "FTRLRegressor", "RpropRegressor"])

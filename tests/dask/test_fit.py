@@ -18,6 +18,8 @@ from sklearn_ftrl import FTRLClassifier, FTRLClassifierCV, RpropClassifier, Rpro
 from sklearn_ftrl._trees.boosting.tree_shard import TreeShard
 from tests.batches.support import coarse_data, linear_data, shop_frame
 from tests.support import real_task
+from tests.tables import support as tables
+from tests.tables.support import for_every_family, orders
 from tests.trees.helpers import GROWTH_MODES, assert_same_trees, classifier, regressor
 
 dask, distributed = pytest.importorskip("dask"), pytest.importorskip("distributed")
@@ -119,6 +121,19 @@ def test_frames_with_strings_and_empty_partitions_fit_and_predict_lazily(client)
     probabilities, labels = client.gather(client.compute(list(lazy)))
     np.testing.assert_allclose(probabilities, expected.predict_proba(X[1000:]), atol=1e-6)
     np.testing.assert_array_equal(labels, model.predict(X[1000:]))
+
+
+@for_every_family
+def test_every_family_takes_dates_text_and_gaps(client, family):
+    (X, y), (new, new_y) = orders(), orders(400, seed=1)
+    frame = dd.from_pandas(X.assign(y=y), npartitions=4)
+    model = tables.regressor(family)
+    on_dask.fit(model, frame[list(X)], frame["y"], client=client)
+    in_memory = clone(model).fit(X, y)
+    np.testing.assert_array_equal(
+        model.get_feature_names_out(), in_memory.get_feature_names_out()
+    )
+    assert model.score(new, new_y) > in_memory.score(new, new_y) - 0.03
 
 
 def test_flight_delays_lose_under_half_a_percent(client):

@@ -140,11 +140,10 @@ def test_columns_in_another_order_are_refused():
 @pytest.mark.parametrize(
     "change",
     [
-        {"city": 7},
-        {"store": "7"},
+        {"store": "seven"},
         {"price": pd.Timestamp("2024-01-01")},
         {"day": pd.Timedelta(days=1)},
-        {"day": "2024-01-01"},
+        {"day": "Monday"},
     ],
     ids=str,
 )
@@ -154,6 +153,15 @@ def test_a_column_of_another_kind_is_refused_as_in_predict(change):
     for serve in (model.predict, lambda rows: onnx_inputs(onnx_model, rows)):
         with pytest.raises(ValueError, match=f"Column '{name}'"):
             serve(SEEN.assign(**change))
+
+
+def test_numbers_and_dates_as_text_are_served_as_in_predict():
+    model, rows = (
+        GBDTRegressor(n_estimators=2).fit(SEEN, Y),
+        SEEN.assign(store="7", day="2024-01-01"),
+    )
+    onnx_model = to_onnx(model, SEEN)
+    assert_outputs_match(model, rows, run(onnx_model, onnx_inputs(onnx_model, rows)), 1e-6)
 
 
 @pytest.mark.parametrize("kind", [GBDTRegressor, FTRLRegressor])

@@ -95,7 +95,11 @@ def damage_array(node, data, rng):
 def use(model, name):
     """Reach every kernel. Absurd values may give an ordinary error, but never a crash."""
     rows = specimens.rows_for(name)
-    forms = [rows, rows[:2], *([] if rows.dtype == object else [sp.csr_matrix(rows[:30])])]
+    forms = [
+        rows,
+        rows[:2],
+        *([] if np.asarray(rows).dtype == object else [sp.csr_matrix(rows[:30])]),
+    ]
     calls = [lambda rows=rows: specimens.answers(model, rows) for rows in forms]
     for method in ("predict", "apply", "shap_values", "predict_uncertainty"):
         if hasattr(type(model), method):

@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import sklearn_ftrl as sf
 from sklearn_ftrl._base.persistence import FORMAT_VERSION
@@ -28,6 +29,17 @@ TABLE = np.array(
         for i in range(len(ROW))
     ],
     dtype=object,
+)
+
+
+ORDERS = pd.DataFrame(
+    {
+        "price": np.where(ROW % 7, X[:, 1], np.nan),
+        "city": TABLE[:, 0],
+        "grade": pd.Categorical.from_codes(ROW % 3, list("SML"), ordered=True),
+        "when": pd.date_range("2024-03-01", periods=120, freq="5h", tz="+01:00"),
+        "memo": [f"order {i} was {label}" for i, label in enumerate(LABELS)],
+    }
 )
 
 
@@ -59,6 +71,13 @@ RECIPES = {
         LABELS,
     ),
     "rprop_regressor": (lambda: sf.RpropRegressor(hidden_layer_sizes=3, max_iter=4), X, Y),
+    "gbdt_frame": (lambda: _trees(sf.GBDTRegressor, date_features=["when"]), ORDERS, Y),
+    "ftrl_frame": (lambda: sf.FTRLRegressor(max_iter=2), ORDERS, Y),
+    "rprop_frame": (
+        lambda: sf.RpropRegressor(hidden_layer_sizes=2, max_iter=4, date_features=["when"]),
+        ORDERS,
+        Y,
+    ),
     "field_hasher": (lambda: sf.FieldHasher(n_features=8, crosses=[(0, 2)]), TABLE, None),
     "leaf_encoder": (lambda: sf.LeafEncoder(_trees(sf.GBDTRegressor)), X, Y),
 }

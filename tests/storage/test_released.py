@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 
 from sklearn_ftrl import load
 from tests.storage.released import NAMES, case_of, go_on
@@ -29,7 +30,13 @@ def test_a_released_model_predicts_and_goes_on_learning(path):
     # The tolerances allow for another platform's BLAS and exponential.
     np.testing.assert_allclose(answers(model, case.rows), expected, rtol=1e-12)
     if continued is not None:
-        np.testing.assert_allclose(answers(go_on(model, case), case.rows), continued, 1e-6)
+        # New trees send a gap that training lacked to the heavier child, not to the left.
+        is_compared = np.ones(len(continued), bool)
+        if name.startswith("trees"):
+            is_compared = ~np.isnan(sp.csr_array(model._to_features(case.rows)).sum(axis=1))
+        found = answers(go_on(model, case), case.rows)
+        np.testing.assert_allclose(found[is_compared], continued[is_compared], 1e-6)
+        assert is_compared.any()
         assert not np.allclose(continued, expected)
 
 

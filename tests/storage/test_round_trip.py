@@ -186,9 +186,15 @@ def test_a_shallow_copy_shares_the_state_and_carries_no_version():
 def test_files_and_pickles_pass_through_the_migrations(tmp_path, monkeypatch):
     sf.save(specimen("ftrl_regressor"), tmp_path / "old")
     pickled = pickle.dumps(specimen("ftrl_regressor"))
-    monkeypatch.setattr(persistence, "FORMAT_VERSION", 3)
-    monkeypatch.setitem(persistence.MIGRATIONS, 1, lambda cls, state: state | {"tol": 5})
-    monkeypatch.setitem(persistence.MIGRATIONS, 2, lambda cls, s: s | {"tol": s["tol"] * 2})
+    monkeypatch.setattr(
+        persistence, "FORMAT_VERSION", (stored := persistence.FORMAT_VERSION) + 2
+    )
+    monkeypatch.setitem(
+        persistence.MIGRATIONS, stored, lambda cls, state: state | {"tol": 5}
+    )
+    monkeypatch.setitem(
+        persistence.MIGRATIONS, stored + 1, lambda cls, s: s | {"tol": s["tol"] * 2}
+    )
     assert sf.load(tmp_path / "old").tol == pickle.loads(pickled).tol == 10
 
 

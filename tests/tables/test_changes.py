@@ -122,6 +122,10 @@ def test_levels_that_are_suddenly_all_unseen_are_named(family):
         UserWarning, match="'city' has levels that fit never saw in 100%.*'BERN'"
     ):
         model.predict(X.assign(city=X["city"].str.upper()))
+    with pytest.warns(
+        UserWarning, match="'city' held text such as 'bern'.*now holds numbers"
+    ):
+        model.predict(X[:1].assign(city=7))
     model.predict(X.assign(city="one new city"))
 
 
