@@ -200,3 +200,26 @@ def test_bad_losses_and_targets_are_refused(loss, error, message):
     X, _, y = mixed_data(100)
     with pytest.raises(error, match=message):
         regressor(loss=loss).fit(X, y)
+
+
+@pytest.mark.parametrize("returns_losses", [False, True])
+def test_a_custom_loss_decides_its_own_stopping(returns_losses):
+    def costly_shortfall(y, predictions):
+        weights, errors = np.where(predictions < y, 20.0, 1.0), predictions - y
+        return (weights * errors, weights, weights * errors**2 / 2)[: 2 + returns_losses]
+
+    def score(model, X, y):
+        errors = model.predict(X) - y
+        return -np.mean(np.where(errors < 0, 20, 1) * errors**2 / 2)
+
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 5))
+    y = X[:, 0] + rng.normal(size=1500)
+    by_loss, by_scorer = (
+        GBDTRegressor(loss=costly_shortfall, scoring=scoring).fit(X, y)
+        for scoring in ("loss", score)
+    )
+    assert by_loss.n_iter_ == by_scorer.n_iter_ < 200
+    gaps = by_loss.validation_score_ - by_scorer.validation_score_
+    assert np.ptp(gaps) < 0.01
+    assert not returns_losses or abs(gaps).max() < 1e-12
