@@ -15,8 +15,10 @@ def name_metrics(scoring: Any) -> dict[str, Any]:
     """Return the metrics by name, in their order."""
     if not has_several(scoring):
         return {scoring if isinstance(scoring, str) else "score": scoring}
-    if not scoring or not all(isinstance(name, str) for name in scoring):
+    has_names = scoring and all(isinstance(name, str) for name in scoring)
+    if not has_names or len(set(scoring)) < len(scoring):
         raise ValueError(
-            f"scoring must be a list of metrics' names, or a dict from names to scorers, got {scoring!r}."
+            "scoring must be a list of distinct metrics' names, or a dict from names to "
+            f"scorers, got {scoring!r}."
         )
     return scoring if isinstance(scoring, dict) else {name: name for name in scoring}

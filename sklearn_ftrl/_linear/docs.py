@@ -11,6 +11,9 @@ learning_rate_power : float, default=-0.5
         weight to its gradient.
     fit_intercept : bool, default=True
         Whether to learn an intercept, which is never penalised.
+    scale : bool or "auto", default="auto"
+        Whether to centre and scale columns of raw measurements while learning; ``coef_``
+        stays in their units. ``"auto"`` does so if `learning_rate` is ``"auto"``.
     shuffle : bool, default=True
         If True, `fit` visits the rows in a seeded order that depends on their content
         alone, and a row of weight W about W times. If False, it follows the rows as
@@ -26,11 +29,13 @@ beta : float, default=0.1
         weighted up by its inverse, so probabilities stay calibrated."""
 
 FIT_PARAMETERS = """\
-scoring : str, callable or None, default="loss"
+scoring : str, callable, list, dict or None, default="loss"
         What `fit` scores its passes by: the negated loss, a scikit-learn scorer, or
-        (None) ``score``.
+        (None) ``score``. Of a list of names or a dict of scorers, the first decides and all
+        are recorded.
     validation_split : {"auto", "random", "last"}, default="auto"
-        Which rows are held out. Use ``"last"`` for rows in time order.
+        Hold out random rows, stratified by class, or the last ones. "auto" takes the last if the
+        rows are in time order and neighbours have like targets.
     n_iter_no_change : int, default=2
         Early stopping ends `fit` after this many passes that gain no more than `tol`.
     tol : float, default=1e-7
@@ -68,6 +73,10 @@ n_iter_ : int
         The scores before the first pass of `fit` and after each that it made; higher is
         better. A pass's training loss scores each row just before its update. They are
         empty after `partial_fit` alone, as is the second without validation rows.
+    train_scores_, validation_scores_ : dict of ndarray
+        The same for each metric, if ``scoring`` is a list or dict.
+    params_ : dict
+        What each "auto" chose. With ``set_params(**params_)``, a fit gives the same model.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : ndarray of shape (n_features,)

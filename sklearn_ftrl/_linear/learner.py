@@ -32,7 +32,7 @@ from sklearn_ftrl._linear.first_rows import (
 from sklearn_ftrl._linear.passes import Passes
 from sklearn_ftrl._linear.scaling import ColumnScaling
 from sklearn_ftrl._linear.shards import LinearShard
-from sklearn_ftrl._linear.start import FirstRowsSummary, choose_passes, choose_start
+from sklearn_ftrl._linear.start import RATE_FACTORS, TESTED_VISITS, FirstRowsSummary, choose_passes, choose_start
 from sklearn_ftrl._linear.state import MIN_LEARNING_RATE, Rule, State
 from sklearn_ftrl._linear.trainer import LinearTrainer
 from sklearn_ftrl._linear.updates import Options, PassLoss, learn_pass, progressive_loss
@@ -137,7 +137,7 @@ class FTRLLearner(FTRLModel):
     ) -> None:
         options, passes = self._options(plan.rows), self._schedule(train, plan.seed)
         state = self._resume_alone() if plan.resumes else None
-        state = state or self._start(self._summarise(train, passes, options), plan)
+        state = state or self._start_after_trials(train, passes, options, plan)
         trainer = LinearTrainer(self, state, passes, options, (train, validation), plan)
         trainer.run(self._count_passes(passes), progress)
         self._note_choices({"max_iter": self._count_passes(passes)})
@@ -163,12 +163,29 @@ class FTRLLearner(FTRLModel):
             reduce(FirstRowsSummary.merge, summaries) if self.shuffle else next(summaries)
         )
 
-    def _start(self, summary: FirstRowsSummary, plan: Plan) -> State:
-        """Return an untrained state."""
+    def _start_after_trials(
+        self, data: Dataset, passes: Passes, options: Options, plan: Plan
+    ) -> State:
+        """Return an untrained state, whose automatic rate is lower if the rows look like noise."""
+        summary = self._summarise(data, passes, options)
+        is_free = is_auto(self.learning_rate) and is_auto(self.max_iter) and self.shuffle
+        if not (is_free and passes.n_visits in TESTED_VISITS):
+            return self._start(summary, plan)
+        for factor in RATE_FACTORS:
+            trial = self._start(summary, plan, factor)
+            passes.make_pass(trial, options)
+            loss = progressive_loss(trial)
+            if loss.by_setting.min() < loss.at_start:
+                break
+        return self._start(summary, plan, factor)
+
+    def _start(self, summary: FirstRowsSummary, plan: Plan, factor: float = 1.0) -> State:
+        """Return an untrained state; ``factor`` multiplies the automatic rate."""
         loss, n_outputs = self._loss_and_outputs()
         scores, auto_rate = choose_start(
             summary, loss, n_outputs, fit_intercept=self.fit_intercept
         )
+        auto_rate *= factor
         # Keeping a best pass takes a copy of its setting, and another while it is replaced.
         n_copies = 2 if plan.stops_early or plan.refits else 0
         state = State.start(loss, self._rule(auto_rate), self._n_features, scores, n_copies)

@@ -5,7 +5,9 @@ activation : {"relu", "tanh", "logistic", "identity"}, default="relu"
         The hidden layers' activation.
     alpha : float or "auto", default="auto"
         The L2 penalty: ``alpha / 2 * sum(weights ** 2)`` is added to the weighted sum of
-        the losses, on standardised data. Biases go free. ``"auto"`` is 5, or 1 for a
+        the losses, on standardised data. Biases go free. From 200 rows on, ``"auto"`` is
+        chosen on held-out rows, along with the number of iterations, unless
+        ``early_stopping``, ``X_val`` or ``warm_start`` is given. Otherwise it is 5, or 1 for a
         linear model, and less on a few hundred rows or fewer.
     variant : {"irprop+", "irprop-", "rprop+", "rprop-"}, default="irprop+"
         What a weight does when its gradient changes sign.
@@ -18,6 +20,7 @@ activation : {"relu", "tanh", "logistic", "identity"}, default="relu"
     date_features : "auto", None or array-like, default="auto"
         The datetime columns that also get their hour, weekday, day, month and day of the year,
         as far as their span and resolution allow. "auto" keeps the parts that the target follows.
+        A dict lists the parts of each column.
     text_features : "auto", None or array-like, default="auto"
         The columns of free text, which are read by their words. "auto" takes those that are
         mostly distinct and of several words.
@@ -28,13 +31,15 @@ activation : {"relu", "tanh", "logistic", "identity"}, default="relu"
         otherwise in the training objective. Losses are those of standardised targets.
     n_iter_no_change : int, default=10
         Stop after this many iterations without progress. The best iteration is kept.
-    scoring : str, callable or None, default="loss"
+    scoring : str, callable, list, dict or None, default="loss"
         What ``train_score_`` and ``validation_score_`` hold: the negative loss or, more
-        slowly, any scikit-learn scorer or (None) ``score``.
+        slowly, any scikit-learn scorer or (None) ``score``. Of a list of names or a dict of
+        scorers, the first decides and all are recorded.
     validation_fraction : float, default=0.1
         The share of rows held out when stopping early without ``X_val``.
     validation_split : {"auto", "random", "last"}, default="auto"
-        Which rows those are.
+        Hold out random rows, stratified by class, or the last ones. "auto" takes the last if the
+        rows are in time order and neighbours have like targets.
     warm_start : bool, default=False
         Go on from the last fit, with its weights, step sizes and scaling.
     n_jobs : int, default=None
@@ -58,7 +63,12 @@ activation : {"relu", "tanh", "logistic", "identity"}, default="relu"
         The objective, mean loss plus penalty, after each iteration.
     train_score_, validation_score_ : ndarray of shape (n_iter + 1,)
         The scores before the first iteration and after each; higher is better. The second
-        is empty without validation rows.
+        is that of the folds which chose ``alpha``, or empty without validation rows.
+    train_scores_, validation_scores_ : dict of ndarray
+        The same for each metric, if ``scoring`` is a list or dict.
+    params_ : dict
+        What each "auto" chose, and the ``max_iter`` that held-out rows did. With
+        ``set_params(**params_)``, a fit gives the same model.
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of shape (n_features,)

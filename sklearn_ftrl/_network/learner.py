@@ -154,7 +154,8 @@ class RpropLearner(BatchLearner):
     def _train(
         self, train: Dataset, validation: Dataset | None, plan: Plan, progress: Progress
     ) -> None:
-        self._seed, strength, max_iter, curves = plan.seed, None, self.max_iter, {}
+        self._seed, strength, max_iter = plan.seed, None, self.max_iter
+        curves: search.Curves = {}
         if validation is None and self._searches(plan.rows):
             folds = search.split_folds(train, self._hold_out_rule(plan))
             if folds:

@@ -6,6 +6,10 @@ from typing import TypeVar
 Estimator = TypeVar("Estimator", bound=type)
 
 PARAMETERS = """\
+n_models : int, default=1
+    The number of unlike models whose scores are averaged, in one forest; 3 is the most
+    accurate for its time. The parameters from ``n_estimators`` to ``max_features_per_tree`` that
+    have an "auto" may be lists, with a value for each model; ``max_delta_step`` may not.
 n_estimators : int or "auto", default="auto"
     The number of rounds. With "auto" and enough rows, a trial with early stopping finds
     it, and the model is then fitted to all the rows, unless they exceed a million.
@@ -19,7 +23,8 @@ max_depth : int or None, default=None
     The most splits from the root to a leaf. None is no limit, or 6 for oblivious trees.
 grow_policy : {"auto", "leafwise", "depthwise", "oblivious"}, default="auto"
     Split the best leaf next, or a layer at a time, or a whole layer by one rule. "auto" is
-    "leafwise", or "depthwise" if ``boost_by`` or ``refresh_bins`` is "layer".
+    "leafwise", or "depthwise" if ``boost_by`` or ``refresh_bins`` is "layer". Every third of
+    several models is oblivious.
 boost_by : {"tree", "layer"}, default="tree"
     With "layer", gradients are computed again before each layer, and each layer is a
     boosting step.
@@ -34,7 +39,8 @@ l2_regularization : float or "auto", default="auto"
 tree_complexity : float, default=0.0
     Subtracted from the gain of each split.
 min_node_weight : float or "auto", default="auto"
-    The least sum of Hessians on each side of a split. "auto" is 0.1, scaled as λ is.
+    The least sum of Hessians on each side of a split. "auto" is 0.1, scaled as λ is, and more
+    for quantiles and under a log link.
 min_samples_leaf : float or None, default=None
     The least sum of sample weights, or number of rows, in a leaf.
 max_delta_step : float, None or "auto", default="auto"
@@ -50,8 +56,9 @@ refresh_bins : {None, "tree", "layer"}, default=None
     Choose the cuts again before each tree or layer, with rows weighted by their Hessians.
 zero_as_missing : bool, default=False
     Send zeros, stored or not, along with missing values in a learned direction.
-subsample : float, default=1.0
-    The chance that a row takes part in a round.
+subsample : float or "auto", default="auto"
+    The chance that a row takes part in a round. "auto" is 1, except in small default fits and
+    in some of several models.
 max_features : float or "auto", default="auto"
     The share of a tree's features that each split chooses from, never a count: 1 is all.
     "auto" is 0.7, or 0.3 for more than two classes and 1 for over 2,000 features. It rises
@@ -65,9 +72,13 @@ categorical_features : "from_dtype", None or array-like, default="from_dtype"
 date_features : "auto", None or array-like, default="auto"
     The datetime columns that also get their hour, weekday, day, month and day of the year,
     as far as their span and resolution allow. "auto" keeps the parts that the target follows.
+    A dict lists the parts of each column.
 text_features : "auto", None or array-like, default="auto"
     The columns of free text, which are read by their words. "auto" takes those that are
     mostly distinct and of several words.
+numeric_crosses : bool or None, default=None
+    Add the sums, differences and ratios of the six most useful numeric columns. None adds
+    them to all but the first of ``n_models``, and so not to a single model.
 monotonic_cst : array-like or dict, default=None
     For each column, by position or name: 1 for rising, -1 for falling, 0 for free. A
     category must be ordered, or have two levels, which rise in their sorted order.
@@ -77,13 +88,15 @@ interaction_cst : {"pairwise", "no_interactions"} or list of lists, default=None
 early_stopping : bool or "auto", default="auto"
     Stop when the validation score stalls, and keep the best round. "auto" does so if
     ``X_val`` is given, or in the trial of ``n_estimators="auto"``.
-scoring : str, callable or None, default="loss"
+scoring : str, callable, list, dict or None, default="loss"
     What early stopping watches: the loss, a scikit-learn scorer, or (None) ``score``. A
-    scorer receives the numeric matrix that the trees read.
+    scorer receives the numeric matrix that the trees read. Of a list of names or a dict of
+    scorers, the first decides and all are recorded.
 validation_fraction : float, default=0.15
     The share of rows held out for early stopping, if there is no ``X_val``.
 validation_split : {"auto", "random", "last"}, default="auto"
-    Hold out random rows, stratified by class, or the last ones.
+    Hold out random rows, stratified by class, or the last ones. "auto" takes the last if the
+    rows are in time order and neighbours have like targets.
 n_iter_no_change : int, default=50
     Stop after this many rounds without improvement.
 tol : float, default=0.0
@@ -108,6 +121,10 @@ train_score_, validation_score_ : ndarray
     Scores before the first round and after each; higher is better, so a loss is negated.
     They cover the rounds beyond the best too, and with ``n_estimators="auto"`` they are
     the trial's. Empty unless there are validation rows, a scorer or a progress bar.
+train_scores_, validation_scores_ : dict of ndarray
+    The same for each metric, if ``scoring`` is a list or dict.
+params_ : dict
+    What each "auto" chose. With ``set_params(**params_)``, a fit gives the same model.
 feature_importances_ : ndarray of shape (n_features,)
     Each column's share of the total gain.
 n_features_in_ : int

@@ -190,7 +190,8 @@ class TreeLearner(BatchLearner):
         name: str,
     ) -> None:
         """Fit each model, and adopt their mean. The curves are the first model's."""
-        forests, choices, fitted = [], [], {}
+        forests, choices = [], []
+        fitted: dict[str, Any] = {}
         for model, limit in enumerate(n_rounds):
             if model == self._first_crossed_model(plan):
                 train, validation = self._cross(train, validation, plan)
@@ -310,6 +311,7 @@ class TreeLearner(BatchLearner):
             ),
             chooses_rounds=is_auto(self.n_estimators),
             hessian_scale=defaults.hessian_scale(training, loss),
+            min_leaf_rows=loss.min_leaf_rows,
             model=model or 0,
         )
         given = self._parameters_of(model or 0)

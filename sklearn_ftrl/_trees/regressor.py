@@ -36,8 +36,8 @@ class GBDTRegressor(Regressor, BaseGBDT):
 "tweedie"} or callable, default="squared_error"
         The last three model the logarithm of the mean, and need y >= 0 (gamma: y > 0).
         A callable takes ``(y, predictions)`` and returns ``(gradients, hessians)`` of their
-        shape; weights are applied afterwards, and ``scoring="loss"`` then measures the
-        squared error.
+        shape; weights are applied afterwards. It may return each row's loss as a third
+        array; otherwise ``scoring="loss"`` follows the loss through its gradients.
     quantile : float, default=0.5
         The quantile that ``loss="quantile"`` predicts.
     huber_delta : float or "auto", default="auto"

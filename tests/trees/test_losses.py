@@ -5,6 +5,7 @@ import pytest
 from scipy.special import expit, logsumexp, softmax
 from sklearn.metrics import mean_pinball_loss, mean_tweedie_deviance
 
+from sklearn_ftrl import GBDTRegressor
 from sklearn_ftrl._base.rows import Rows
 from sklearn_ftrl._kernels.cells import CellFormat
 from sklearn_ftrl._kernels.gradients import encode_gradients

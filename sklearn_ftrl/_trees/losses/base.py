@@ -52,6 +52,8 @@ class Loss:
     can_scale_outputs = False
     # The default `max_delta_step`, for losses whose curvature can vanish.
     safe_step = np.inf
+    # The average rows that the default `min_node_weight` stands for.
+    min_leaf_rows = 0.1
 
     def __init__(self, n_outputs: int) -> None:
         self.n_outputs = n_outputs

@@ -7,6 +7,8 @@ import numpy as np
 from sklearn_ftrl._kernels.loss import LossKind, logarithms
 from sklearn_ftrl._trees.losses.base import Loss, Statistics
 
+ROWS_BEYOND_QUANTILE = 5
+
 
 class SquaredError(Loss):
     """Half the squared residual."""
@@ -24,6 +26,8 @@ class QuantileLoss(Loss):
     def __init__(self, n_outputs: int, quantile: float) -> None:
         super().__init__(n_outputs)
         self.parameter = quantile
+        # A small leaf has no row beyond an outer quantile, and would fall short of it.
+        self.min_leaf_rows = ROWS_BEYOND_QUANTILE / min(quantile, 1 - quantile)
 
     def best_constant(self, statistics: Statistics) -> np.ndarray:
         return statistics.quantiles(self.parameter)
@@ -63,6 +67,8 @@ class TweedieLoss(Loss):
     has_log_link = True
     # The curvature falls exponentially with the score, so long steps overshoot.
     safe_step = 1.5
+    # Lone events would get leaves whose steps are cut short, and the total would be too low.
+    min_leaf_rows = 20.0
 
     def __init__(self, n_outputs: int, power: float) -> None:
         super().__init__(n_outputs)
