@@ -318,6 +318,9 @@ class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
         """Return whether the loss is the only metric, so that no scorer needs rows."""
         return all(map(is_loss, self._metrics().values()))
 
+    def _stops_by_loss(self) -> bool:
+        return is_loss(next(iter(self._metrics().values())))
+
     def _apply_scorer(
         self, metric: Any, fitted_attributes: dict[str, Any], rows: Rows
     ) -> float:

@@ -6,8 +6,10 @@ from functools import reduce
 from typing import Any, TypeVar
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
+from sklearn_ftrl._base.evidence import CHANCE_EVIDENCE, measure_evidence
 from sklearn_ftrl._base.learner import Plan
 from sklearn_ftrl._base.parameters import (
     check_flag,
@@ -137,7 +139,7 @@ class FTRLLearner(FTRLModel):
     ) -> None:
         options, passes = self._options(plan.rows), self._schedule(train, plan.seed)
         state = self._resume_alone() if plan.resumes else None
-        state = state or self._start_after_trials(train, passes, options, plan)
+        state = state or self._start(self._summarise(train, passes, options, plan), plan)
         trainer = LinearTrainer(self, state, passes, options, (train, validation), plan)
         trainer.run(self._count_passes(passes), progress)
         self._note_choices({"max_iter": self._count_passes(passes)})
@@ -151,9 +153,21 @@ class FTRLLearner(FTRLModel):
             choose_passes(passes.n_visits) if is_auto(self.max_iter) else int(self.max_iter)
         )
 
-    def _summarise(
-        self, data: Dataset, passes: Passes, options: Options
-    ) -> FirstRowsSummary:
+    def _summarise(self, data: Dataset, passes: Passes, options: Options, plan: Plan) -> FirstRowsSummary:
+        """Return what the start is chosen from, with a lower rate if the rows look like noise."""
+        summary = self._summarise_rows(data, passes, options)
+        is_free = is_auto(self.learning_rate) and is_auto(self.max_iter) and self.shuffle
+        for factor in RATE_FACTORS if is_free and passes.n_visits in TESTED_VISITS else ():
+            summary = summary._replace(rate_factor=factor)
+            trial = self._start(summary, plan)
+            passes.make_pass(trial, options)
+            loss = progressive_loss(trial)
+            losses = loss.at_start, loss.by_setting.min()
+            if measure_evidence(*losses, passes.n_visits, is_log_loss=is_classifier(self)) > CHANCE_EVIDENCE:
+                break
+        return summary
+
+    def _summarise_rows(self, data: Dataset, passes: Passes, options: Options) -> FirstRowsSummary:
         if self._scales() and not self.shuffle:
             return FirstRowsSummary.of_stream(deciding_rows(data), options.class_factors)
         loss = None if isinstance(data, Rows) else self._loss_and_outputs()[0]
@@ -163,29 +177,12 @@ class FTRLLearner(FTRLModel):
             reduce(FirstRowsSummary.merge, summaries) if self.shuffle else next(summaries)
         )
 
-    def _start_after_trials(
-        self, data: Dataset, passes: Passes, options: Options, plan: Plan
-    ) -> State:
-        """Return an untrained state, whose automatic rate is lower if the rows look like noise."""
-        summary = self._summarise(data, passes, options)
-        is_free = is_auto(self.learning_rate) and is_auto(self.max_iter) and self.shuffle
-        if not (is_free and passes.n_visits in TESTED_VISITS):
-            return self._start(summary, plan)
-        for factor in RATE_FACTORS:
-            trial = self._start(summary, plan, factor)
-            passes.make_pass(trial, options)
-            loss = progressive_loss(trial)
-            if loss.by_setting.min() < loss.at_start:
-                break
-        return self._start(summary, plan, factor)
-
-    def _start(self, summary: FirstRowsSummary, plan: Plan, factor: float = 1.0) -> State:
-        """Return an untrained state; ``factor`` multiplies the automatic rate."""
+    def _start(self, summary: FirstRowsSummary, plan: Plan) -> State:
+        """Return an untrained state."""
         loss, n_outputs = self._loss_and_outputs()
         scores, auto_rate = choose_start(
             summary, loss, n_outputs, fit_intercept=self.fit_intercept
         )
-        auto_rate *= factor
         # Keeping a best pass takes a copy of its setting, and another while it is replaced.
         n_copies = 2 if plan.stops_early or plan.refits else 0
         state = State.start(loss, self._rule(auto_rate), self._n_features, scores, n_copies)
@@ -370,7 +367,7 @@ class FTRLLearner(FTRLModel):
         warnings.warn(
             f"{type(self).__name__} is diverging: its loss is "
             f"{loss.by_setting[setting]:.3g}, against {loss.at_start:.3g} with no "
-            "learning. Scale the features (with MaxAbsScaler, if they are sparse), or set "
+            "learning. Scale the features, as scale=True does, or set "
             f"learning_rate below {self.learning_rate_:.3g}.",
             ConvergenceWarning,
             stacklevel=2,

@@ -172,7 +172,7 @@ class FTRLClassifierCV(BaseFTRLClassifier):
         if plan.resumes:
             return super()._train(train, validation, plan, progress)
         options, whole = self._options(train), self._schedule(train, plan.seed)
-        summary, searched = self._summarise(train, whole, options), whole
+        summary, searched = self._summarise(train, whole, options, plan), whole
         if validation is None and self._needs_validation(whole):
             train, validation = self._hold_out(train, None, plan._replace(stops_early=True))
             searched = whole if validation is None else self._schedule(train, plan.seed)

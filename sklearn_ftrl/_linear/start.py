@@ -20,7 +20,7 @@ MIN_ROWS_FOR_A_CONSTANT = 16
 MIN_VISITS, MIN_PASSES, MAX_PASSES = 5000, 5, 100
 # With so many visits, all the passes could learn noise, so a trial pass tests the rate...
 TESTED_VISITS = range(200, 10_000)
-# ...times each of these in turn, until one predicts its rows better than a constant does.
+# ...times each of these in turn, until one predicts its rows clearly better than a constant.
 RATE_FACTORS = (1.0, 1 / 4, 1 / 16, 1 / 64)
 
 
@@ -31,6 +31,7 @@ class FirstRowsSummary(NamedTuple):
     weights: np.ndarray
     mean_length: float
     sees_all_rows: bool
+    rate_factor: float = 1.0
 
     @classmethod
     def of(cls, schedule: Schedule, class_factors: np.ndarray | None) -> "FirstRowsSummary":
@@ -96,7 +97,7 @@ def choose_start(
         if summary.sees_all_rows and fit_intercept:
             scores[:] = _best_constant(loss, n_outputs, summary)
         # The intercept uses this rate too, and its input is 1, so no row is shorter.
-        rate = UNIT_RATE / max(1.0, summary.mean_length)
+        rate = summary.rate_factor * UNIT_RATE / max(1.0, summary.mean_length)
         if loss == "squared_error":
             squares = (summary.targets - scores[0]) ** 2
             spread = float(np.sqrt(np.average(squares, weights=summary.weights)))

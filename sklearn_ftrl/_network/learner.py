@@ -8,9 +8,11 @@ from functools import partial, reduce
 from typing import Any, TypeVar
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
 from sklearn_ftrl._base.commit import shallow_copy
+from sklearn_ftrl._base.evidence import measure_evidence, shrink_rounds
 from sklearn_ftrl._base.learner import Plan
 from sklearn_ftrl._base.metrics import is_loss
 from sklearn_ftrl._base.moments import Moments
@@ -160,7 +162,8 @@ class RpropLearner(BatchLearner):
             folds = search.split_folds(train, self._hold_out_rule(plan))
             if folds:
                 strength, n_iter, curves = search.choose(partial(self._try, plan), folds)
-                max_iter = self.params_["max_iter"] = n_iter
+                evidence = self._evidence(-curves["validation_score_"], folds)
+                max_iter = self.params_["max_iter"] = shrink_rounds(n_iter, evidence)
         trainer = self._make_trainer(train, validation, plan, strength)
         with serial_blas(is_pass=False):
             has_stopped = trainer.run(max_iter, progress)
@@ -173,6 +176,12 @@ class RpropLearner(BatchLearner):
                 ConvergenceWarning,
                 stacklevel=2,
             )
+
+    def _evidence(self, losses: np.ndarray, folds: list[search.Fold]) -> float:
+        if not self._stops_by_loss():
+            return math.inf
+        n_rows = sum(held_out.n_rows for _, held_out in folds)
+        return measure_evidence(losses[0], losses.min(), n_rows, is_log_loss=is_classifier(self))
 
     def _try(
         self, plan: Plan, strength: float, fold: tuple[Dataset, Dataset]

@@ -1,10 +1,13 @@
 """How the trees fit: the number of rounds, and the booster for the rows."""
 
+import math
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
+from sklearn.base import is_classifier
 
+from sklearn_ftrl._base.evidence import measure_evidence, shrink_rounds
 from sklearn_ftrl._base.learner import Plan
 from sklearn_ftrl._base.memory import require_memory
 from sklearn_ftrl._base.names import fitted_names
@@ -172,13 +175,21 @@ class TreeLearner(BatchLearner):
     def _refit(self, rows: Dataset, growth: float, plan: Plan, progress: Progress) -> None:
         """Take as many more rounds than the trial as there are more rows; keep its curves."""
         found = np.broadcast_to(self.params_["n_estimators"], self.n_models).tolist()
+        evidence = self._trial_evidence(rows.n_rows * (1 - 1 / growth))
         n_rounds = [
-            min(round(n * growth), self._count_rounds(plan, model))
+            min(shrink_rounds(n * growth, evidence), self._count_rounds(plan, model))
             for model, n in enumerate(found)
         ]
         self._run_models(
             rows, None, plan._replace(stops_early=False), progress, n_rounds, "refit"
         )
+
+    def _trial_evidence(self, n_held_out: float) -> float:
+        loss, losses = self._make_loss(), -self.validation_score_
+        # These losses are known only up to a constant.
+        if loss.has_log_link or loss.is_followed or not self._stops_by_loss():
+            return math.inf
+        return measure_evidence(losses[0], losses.min(), n_held_out, is_log_loss=is_classifier(self))
 
     def _run_models(
         self,

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from sklearn.base import is_classifier
 from sklearn.datasets import load_breast_cancer, make_circles
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss, r2_score, roc_auc_score, root_mean_squared_error
 from sklearn.model_selection import train_test_split
@@ -103,13 +104,13 @@ def test_ftrl_matches_scaled_logistic_regression_on_breast_cancer():
     assert found < 1.15 * peer
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_a_given_rate_scales_nothing_unless_asked():
     X, y = unlike_scales()
-    auto, off, on = (
-        FTRLClassifier(learning_rate=0.1, scale=scale).fit(X, y)
-        for scale in ("auto", False, True)
-    )
+    with pytest.warns(ConvergenceWarning, match="scale=True"):
+        auto, off, on = (
+            FTRLClassifier(learning_rate=0.1, scale=scale).fit(X, y)
+            for scale in ("auto", False, True)
+        )
     assert_array_equal(auto.coef_, off.coef_)
     assert on.score(X, y) > off.score(X, y) + 0.1
 
@@ -140,7 +141,7 @@ def test_batching_does_not_change_a_scaled_stream(size, tmp_path):
     for start in range(0, 1500, size):
         model.partial_fit(X[start : start + size], y[start : start + size], classes=[0, 1])
         if not start:
-            model.save(tmp_path / "young")
+            sklearn_ftrl.save(model, tmp_path / "young")
             model = sklearn_ftrl.load(tmp_path / "young")
     whole = FTRLClassifier(shuffle=False, max_iter=1).fit(X, y)
     assert_array_equal(model.coef_, whole.coef_)

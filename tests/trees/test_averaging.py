@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import sklearn_ftrl
-from sklearn_ftrl import GBDTClassifier, GBDTRegressor, LeafEncoder
+from sklearn_ftrl import save, GBDTClassifier, GBDTRegressor, LeafEncoder
 
 
 def ratios(n_rows=600, seed=0):
@@ -77,7 +77,7 @@ def test_explanations_are_by_the_users_columns_and_add_up(averaged):
 
 def test_it_is_stored_as_one_model(averaged, tmp_path):
     model, X, _ = averaged
-    model.save(tmp_path / "model")
+    save(model, tmp_path / "model")
     for copy in (sklearn_ftrl.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
         assert_array_equal(scores(copy, X), scores(model, X))
         assert copy.params_ == model.params_
