@@ -3,13 +3,13 @@ from typing import Any
 import numpy as np
 
 from sklearn_ftrl._kernels.cells import CellFormat
-from sklearn_ftrl._kernels.histogram import Histogram
 from sklearn_ftrl._kernels.partition import Partition
+from sklearn_ftrl._kernels.source import Source
 
 MAX_TILE_WIDTH: int
 WINDOW: int
 
-class Accumulator:
+class Accumulator(Source):
     def __init__(self, binned: Any, n_threads: int) -> None: ...
     def serve(
         self,
@@ -19,7 +19,6 @@ class Accumulator:
         is_active: np.ndarray | None,
         least_hessian: float,
     ) -> None: ...
-    def smaller_child(self, splits: np.ndarray, left: int) -> int: ...
-    def fill(
-        self, splits: np.ndarray, nodes: list[int], histograms: list[Histogram]
-    ) -> None: ...
+    def sum_nodes(
+        self, splits: np.ndarray, nodes: list[int]
+    ) -> tuple[np.ndarray, list[Any]]: ...

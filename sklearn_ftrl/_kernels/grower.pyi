@@ -2,22 +2,20 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_ftrl._kernels.histogram import Histogram
+from sklearn_ftrl._kernels.histogram import HistogramPool
+from sklearn_ftrl._kernels.source import Source
 from sklearn_ftrl._kernels.split import SplitFinder
 
 class Grower:
     splits: np.ndarray
     is_done: bool
     def __init__(
-        self, rules: Any, n_outputs: int, key: int, spare_histograms: list[Histogram]
+        self, rules: Any, n_outputs: int, key: int
     ) -> None: ...
     def open_nodes(self) -> list[int]: ...
     def to_arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
-    def grow(
-        self,
-        source: Any,
-        finder: SplitFinder,
-        ranks: np.ndarray | None,
-        n_drawn: int,
-        one_layer: bool,
+    def prepare(
+        self, source: Source, finder: SplitFinder, ranks: np.ndarray | None, n_drawn: int
     ) -> None: ...
+
+def grow_trees(growers: list[Grower], pools: list[HistogramPool]) -> None: ...

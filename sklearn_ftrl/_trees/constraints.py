@@ -11,7 +11,7 @@ from sklearn_ftrl._base.names import Names
 from sklearn_ftrl._base.parameters import is_list
 from sklearn_ftrl._tables.encoder import TableEncoder
 from sklearn_ftrl._tables.marks import find_column
-from sklearn_ftrl._trees.boosting.rules import Interactions, TreeRules
+from sklearn_ftrl._trees.boosting.rules import TreeRules
 
 # Groups × columns; "pairwise" grows as the cube of the columns.
 MAX_GROUP_CELLS = 2**28
@@ -55,8 +55,7 @@ class Constraints:
                 directions = _direct_features(directions, encoder)
             if membership is not None:
                 membership = membership[:, first] & membership[:, second]
-        interactions = None if membership is None else Interactions(membership)
-        return replace(rules, directions=directions, interactions=interactions)
+        return replace(rules, directions=directions, interactions=membership)
 
 
 def _direct_features(directions: np.ndarray, encoder: TableEncoder) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Filling histograms from a shard's rows: most of a fit's time is spent here.
 
-Dense slots come in *tiles* of up to 128, stored row by row. A block of a node's rows is
+Bundles of dense slots come in *tiles* of up to 128, stored row by row. A block of a node's rows is
 gathered, and then added to four features at a time, whose cells stay in cache; meanwhile
 the next block is fetched. Threads take different slots, and share nothing. In a large node,
 threads beyond the number of tiles divide the rows, each with a private copy of a tile's cells.
@@ -10,17 +10,19 @@ import numpy as np
 
 from cython.parallel cimport prange
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
+from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
 from sklearn_ftrl._kernels.arrays cimport (
     Span, add_pair, add_words, bin_t, data_of, share_of, threads_for,
 )
 from sklearn_ftrl._kernels.binning cimport Bins, BinTable
-from sklearn_ftrl._kernels.cells cimport CellFormat
+from sklearn_ftrl._kernels.cells cimport CellFormat, Format
 from sklearn_ftrl._kernels.entries cimport EntrySummer
-from sklearn_ftrl._kernels.histogram cimport Histogram, NodeRows, Sums
-from sklearn_ftrl._kernels.partition cimport Partition
+from sklearn_ftrl._kernels.histogram cimport NodeRows, Sums, resize_list
+from sklearn_ftrl._kernels.partition cimport Partition, Split, Splits
 from sklearn_ftrl._kernels.runtime cimport avx2_void, baseline_void, prefetch, use_avx2
+from sklearn_ftrl._kernels.source cimport Request, Source
 
 cpdef enum:
     MAX_TILE_WIDTH = 128
@@ -34,8 +36,21 @@ cdef enum:
     FIRST_BLOCK_ROWS = 128
     # Rows that are added between two fetches.
     STRETCH_ROWS = 8
-    # Fewer rows do not repay a private copy of a tile's cells.
-    MIN_SHARE_ROWS = 4096
+    # A private copy of a tile's cells pays from this many rows, and one for every two cells.
+    MIN_SHARE_ROWS = 256
+
+cdef struct Bundles:
+    # See bundles.py.
+    Py_ssize_t n
+    const Py_ssize_t* first_slot
+    const Py_ssize_t* first_code
+    const Py_ssize_t* first_cell
+    const int32_t* cells
+
+cdef struct Room:
+    # Where one thread adds: the dense cells, and the bundles' codes, which are 0 between nodes.
+    int64_t* dense
+    int64_t* by_code
 
 cdef struct Tile:
     const char* bins  # (n_rows, row_bytes)
@@ -184,19 +199,55 @@ cdef baseline_void add_tile_baseline(const Tile* tile, NodeRows node) noexcept n
     add_tile(tile, node)
 
 
-cdef class Accumulator:
+cdef inline void spread_codes(
+    const Bundles* bundles, Py_ssize_t bundle, Room room, Py_ssize_t n_words
+) noexcept nogil:
+    """Move each code's sum to a cell of each slot in the bundle."""
+    cdef Py_ssize_t i, k, code, n_occupied = 0
+    cdef Py_ssize_t n_slots = bundles.first_slot[bundle + 1] - bundles.first_slot[bundle]
+    cdef int64_t* sums = room.by_code + bundles.first_code[bundle] * n_words
+    cdef const int32_t* cells
+    cdef uint8_t occupied[256]
+    cdef int64_t word
+    for code in range(bundles.first_code[bundle + 1] - bundles.first_code[bundle]):
+        occupied[n_occupied] = <uint8_t>code
+        # One of the first two words holds a Hessian, to which every row adds.
+        n_occupied += (sums[code * n_words] | sums[code * n_words + (n_words > 1)]) != 0
+    for i in range(n_occupied):
+        code = occupied[i]
+        cells, word = bundles.cells + bundles.first_cell[bundle] + code * n_slots, sums[code]
+        for k in range(n_slots):
+            if n_words == 1:
+                room.dense[cells[k]] += word
+            else:
+                add_words(room.dense + cells[k] * n_words, sums + code * n_words, n_words)
+        memset(sums + code * n_words, 0, n_words * sizeof(int64_t))
+
+
+cdef avx2_void spread_avx2(
+    const Bundles* bundles, Py_ssize_t bundle, Room room, Py_ssize_t n_words
+) noexcept nogil:
+    spread_codes(bundles, bundle, room, n_words)
+
+
+cdef class Accumulator(Source):
     """Gives the grower the histograms of one shard's rows, as a partition holds them."""
 
     cdef Partition partition
     cdef EntrySummer entry_summer
-    cdef object binned, word_array, active_array, spare_array
+    cdef CellFormat cell_format
+    cdef object binned, word_array, active_array, spare_array, code_array
     cdef const BinTable* table
+    cdef Bundles bundles
     cdef const char* tiles
     cdef Py_ssize_t width, row_bytes, n_words, n_row_shares
     cdef int n_threads
     cdef const int64_t* words
     cdef const uint8_t* is_active
+    cdef bint has_entries, has_chosen_slots
+    cdef double least_hessian
     cdef int64_t* spares
+    cdef int64_t* by_code
 
     def __init__(self, binned, int n_threads):
         self.binned, self.n_threads = binned, n_threads
@@ -205,6 +256,13 @@ cdef class Accumulator:
         self.width = binned.tiles.shape[2]
         self.row_bytes = self.width * binned.tiles.itemsize
         self.n_row_shares = max(1, n_threads // max(1, len(binned.tiles)))
+        self.has_entries = len(binned.row_cells) > 0
+        first_slots, first_codes, first_cells, cells = binned.bundles
+        self.bundles = Bundles(
+            len(first_slots) - 1, <Py_ssize_t*>data_of(first_slots),
+            <Py_ssize_t*>data_of(first_codes), <Py_ssize_t*>data_of(first_cells),
+            <int32_t*>data_of(cells),
+        )
 
     def serve(
         self, Partition partition, words, CellFormat cell_format, is_active, double least_hessian
@@ -212,72 +270,104 @@ cdef class Accumulator:
         """Take one tree's rows, their words, and a mask of the slots in use or None.
 
         Sparse slots whose entries have less than `least_hessian` in this shard are not used.
+        The cells of dense slots that are not in use may hold anything.
         """
         self.partition, self.word_array, self.active_array = partition, words, is_active
         self.words, self.is_active = <int64_t*>data_of(words), <uint8_t*>data_of(is_active)
+        self.cell_format, self.least_hessian = cell_format, least_hessian
+        self.has_chosen_slots = False
         if cell_format.n_words != self.n_words:
             self.make_room(cell_format.n_words)
-        if self.entry_summer is not None:
-            with nogil:
-                self.entry_summer.choose_slots(
-                    self.is_active, self.words, &cell_format.format, least_hessian
-                )
 
     cdef make_room(self, Py_ssize_t n_words):
-        if len(self.binned.row_cells):
+        cdef Py_ssize_t n_cells = self.table.first_cell[self.table.n_dense]
+        if self.has_entries:
             self.entry_summer = EntrySummer(self.binned, n_words, self.n_threads)
-        self.spare_array = np.empty(
-            (self.n_row_shares - 1, self.table.first_cell[self.table.n_dense], n_words),
-            dtype=np.int64,
+        self.spare_array = np.empty((self.n_row_shares - 1, n_cells, n_words), dtype=np.int64)
+        self.code_array = np.zeros(
+            (self.n_row_shares, self.bundles.first_code[self.bundles.n], n_words), dtype=np.int64
         )
         self.spares, self.n_words = <int64_t*>data_of(self.spare_array), n_words
+        self.by_code = <int64_t*>data_of(self.code_array)
 
-    def smaller_child(self, splits, Py_ssize_t left):
-        """Return 0 if node `left` has fewer rows than its sibling, and 1 otherwise."""
-        self.partition.follow(splits)
+    def sum_nodes(self, splits, list nodes):
+        """Return the nodes' histograms as arrays.
+
+        Returns
+        -------
+        dense : (n_nodes, 1 + n_dense_cells, n_words)
+            Each node's total, then its cells.
+        listed
+            For each node, its sparse slots' occupied cells and their words, or None.
+        """
+        cdef Splits made = Splits(<Split*>data_of(splits), len(splits))
+        cdef Sums sums
+        cdef Request request = Request(0, &sums)
+        memset(&sums, 0, sizeof(Sums))
+        sums.n_dense_cells, sums.n_words = self.table.first_cell[self.table.n_dense], self.n_words
+        dense, listed = np.empty((len(nodes), 1 + sums.n_dense_cells, self.n_words), np.int64), []
+        try:
+            for node, out in zip(nodes, dense):
+                request.node, sums.total = node, <int64_t*>data_of(out)
+                sums.dense = sums.total + self.n_words
+                with nogil:
+                    self.fill(made, &request, 1)
+                listed.append(copy_list(&sums) if sums.n_listed else None)
+        finally:
+            free(sums.listed_words)
+        return dense, listed
+
+    cdef int smaller_child(self, Splits splits, Py_ssize_t left) except -2 nogil:
+        self.partition.apply_new(splits, self.n_threads)
         cdef const Span* spans = self.partition.spans + left
-        return int(spans[0].stop - spans[0].start >= spans[1].stop - spans[1].start)
+        return spans[0].stop - spans[0].start >= spans[1].stop - spans[1].start
 
-    def fill(self, splits, list nodes, list histograms):
-        """Overwrite each histogram with the sums of its node."""
-        cdef Histogram histogram
+    cdef int fill(self, Splits splits, const Request* requests, Py_ssize_t n) except -1 nogil:
+        cdef const Format* format = &self.cell_format.format
+        cdef Py_ssize_t i
         cdef Span span
         cdef NodeRows node
-        self.partition.follow(splits)
-        for index, histogram in zip(nodes, histograms):
-            span = self.partition.spans[<Py_ssize_t>index]
+        self.partition.apply_new(splits, self.n_threads)
+        if self.has_entries and not self.has_chosen_slots:
+            self.entry_summer.choose_slots(self.is_active, self.words, format, self.least_hessian)
+            self.has_chosen_slots = True
+        for i in range(n):
+            span = self.partition.spans[requests[i].node]
             node = NodeRows(
                 self.partition.rows + span.start, span.stop - span.start, self.words,
                 self.n_words,
             )
-            with nogil:
-                self.fill_dense(node, histogram.sums.dense)
-                self.fill_total(node, &histogram.sums)
-            if self.entry_summer is None:
-                histogram.resize_list(0)
+            self.fill_dense(node, requests[i].sums.dense)
+            self.fill_total(node, requests[i].sums)
+            if self.has_entries:
+                self.entry_summer.fill(node, requests[i].sums)
             else:
-                self.entry_summer.fill(node, histogram)
+                resize_list(requests[i].sums, 0)
+        return 0
 
     cdef void fill_dense(self, NodeRows node, int64_t* dense) noexcept nogil:
-        cdef Py_ssize_t task, share, n_dense = self.table.n_dense
-        cdef Py_ssize_t size = self.table.first_cell[n_dense] * node.n_words
-        cdef double work = <double>node.n_rows * n_dense * (1 + node.n_words)
+        cdef Py_ssize_t task, share, n_bundles = self.bundles.n
+        cdef Py_ssize_t n_cells = self.table.first_cell[self.table.n_dense]
+        cdef Py_ssize_t size = n_cells * node.n_words
+        cdef double work = <double>node.n_rows * n_bundles * (1 + node.n_words)
         cdef int n_threads = threads_for(work + 8 * size, self.n_threads)
         if n_threads == 1:
-            self.fill_slots(Span(0, n_dense), node, dense)
+            self.fill_bundles(Span(0, n_bundles), node, Room(dense, self.by_code))
             return
         cdef Py_ssize_t n_shares = max(1, min(
-            self.n_row_shares, <Py_ssize_t>n_threads, node.n_rows // MIN_SHARE_ROWS
+            self.n_row_shares, <Py_ssize_t>n_threads, node.n_rows // (MIN_SHARE_ROWS + n_cells // 2)
         ))
         cdef Py_ssize_t n_ranges = n_threads // n_shares
         cdef Span rows
+        cdef int64_t* cells
         for task in prange(n_ranges * n_shares, schedule="static", num_threads=n_threads):
             share = task // n_ranges
             rows = share_of(node.n_rows, share, n_shares)
-            self.fill_slots(
-                share_of(n_dense, task % n_ranges, n_ranges),
+            cells = self.spares + (share - 1) * size if share else dense
+            self.fill_bundles(
+                share_of(n_bundles, task % n_ranges, n_ranges),
                 NodeRows(node.rows + rows.start, rows.stop - rows.start, node.words, node.n_words),
-                self.spares + (share - 1) * size if share else dense,
+                Room(cells, self.by_code + share * self.bundles.first_code[n_bundles] * node.n_words),
             )
         if n_shares > 1:
             self.add_spares(dense, size, n_shares - 1)
@@ -294,28 +384,38 @@ cdef class Accumulator:
                     words.stop - words.start,
                 )
 
-    cdef void fill_slots(self, Span slots, NodeRows node, int64_t* dense) noexcept nogil:
+    cdef void fill_bundles(self, Span bundles, NodeRows node, Room room) noexcept nogil:
         cdef Py_ssize_t stop
-        while slots.start < slots.stop:
-            stop = min(slots.stop, (slots.start // self.width + 1) * self.width)
-            self.fill_within_tile(Span(slots.start, stop), node, dense)
-            slots.start = stop
+        while bundles.start < bundles.stop:
+            stop = min(bundles.stop, (bundles.start // self.width + 1) * self.width)
+            self.fill_within_tile(Span(bundles.start, stop), node, room)
+            bundles.start = stop
 
-    cdef void fill_within_tile(self, Span slots, NodeRows node, int64_t* dense) noexcept nogil:
+    cdef bint is_in_use(self, Py_ssize_t bundle) noexcept nogil:
+        cdef Py_ssize_t slot
+        for slot in range(self.bundles.first_slot[bundle], self.bundles.first_slot[bundle + 1]):
+            if self.is_active == NULL or self.is_active[slot]:
+                return True
+        return False
+
+    cdef void fill_within_tile(self, Span span, NodeRows node, Room room) noexcept nogil:
+        cdef const Bundles* bundles = &self.bundles
         cdef const int64_t* first_cell = self.table.first_cell
-        cdef Py_ssize_t slot, index = slots.start // self.width
+        cdef Py_ssize_t bundle, index = span.start // self.width, n_words = node.n_words
+        cdef Py_ssize_t first = first_cell[bundles.first_slot[span.start]] * n_words
+        cdef Py_ssize_t stop = first_cell[bundles.first_slot[span.stop]] * n_words
         cdef Tile tile
         tile.is_wide, tile.row_bytes, tile.n_active = self.partition.is_wide, self.row_bytes, 0
         tile.bins = self.tiles + index * self.partition.n_binned_rows * self.row_bytes
-        memset(
-            dense + first_cell[slots.start] * node.n_words, 0,
-            (first_cell[slots.stop] - first_cell[slots.start]) * node.n_words * sizeof(int64_t),
-        )
-        for slot in range(slots.start, slots.stop):
-            if self.is_active == NULL or self.is_active[slot]:
-                tile.positions[tile.n_active] = slot - index * self.width
-                tile.cells[tile.n_active] = dense + first_cell[slot] * node.n_words
-                tile.n_active += 1
+        memset(room.dense + first, 0, (stop - first) * sizeof(int64_t))
+        for bundle in range(span.start, span.stop):
+            tile.positions[tile.n_active] = bundle - index * self.width
+            tile.cells[tile.n_active] = (
+                room.by_code + bundles.first_code[bundle] * n_words
+                if bundles.first_code[bundle] < bundles.first_code[bundle + 1]
+                else room.dense + first_cell[bundles.first_slot[bundle]] * n_words
+            )
+            tile.n_active += self.is_in_use(bundle)
         if tile.n_active == 0:
             return
         tile.first_byte = tile.positions[0] << tile.is_wide
@@ -324,6 +424,13 @@ cdef class Accumulator:
             add_tile_avx2(&tile, node)
         else:
             add_tile_baseline(&tile, node)
+        for bundle in range(span.start, span.stop):
+            if n_words == 1:
+                spread_codes(bundles, bundle, room, 1)
+            elif use_avx2():
+                spread_avx2(bundles, bundle, room, n_words)
+            else:
+                spread_codes(bundles, bundle, room, n_words)
 
     cdef void fill_total(self, NodeRows node, Sums* sums) noexcept nogil:
         """Add up any one dense slot, which holds every row, or else the rows themselves."""
@@ -336,3 +443,11 @@ cdef class Accumulator:
                 return
         for i in range(node.n_rows):
             add_words(sums.total, node.words + node.rows[i] * n_words, n_words)
+
+
+cdef tuple copy_list(const Sums* sums):
+    cells = np.empty(sums.n_listed, dtype=np.int32)
+    words = np.empty((sums.n_listed, sums.n_words), dtype=np.int64)
+    memcpy(data_of(cells), sums.listed_cells, cells.nbytes)
+    memcpy(data_of(words), sums.listed_words, words.nbytes)
+    return cells, words

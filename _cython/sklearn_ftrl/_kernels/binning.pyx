@@ -137,17 +137,18 @@ def bin_sparse(
     return found
 
 
-def tile_columns(const bin_t[:, ::1] columns, bin_t[:, :, ::1] tiles_out, int n_threads):
+def tile_columns(list columns, bin_t[:, :, ::1] tiles_out, int n_threads):
     """Fill ``tiles_out[tile, row, position]``, the row-major copy that histograms read."""
-    cdef Py_ssize_t block, slot, row, n_rows = columns.shape[1], width = tiles_out.shape[2]
+    cdef size_t[::1] addresses = np.array([<size_t>data_of(each) for each in columns], np.uintp)
+    cdef Py_ssize_t block, index, row, n_rows = tiles_out.shape[1], width = tiles_out.shape[2]
     cdef const bin_t* column
     cdef bin_t* out
-    n_threads = threads_for(2.0 * n_rows * columns.shape[0], n_threads)
+    n_threads = threads_for(2.0 * n_rows * len(columns), n_threads)
     for block in prange(
         (n_rows + BLOCK_ROWS - 1) // BLOCK_ROWS, nogil=True, schedule="static",
         num_threads=n_threads,
     ):
-        for slot in range(columns.shape[0]):
-            column, out = &columns[slot, 0], &tiles_out[slot // width, 0, slot % width]
+        for index in range(addresses.shape[0]):
+            column, out = <bin_t*>addresses[index], &tiles_out[index // width, 0, index % width]
             for row in range(block * BLOCK_ROWS, min(n_rows, (block + 1) * BLOCK_ROWS)):
                 out[row * width] = column[row]

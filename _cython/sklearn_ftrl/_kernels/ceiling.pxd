@@ -22,9 +22,13 @@ cdef extern from "ceiling.h" nogil:
         int32_t gradient
         int32_t hessian
 
+    float split_score(Halves left, Halves total, int32_t least, float l2)
     float highest_score(
         const int32_t* gradients, const int32_t* hessians, Py_ssize_t n, Halves start,
         Halves total, int32_t least, float l2,
+    )
+    float highest_running_score(
+        const int64_t* cells, Py_ssize_t n, int64_t start, Halves total, int32_t least, float l2
     )
 
 
@@ -36,6 +40,7 @@ cdef struct Steps:
     int32_t least_hessian
     float l2
     double score_unit
+    bint has_avx2
 
 cdef struct Survey:
     # Of a sparse slot in one node.
@@ -44,18 +49,24 @@ cdef struct Survey:
     int64_t word  # Their sum, if a cell is one word.
 
 
-cdef inline Steps steps_of(const Objective* objective) noexcept nogil:
+cdef inline Steps steps_of(const Objective* objective, bint has_avx2) noexcept nogil:
     cdef double g_unit = objective.format.gradient_unit[0], h_unit = objective.format.hessian_unit
     # Capping l2 keeps floats in range, and only raises a ceiling. The factor covers rounding.
     return Steps(
         <int32_t>max(1.0, min(objective.min_node_weight / h_unit, <double>INT32_MAX)),
         <float>min(objective.l2 / h_unit, 1e15),
         g_unit / h_unit * g_unit * (1 + 2e-6),
+        has_avx2,
     )
 
 
 cdef inline Halves halves_of(int64_t word) noexcept nogil:
     return Halves(packed_gradient(word), packed_hessian(word))
+
+
+cdef inline double to_ceiling(float best, Steps steps) noexcept nogil:
+    # The constant covers scores so small that the exact scan rounds them coarsely.
+    return -INFINITY if best < 0 else best * steps.score_unit + 1e-250
 
 
 cdef inline double running_ceiling(
@@ -77,8 +88,7 @@ cdef inline double running_ceiling(
             halves_of(start + side * missing), halves_of(scan.total[0]), steps.least_hessian,
             steps.l2,
         ))
-    # The constant covers scores so small that the exact scan rounds them coarsely.
-    return -INFINITY if best < 0 else best * steps.score_unit + 1e-250
+    return to_ceiling(best, steps)
 
 
 cdef inline double dense_ceiling(
@@ -89,12 +99,23 @@ cdef inline double dense_ceiling(
     cdef int32_t* hessians = scan.running_hessians
     cdef int64_t running = 0
     cdef const int64_t* cells = sums.dense + scan.table.first_cell[slot]
+    cdef int64_t missing = cells[n_buckets]
+    cdef Halves total = halves_of(scan.total[0])
+    cdef float best = -1
     if scan.objective.format.n_words > 1:
         return INFINITY
+    if n_buckets <= 2 and missing == 0:
+        return to_ceiling(split_score(halves_of(cells[0]), total, steps.least_hessian, steps.l2), steps)
+    if steps.has_avx2:
+        for i in range(1 + (missing != 0)):
+            best = max(best, highest_running_score(
+                cells, n_buckets, i * missing, total, steps.least_hessian, steps.l2
+            ))
+        return to_ceiling(best, steps)
     for i in range(n_buckets):
         running += cells[i]
         gradients[i + 1], hessians[i + 1] = packed_gradient(running), packed_hessian(running)
-    return running_ceiling(scan, steps, n_buckets + 1, 0, cells[n_buckets])
+    return running_ceiling(scan, steps, n_buckets + 1, 0, missing)
 
 
 cdef inline Survey survey_run(

@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from sklearn_ftrl._kernels.arrays cimport Span
 from sklearn_ftrl._kernels.binning cimport BinTable
 from sklearn_ftrl._kernels.cells cimport Format
-from sklearn_ftrl._kernels.histogram cimport Histogram, NodeRows
+from sklearn_ftrl._kernels.histogram cimport NodeRows, Sums
 
 cdef struct Entries:
     const int64_t* row_starts
@@ -35,9 +35,9 @@ cdef class EntrySummer:
         self, const uint8_t* is_active, const int64_t* words, const Format* format,
         double least_hessian,
     ) noexcept nogil
-    cdef int fill(self, NodeRows node, Histogram histogram) except -1
-    cdef int count_up(self, Py_ssize_t n_shares, Histogram histogram) except -1
-    cdef int fill_by_row(self, NodeRows node, Histogram histogram) except -1
-    cdef Py_ssize_t choose_pieces(self, Histogram parent, double most_entries) noexcept
+    cdef int fill(self, NodeRows node, Sums* sums) except -1 nogil
+    cdef int count_up(self, Py_ssize_t n_shares, Sums* sums) except -1 nogil
+    cdef int fill_by_row(self, NodeRows node, Sums* sums) except -1 nogil
+    cdef Py_ssize_t choose_pieces(self, const Sums* sums, double most_entries) noexcept nogil
     cdef void flag_rows(self, NodeRows node, bint flag) noexcept nogil
-    cdef int fill_by_column(self, NodeRows node, Py_ssize_t n_pieces, Histogram histogram) except -1
+    cdef int fill_by_column(self, NodeRows node, Py_ssize_t n_pieces, Sums* sums) except -1 nogil

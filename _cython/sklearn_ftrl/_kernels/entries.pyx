@@ -20,7 +20,7 @@ from sklearn_ftrl._kernels.arrays cimport (
 )
 from sklearn_ftrl._kernels.binning cimport Bins
 from sklearn_ftrl._kernels.cells cimport as_one_word, hessian_steps
-from sklearn_ftrl._kernels.histogram cimport Sums
+from sklearn_ftrl._kernels.histogram cimport resize_list
 from sklearn_ftrl._kernels.runtime cimport prefetch
 
 cdef enum:
@@ -218,27 +218,27 @@ cdef class EntrySummer:
             if self.is_live[slot]:
                 set_bits(self.entries.live_marks, table.first_cell + slot)
 
-    cdef int fill(self, NodeRows node, Histogram histogram) except -1:
+    cdef int fill(self, NodeRows node, Sums* sums) except -1 nogil:
         cdef Py_ssize_t n_pieces = self.choose_pieces(
-            histogram.parent, ROW_COST * node.n_rows * self.entries_per_row
+            sums.parent, ROW_COST * node.n_rows * self.entries_per_row
         )
         if n_pieces < 0:
-            return self.fill_by_row(node, histogram)
+            return self.fill_by_row(node, sums)
         if n_pieces == 0:
-            return histogram.resize_list(0)
+            return resize_list(sums, 0)
         self.flag_rows(node, True)
-        self.fill_by_column(node, n_pieces, histogram)
+        self.fill_by_column(node, n_pieces, sums)
         self.flag_rows(node, False)
         return 0
 
-    cdef int count_up(self, Py_ssize_t n_shares, Histogram histogram) except -1:
+    cdef int count_up(self, Py_ssize_t n_shares, Sums* sums) except -1 nogil:
         """Turn each thread's number of cells into its offset in the list, and size the list."""
         cdef Py_ssize_t share
         for share in range(n_shares):
             self.listed_before[share + 1] += self.listed_before[share]
-        return histogram.resize_list(self.listed_before[n_shares])
+        return resize_list(sums, self.listed_before[n_shares])
 
-    cdef int fill_by_row(self, NodeRows node, Histogram histogram) except -1:
+    cdef int fill_by_row(self, NodeRows node, Sums* sums) except -1 nogil:
         cdef Py_ssize_t stripe
         cdef Py_ssize_t* before = self.listed_before
         # Every stripe reads every row, so a stripe needs several entries a row to pay.
@@ -246,20 +246,19 @@ cdef class EntrySummer:
             4 * node.n_rows * self.entries_per_row + self.n_marks,
             <int>min(1 + self.entries_per_row / 16, <double>self.n_threads),
         )
-        cdef Sums* sums = &histogram.sums
         if n == 1:
-            histogram.resize_list(add_stripe(self.entries, node, Span(0, self.n_marks), True))
+            resize_list(sums, add_stripe(self.entries, node, Span(0, self.n_marks), True))
             list_stripe(
                 self.entries, Span(0, self.n_marks), node.n_words, sums.listed_cells,
                 sums.listed_words,
             )
             return 0
-        for stripe in prange(n, nogil=True, schedule="static", num_threads=n):
+        for stripe in prange(n, schedule="static", num_threads=n):
             before[stripe + 1] = add_stripe(
                 self.entries, node, share_of(self.n_marks, stripe, n), False
             )
-        self.count_up(n, histogram)
-        for stripe in prange(n, nogil=True, schedule="static", num_threads=n):
+        self.count_up(n, sums)
+        for stripe in prange(n, schedule="static", num_threads=n):
             list_stripe(
                 self.entries, share_of(self.n_marks, stripe, n), node.n_words,
                 sums.listed_cells + before[stripe],
@@ -267,10 +266,9 @@ cdef class EntrySummer:
             )
         return 0
 
-    cdef Py_ssize_t choose_pieces(self, Histogram parent, double most_entries) noexcept:
-        """List the entries of the slots in use; return -1 if they are too many."""
+    cdef Py_ssize_t choose_pieces(self, const Sums* sums, double most_entries) noexcept nogil:
+        """List the entries of the slots in use, here and in any parent; -1 if too many."""
         cdef const BinTable* table = self.table
-        cdef const Sums* sums = NULL if parent is None else &parent.sums
         cdef Py_ssize_t slot = table.n_dense - 1, position = 0, n_pieces = 0, n_entries = 0
         cdef double share_seen
         cdef Span column
@@ -312,21 +310,21 @@ cdef class EntrySummer:
                 flags[node.rows[i]] = flag
 
     cdef int fill_by_column(
-        self, NodeRows node, Py_ssize_t n_pieces, Histogram histogram
-    ) except -1:
+        self, NodeRows node, Py_ssize_t n_pieces, Sums* sums
+    ) except -1 nogil:
         cdef Py_ssize_t share, n_entries = 0
         cdef Py_ssize_t* before = self.listed_before
         for share in range(n_pieces):
             n_entries += self.pieces[share].stop - self.pieces[share].start
         cdef int n = <int>min(threads_for(2.0 * n_entries, self.n_threads), n_pieces)
-        for share in prange(n, nogil=True, schedule="static", num_threads=n):
+        for share in prange(n, schedule="static", num_threads=n):
             before[share + 1] = add_share(
                 self.entries, node, self.pieces, share_of(n_pieces, share, n)
             )
-        self.count_up(n, histogram)
-        for share in prange(n, nogil=True, schedule="static", num_threads=n):
+        self.count_up(n, sums)
+        for share in prange(n, schedule="static", num_threads=n):
             move_share(
                 self.entries, self.pieces[share_start(n_pieces, share, n)], node.n_words,
-                Span(before[share], before[share + 1]), &histogram.sums,
+                Span(before[share], before[share + 1]), sums,
             )
         return 0

@@ -1,53 +1,58 @@
-"""Growing one tree, leaf by leaf, layer by layer or obliviously.
+# distutils: language = c++
+"""Growing trees, leaf by leaf, layer by layer or obliviously.
 
-The grower never sees a row. It asks a *source* for the histograms of nodes, giving it the
-splits made so far, and the source may be one shard in memory or many on other machines::
+A grower never sees a row. It asks a `Source` for the histograms of nodes. Of two siblings only
+the smaller is asked for; the other is their parent less that one.
 
-    source.fill(splits, nodes, histograms)
-    source.smaller_child(splits, left)  ->  0, 1, or None if it cannot tell cheaply
-
-Of two siblings only the smaller is asked for; the other is their parent less that one.
+Growth needs no GIL, so the trees of several classes can each take a thread.
 """
-
-from heapq import heappop, heappush
 
 import numpy as np
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.object cimport PyObject
+from cython.operator cimport dereference
+from cython.parallel cimport prange, threadid
 from libc.math cimport INFINITY
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint64_t
-from libc.stdlib cimport calloc, free
+from libc.string cimport memcpy, memset
+from libc.time cimport time, time_t
+from libcpp.set cimport set
+from libcpp.utility cimport pair
+from libcpp.vector cimport vector
 
 from sklearn_ftrl._kernels.arrays cimport data_of
-from sklearn_ftrl._kernels.cells cimport is_occupied, subtract_cell, trace_of
-from sklearn_ftrl._kernels.gain cimport Bounds, solve_leaf, solve_side
-from sklearn_ftrl._kernels.histogram cimport Histogram
+from sklearn_ftrl._kernels.cells cimport Format, is_occupied, subtract_cell, trace_of
+from sklearn_ftrl._kernels.gain cimport Bounds, Objective, solve_leaf, solve_side
+from sklearn_ftrl._kernels.histogram cimport HistogramPool, Sums, count_bytes, free_sums, subtract
 from sklearn_ftrl._kernels.oblivious cimport LayerNode, find_layer_split
-from sklearn_ftrl._kernels.partition cimport Split
+from sklearn_ftrl._kernels.partition cimport Split, Splits
 from sklearn_ftrl._kernels.sampling cimport subkey
+from sklearn_ftrl._kernels.source cimport Request, Source
 from sklearn_ftrl._kernels.split cimport Choice, Eligible, Search, SplitFinder, tie_floor
 
 # Past this, histograms are not kept for subtraction, and a layer is read in several parts.
 cdef Py_ssize_t HISTOGRAM_BUDGET = 1 << 29
 
-
-@cython.final
-cdef class Node:
-    cdef Py_ssize_t index, depth
-    cdef Histogram histogram
-    cdef Choice choice
-    cdef double gain
+cdef struct Node:
+    Py_ssize_t depth
+    Sums* histogram  # Or NULL.
+    Choice choice
+    double gain
     # The range that monotonic constraints leave for the values of this node and those below.
-    cdef double lower, upper
-    cdef double* value  # (n_outputs,)
-    cdef int64_t* sides  # (2, n_words): the sums left and right of `choice`.
-    cdef bint may_split
-    cdef object groups  # The interaction groups that hold every feature on the path.
+    double lower
+    double upper
+    bint may_split
 
-    def __dealloc__(self):
-        free(self.value)
-        free(self.sides)
+cdef struct Family:
+    # Children that await a search. The root has the parent -1.
+    Py_ssize_t parent
+    Py_ssize_t n_children
+    Py_ssize_t children[2]
+
+# The negated gain and the index of a node that awaits a split, so that the best comes first.
+ctypedef pair[double, Py_ssize_t] Candidate
 
 
 @cython.final
@@ -61,166 +66,183 @@ cdef class Grower:
         The length of a leaf's value.
     key
         Seeds the choice of features at each split.
-    spare_histograms
-        A list, kept between trees, that saves allocating them again.
     """
 
-    cdef object rules, interactions, split_array, source, rank_array
+    cdef object rules, rank_array
+    cdef Source source
     cdef SplitFinder finder
+    cdef const Objective* objective
+    cdef PyObject* pool
     cdef Eligible eligible
-    cdef list nodes, spare_histograms
-    # Families (parent, children) whose children await a search, and nodes that await a split.
-    cdef list families, candidates
-    cdef Py_ssize_t n_outputs, n_splits, max_depth, max_leaves, kept_bytes
-    cdef bint is_leafwise, is_oblivious, by_layer, keeps_histograms, needs_gain
+    cdef vector[Node] nodes
+    cdef vector[double] values  # (n_nodes, n_outputs)
+    cdef vector[int64_t] sides  # (n_nodes, 2, n_words): the sums left and right of its choice.
+    cdef vector[Split] made
+    cdef vector[Family] families
+    cdef vector[Request] requests
+    cdef set[Candidate] candidates
+    cdef const uint8_t[:, ::1] groups  # (n_groups, n_features), for interaction constraints.
+    cdef vector[uint8_t] is_allowed[2]
+    cdef Py_ssize_t n_outputs, n_words, n_cells, max_depth, max_leaves, kept_bytes, budget
+    cdef bint is_leafwise, is_oblivious, by_layer, one_layer, needs_gain, has_groups
     cdef double complexity, max_step
     cdef uint64_t key
 
-    def __init__(self, rules, Py_ssize_t n_outputs, uint64_t key, list spare_histograms):
+    def __init__(self, rules, Py_ssize_t n_outputs, uint64_t key):
         self.rules, self.n_outputs, self.key = rules, n_outputs, key
-        self.spare_histograms, self.interactions = spare_histograms, rules.interactions
         self.max_depth, self.max_leaves = rules.max_depth, rules.max_leaves
         self.is_leafwise = rules.grow_policy == "leafwise"
         self.is_oblivious = rules.grow_policy == "oblivious"
         self.by_layer, self.needs_gain = rules.boost_by == "layer", rules.pruning == "pre"
         self.complexity, self.max_step = rules.tree_complexity, rules.max_delta_step
+        self.one_layer, self.has_groups = rules.changes_by_layer, rules.interactions is not None
         self.eligible.directions = <int8_t*>data_of(rules.directions)
-        self.split_array = np.empty((64, 4), dtype=np.int32)
-        self.nodes, self.candidates = [], []
-        self.families = [(None, [self.add_node(None)])]
+        if self.has_groups:
+            self.groups = np.ascontiguousarray(rules.interactions).view(np.uint8)
+        self.add_node(0, -INFINITY, INFINITY)
+        self.await_search(-1, 0, 1)
+
+    def __dealloc__(self):
+        for index in range(self.nodes.size()):
+            free_sums(self.nodes[index].histogram)
 
     @property
     def splits(self):
         """(n_splits, 4): node, feature, bucket, missing left. Split i makes 2i+1 and 2i+2."""
-        return self.split_array[: self.n_splits]
+        splits = np.empty((self.made.size(), 4), dtype=np.int32)
+        if self.made.size():
+            memcpy(data_of(splits), self.made.data(), self.made.size() * sizeof(Split))
+        return splits
 
     @property
     def is_done(self):
-        return not self.families
+        return self.families.empty()
 
     def open_nodes(self):
         """Return the nodes that the next step will search."""
-        return [(<Node>node).index for _, children in self.families for node in children]
+        cdef Family family
+        return [family.children[i] for family in self.families for i in range(family.n_children)]
 
     def to_arrays(self):
         """Return each split's threshold and gain, and each node's value as a leaf."""
-        cdef Py_ssize_t i, k
-        cdef const Split* splits = <Split*>data_of(self.split_array)
-        cdef Node node
-        arrays = (
-            np.empty(self.n_splits), np.empty(self.n_splits),
-            np.empty((len(self.nodes), self.n_outputs)),
-        )
-        cdef double[::1] thresholds = arrays[0], gains = arrays[1]
-        cdef double[:, ::1] values = arrays[2]
-        for i in range(self.n_splits):
-            node = self.nodes[splits[i].node]
-            thresholds[i], gains[i] = node.choice.threshold, node.gain
-        for node in self.nodes:
-            for k in range(self.n_outputs):
-                values[node.index, k] = node.value[k]
-        return arrays
+        found, values = np.empty((2, self.made.size())), np.empty((self.nodes.size(), self.n_outputs))
+        cdef double* out = <double*>data_of(found)
+        cdef size_t i, n_splits = self.made.size()
+        for i in range(n_splits):
+            out[i] = self.nodes[self.made[i].node].choice.threshold
+            out[n_splits + i] = self.nodes[self.made[i].node].gain
+        memcpy(data_of(values), self.values.data(), self.values.size() * sizeof(double))
+        return found[0], found[1], values
 
-    def grow(self, source, SplitFinder finder, ranks, Py_ssize_t n_drawn, bint one_layer):
-        """Grow to the end, or by one layer if gradients or bins are about to change.
+    def prepare(self, Source source not None, SplitFinder finder not None, ranks, n_drawn):
+        """Take what the next `grow_trees` will work with.
 
         `ranks` numbers the slots that this tree may use, with -1 for the others, and each
         search draws `n_drawn` of them. None stands for all slots at every search.
         """
-        self.source, self.finder, self.keeps_histograms = source, finder, not one_layer
+        self.source, self.finder, self.objective = source, finder, &finder.objective
+        self.n_words = finder.objective.format.n_words
+        self.n_cells = finder.bins.table.first_cell[finder.bins.table.n_dense]
         self.rank_array, self.eligible.rank = ranks, <int32_t*>data_of(ranks)
         if ranks is not None:
             self.eligible.n_ranked, self.eligible.n_drawn = ranks.max(initial=-1) + 1, n_drawn
-        while self.families:
-            PyErr_CheckSignals()
+
+    cdef int advance(self, PyObject* pool, time_t second) except -1 nogil:
+        """Grow until the end, the end of a layer or the end of a second of the clock."""
+        cdef size_t index
+        self.pool = pool
+        while not self.families.empty():
             if self.is_oblivious:
                 self.split_layer_alike()
-            else:
-                self.search_families()
+            elif self.search_families():
                 self.split_candidates()
-            if one_layer:
+            else:
+                return 1
+            if self.one_layer:
                 break
-        if not self.families:
-            for node in self.nodes:
-                self.release(node)
-        self.source = None
+            if time(NULL) != second:
+                return 1
+        for index in range(self.nodes.size()):
+            self.release(&self.nodes[index])
+        return 0
 
-    cdef Node add_node(self, Node parent):
-        cdef Node node = Node.__new__(Node)
-        node.index, node.may_split = len(self.nodes), True
-        node.lower, node.upper = -INFINITY, INFINITY
-        node.value = <double*>calloc(self.n_outputs, sizeof(double))
-        if node.value == NULL:
-            raise MemoryError()
-        if parent is not None:
-            node.depth, node.lower, node.upper = parent.depth + 1, parent.lower, parent.upper
-            if self.interactions is not None:
-                node.groups = self.interactions.narrow(parent.groups, parent.choice.feature)
-        self.nodes.append(node)
-        return node
+    cdef int add_node(self, Py_ssize_t depth, double lower, double upper) except -1 nogil:
+        self.values.resize(self.values.size() + self.n_outputs)
+        self.nodes.push_back(Node(depth, NULL, Choice(-1, 0, True, 0, 0), 0, lower, upper, True))
+        return 0
+
+    cdef int await_search(self, Py_ssize_t parent, Py_ssize_t first, int n) except -1 nogil:
+        cdef Family family
+        family.parent, family.n_children = parent, n
+        family.children[0], family.children[1] = first, first + 1
+        self.families.push_back(family)
+        return 0
+
+    cdef inline double* value_of(self, Py_ssize_t index) noexcept nogil:
+        return &self.values[index * self.n_outputs]
+
+    cdef inline int64_t* side_of(self, Py_ssize_t index, int side) noexcept nogil:
+        return &self.sides[(2 * index + side) * self.n_words]
+
+    cdef inline Splits splits_so_far(self) noexcept nogil:
+        return Splits(self.made.data(), self.made.size())
 
     # Histograms
 
-    cdef Histogram new_histogram(self):
-        cdef Py_ssize_t n_cells = self.finder.bins.table.first_cell[self.finder.bins.table.n_dense]
-        cdef Py_ssize_t n_words = self.finder.objective.format.n_words
-        cdef Histogram histogram
-        while self.spare_histograms:
-            histogram = self.spare_histograms.pop()
-            if histogram.n_dense_cells == n_cells and histogram.n_words == n_words:
-                return histogram
-        return Histogram(n_cells, n_words)
+    cdef int request(self, Py_ssize_t index, Sums* parent) except -1 nogil:
+        cdef Sums* sums = (<HistogramPool>self.pool).take(self.n_cells, self.n_words)
+        self.nodes[index].histogram, sums.parent = sums, parent
+        self.requests.push_back(Request(index, sums))
+        return 0
 
-    cdef release(self, Node node):
-        if node.histogram is not None:
-            self.spare_histograms.append(node.histogram)
-            node.histogram = None
+    cdef void release(self, Node* node) noexcept nogil:
+        if node.histogram != NULL:
+            (<HistogramPool>self.pool).give(node.histogram)
+            node.histogram = NULL
 
-    cdef Py_ssize_t smaller_child(self, splits, Node parent, Node left) except -1:
-        side = self.source.smaller_child(splits, left.index)
-        if side is not None:
-            return side
-        cdef const int64_t* right = parent.sides + self.finder.objective.format.n_words
-        return trace_of(&self.finder.objective.format, parent.sides) >= trace_of(
-            &self.finder.objective.format, right
-        )
+    cdef int put_smaller_first(self, Family* family) except -1 nogil:
+        cdef const Format* format = &self.objective.format
+        cdef int side = self.source.smaller_child(self.splits_so_far(), family.children[0])
+        if side < 0:
+            side = trace_of(format, self.side_of(family.parent, 0)) >= trace_of(
+                format, self.side_of(family.parent, 1)
+            )
+        if side:
+            family.children[0], family.children[1] = family.children[1], family.children[0]
+        return 0
 
-    cdef fill_histograms(self, list families):
-        """Give each child a histogram, in one request to the source.
+    cdef int fill_histograms(self, size_t first_family) except -1 nogil:
+        """Give each child of the last families a histogram, in one request to the source.
 
         A larger sibling gets its parent's and comes second; the first is still to be subtracted.
         """
-        cdef Node parent, child
-        cdef list children, asked = []
-        splits = self.splits
-        for parent, children in families:
-            if parent is None or parent.histogram is None:
-                for child in children:
-                    child.histogram = self.new_histogram()
-                asked += children
+        cdef Family* family
+        cdef Sums* whole
+        cdef Py_ssize_t i, place
+        self.requests.clear()
+        for place in range(<Py_ssize_t>first_family, <Py_ssize_t>self.families.size()):
+            family = &self.families[place]
+            whole = <Sums*>NULL if family.parent < 0 else self.nodes[family.parent].histogram
+            if whole == NULL:
+                for i in range(family.n_children):
+                    self.request(family.children[i], NULL)
                 continue
             # A child is alone here if its sibling has no rows.
-            if len(children) == 2:
-                if self.smaller_child(splits, parent, children[0]):
-                    children.reverse()
-                child = children[0]
-                child.histogram = self.new_histogram()
-                child.histogram.parent = parent.histogram
-                asked.append(child)
-            self.kept_bytes -= parent.histogram.n_bytes()
-            child = children[len(children) - 1]
-            child.histogram, parent.histogram = parent.histogram, None
-        if asked:
-            self.source.fill(
-                splits, [child.index for child in asked], [child.histogram for child in asked]
-            )
+            if family.n_children == 2:
+                self.put_smaller_first(family)
+                self.request(family.children[0], whole)
+            self.kept_bytes -= count_bytes(whole)
+            self.nodes[family.children[family.n_children - 1]].histogram = whole
+            self.nodes[family.parent].histogram = NULL
+        if not self.requests.empty():
+            self.source.fill(self.splits_so_far(), self.requests.data(), self.requests.size())
+        return 0
 
-    cdef keep_or_release(self, Node node):
-        cdef Py_ssize_t n_bytes = node.histogram.n_bytes()
+    cdef void keep_or_release(self, Node* node, bint will_split) noexcept nogil:
+        cdef Py_ssize_t n_bytes = count_bytes(node.histogram)
         if (
-            self.keeps_histograms and node.choice.feature >= 0
-            and node.depth + 1 < self.max_depth
-            and (self.is_oblivious or self.kept_bytes + n_bytes < HISTOGRAM_BUDGET)
+            will_split and not self.one_layer and node.depth + 1 < self.max_depth
+            and (self.is_oblivious or self.kept_bytes + n_bytes < self.budget)
         ):
             self.kept_bytes += n_bytes
         else:
@@ -228,53 +250,74 @@ cdef class Grower:
 
     # Values
 
-    cdef Bounds step_bounds(self, Node node) noexcept:
-        cdef double base = node.value[0] if self.by_layer else 0
-        cdef double rate = self.finder.objective.learning_rate
-        return Bounds((node.lower - base) / rate, (node.upper - base) / rate)
+    cdef Bounds step_bounds(self, Py_ssize_t index) noexcept nogil:
+        cdef double base = self.value_of(index)[0] if self.by_layer else 0
+        cdef double rate = self.objective.learning_rate
+        return Bounds(
+            (self.nodes[index].lower - base) / rate, (self.nodes[index].upper - base) / rate
+        )
 
-    cdef double solve(self, Node node, const int64_t* cell) noexcept:
-        """Leave the steps of a cell within `node` in the first workspace; return its score."""
+    cdef double solve(self, Py_ssize_t index, const int64_t* cell) noexcept nogil:
+        """Leave the steps of a cell within a node in the first workspace; return its score."""
         cdef double* steps = self.finder.workers[0].scan.steps
         cdef double* factor = self.finder.workers[0].scan.factor
         if self.is_oblivious:
-            return solve_side(&self.finder.objective, cell, self.step_bounds(node), steps, factor)
-        return solve_leaf(&self.finder.objective, cell, self.step_bounds(node), steps, factor)
+            return solve_side(self.objective, cell, self.step_bounds(index), steps, factor)
+        return solve_leaf(self.objective, cell, self.step_bounds(index), steps, factor)
 
-    cdef void set_value(self, Node node, Node parent, const int64_t* cell) noexcept:
+    cdef void set_value(
+        self, Py_ssize_t index, Py_ssize_t parent, const int64_t* cell
+    ) noexcept nogil:
         cdef const double* steps = self.finder.workers[0].scan.steps
         cdef Py_ssize_t k
         cdef double value
         self.solve(parent, cell)
         for k in range(self.n_outputs):
             value = max(-self.max_step, min(steps[k], self.max_step))
-            value *= self.finder.objective.learning_rate
-            value += parent.value[k] if self.by_layer else 0.0
-            node.value[k] = max(parent.lower, min(value, parent.upper))
+            value *= self.objective.learning_rate
+            value += self.value_of(parent)[k] if self.by_layer else 0.0
+            self.value_of(index)[k] = max(
+                self.nodes[parent].lower, min(value, self.nodes[parent].upper)
+            )
 
-    cdef void order_children(self, Node parent, Node left, Node right) noexcept:
+    cdef void order_children(self, Py_ssize_t parent, Py_ssize_t left) noexcept nogil:
         """Divide the range of values at a monotonic split, so that no leaf below can cross."""
-        cdef int direction = self.eligible.directions[parent.choice.feature]
-        if direction * (right.value[0] - left.value[0]) < 0:
-            left.value[0] = right.value[0] = parent.value[0]
-        cdef double middle = (left.value[0] + right.value[0]) / 2
-        if direction > 0:
-            left.upper = right.lower = middle
-        elif direction < 0:
-            left.lower = right.upper = middle
+        cdef int direction = self.eligible.directions[self.nodes[parent].choice.feature]
+        cdef double* values = self.value_of(left)  # Constraints need a single output.
+        if direction * (values[1] - values[0]) < 0:
+            values[0] = values[1] = self.value_of(parent)[0]
+        cdef double middle = (values[0] + values[1]) / 2
+        if direction != 0:
+            self.nodes[left + (direction < 0)].upper = middle
+            self.nodes[left + (direction > 0)].lower = middle
 
     # Searches
 
-    cdef object prepare_search(self, Node node):
-        """Set what a search may use; return an array that must outlive it."""
-        is_allowed = None if self.interactions is None else self.interactions.allowed(node.groups)
-        self.eligible.is_allowed = <uint8_t*>data_of(is_allowed)
-        self.eligible.key = subkey(self.key, node.index)
-        if node.index == 0 and not self.by_layer:
-            self.set_value(node, node, node.histogram.sums.total)
-        return is_allowed
+    cdef int allow_features(self, Py_ssize_t index, vector[uint8_t]* mask) except -1 nogil:
+        """Mark the features of each interaction group that holds all those on a node's path."""
+        cdef Py_ssize_t group, feature, node
+        mask.assign(self.groups.shape[1], 0)
+        for group in range(self.groups.shape[0]):
+            node = index
+            while node > 0 and self.groups[group, self.made[(node - 1) // 2].feature]:
+                node = self.made[(node - 1) // 2].node
+            for feature in range(self.groups.shape[1] if node == 0 else 0):
+                mask.data()[feature] |= self.groups[group, feature]
+        return 0
 
-    cdef bint is_worth(self, double score, double old_score, Py_ssize_t n_nodes, double* gain):
+    cdef int prepare_search(self, Py_ssize_t index, int sibling) except -1 nogil:
+        """Set what the search of a node may use."""
+        if self.has_groups:
+            self.allow_features(index, &self.is_allowed[sibling])
+            self.eligible.is_allowed = self.is_allowed[sibling].data()
+        self.eligible.key = subkey(self.key, index)
+        if index == 0 and not self.by_layer:
+            self.set_value(0, 0, self.nodes[0].histogram.total)
+        return 0
+
+    cdef bint is_worth(
+        self, double score, double old_score, Py_ssize_t n_nodes, double* gain
+    ) noexcept nogil:
         """Compute a gain, taking a tie with the old score as none; return whether to split."""
         gain[0] = 0 if old_score >= tie_floor(score) and score >= tie_floor(old_score) else (
             score - old_score
@@ -282,142 +325,192 @@ cdef class Grower:
         gain[0] -= n_nodes * self.complexity
         return gain[0] > 0 or not self.needs_gain
 
-    cdef take_choice(self, Node node, Choice choice):
-        cdef Py_ssize_t n_words = self.finder.objective.format.n_words
-        node.choice = choice
-        node.sides = <int64_t*>calloc(2 * n_words, sizeof(int64_t))
-        if node.sides == NULL:
-            raise MemoryError()
-        if node.histogram is not None:
-            self.finder.sum_left(&node.histogram.sums, choice, node.sides)
-            subtract_cell(node.histogram.sums.total, node.sides, n_words, node.sides + n_words)
+    cdef int take_choice(self, Py_ssize_t index, Choice choice) except -1 nogil:
+        cdef const Sums* sums = self.nodes[index].histogram
+        self.nodes[index].choice = choice
+        self.sides.resize(2 * self.nodes.size() * self.n_words)
+        if sums == NULL:
+            memset(self.side_of(index, 0), 0, 2 * self.n_words * sizeof(int64_t))
+            return 0
+        self.finder.sum_left(sums, choice, self.side_of(index, 0))
+        subtract_cell(sums.total, self.side_of(index, 0), self.n_words, self.side_of(index, 1))
+        return 0
 
-    cdef search(self, list siblings):
+    cdef int search(self, const Family* family) except -1 nogil:
         cdef Search searches[2]
-        cdef Node node = siblings[0]
-        cdef Py_ssize_t i, n_nodes = len(siblings)
-        cdef bint subtracts = node.histogram.parent is not None
-        node.histogram.parent, masks = None, []
-        for i in range(n_nodes):
-            node = siblings[i]
-            masks.append(self.prepare_search(node))
-            searches[i].sums, searches[i].bounds = &node.histogram.sums, self.step_bounds(node)
-            searches[i].eligible, searches[i].is_wanted = self.eligible, node.may_split
-        with nogil:
-            self.finder.find(searches, n_nodes, subtracts)
-        for i in range(n_nodes):
-            node = siblings[i]
-            node.choice.feature = -1
-            if searches[i].choice.feature >= 0 and self.is_worth(
-                searches[i].choice.score, self.solve(node, node.histogram.sums.total), 1, &node.gain
-            ):
-                self.take_choice(node, searches[i].choice)
-                heappush(self.candidates, (-node.gain, node.index))
-            self.keep_or_release(node)
+        cdef Node* node = &self.nodes[family.children[0]]
+        cdef Py_ssize_t index
+        cdef int i
+        cdef bint will_split, subtracts = node.histogram.parent != NULL
+        node.histogram.parent = NULL
+        for i in range(family.n_children):
+            index = family.children[i]
+            self.prepare_search(index, i)
+            searches[i].sums, searches[i].bounds = self.nodes[index].histogram, self.step_bounds(index)
+            searches[i].eligible, searches[i].is_wanted = self.eligible, self.nodes[index].may_split
+        self.finder.find(searches, family.n_children, subtracts)
+        for i in range(family.n_children):
+            index = family.children[i]
+            node = &self.nodes[index]
+            will_split = searches[i].choice.feature >= 0 and self.is_worth(
+                searches[i].choice.score, self.solve(index, node.histogram.total), 1, &node.gain
+            )
+            if will_split:
+                self.take_choice(index, searches[i].choice)
+                self.candidates.insert(Candidate(-node.gain, index))
+            self.keep_or_release(node, will_split)
+        return 0
 
-    cdef search_families(self):
-        cdef Py_ssize_t n_cells = self.finder.bins.table.first_cell[self.finder.bins.table.n_dense]
-        cdef Py_ssize_t n_bytes = 8 * (n_cells + 1) * self.finder.objective.format.n_words
-        cdef Py_ssize_t n_at_once = max(1, HISTOGRAM_BUDGET // (4 * n_bytes))
-        while self.families:
-            PyErr_CheckSignals()
-            families, self.families = self.families[:n_at_once], self.families[n_at_once:]
-            self.fill_histograms(families)
-            for _, children in families:
-                self.search(children)
+    cdef bint search_families(self) except -1 nogil:
+        """Search as many families as memory allows; return whether that was all."""
+        cdef size_t n_at_once = max(1, self.budget // (32 * (self.n_cells + 1) * self.n_words))
+        cdef size_t place, first = self.families.size() - min(n_at_once, self.families.size())
+        self.fill_histograms(first)
+        for place in range(first, self.families.size()):
+            self.search(&self.families[place])
+        self.families.resize(first)
+        return first == 0
 
     # Splits
 
-    cdef tuple split(self, Node parent):
-        cdef Node left = self.add_node(parent), right = self.add_node(parent)
-        cdef Py_ssize_t n_words = self.finder.objective.format.n_words
-        if self.n_splits == len(self.split_array):
-            self.split_array = np.concatenate([self.split_array, self.split_array])
-        (<Split*>data_of(self.split_array))[self.n_splits] = Split(
-            <int32_t>parent.index, parent.choice.feature, parent.choice.bucket,
-            parent.choice.missing_left,
-        )
-        self.n_splits += 1
-        self.set_value(left, parent, parent.sides)
-        self.set_value(right, parent, parent.sides + n_words)
+    cdef Py_ssize_t split(self, Py_ssize_t index) except -1 nogil:
+        """Return the new left child."""
+        cdef Node parent = self.nodes[index]
+        cdef Py_ssize_t left = self.nodes.size()
+        cdef int side
+        self.made.push_back(Split(
+            <int32_t>index, parent.choice.feature, parent.choice.bucket, parent.choice.missing_left
+        ))
+        for side in range(2):
+            self.add_node(parent.depth + 1, parent.lower, parent.upper)
+            self.set_value(left + side, index, self.side_of(index, side))
+            self.nodes[left + side].may_split = self.could_split(self.side_of(index, side))
         if self.eligible.directions != NULL:
-            self.order_children(parent, left, right)
-        return left, right
+            self.order_children(index, left)
+        return left
 
-    cdef bint could_split(self, const int64_t* cell) noexcept:
+    cdef bint could_split(self, const int64_t* cell) noexcept nogil:
         """Return whether a node is large enough for two children within the limits."""
+        cdef const Format* format = &self.objective.format
         return self.by_layer or (
-            trace_of(&self.finder.objective.format, cell)
-            >= 2 * self.finder.objective.min_node_weight * (1 - 1e-9)
-            and (not self.finder.objective.format.has_count or (
-                cell[self.finder.objective.format.n_words - 1]
-                * self.finder.objective.format.count_unit >= 2 * self.finder.objective.min_count
-            ))
+            trace_of(format, cell) >= 2 * self.objective.min_node_weight * (1 - 1e-9)
+            and (
+                not format.has_count
+                or cell[format.n_words - 1] * format.count_unit >= 2 * self.objective.min_count
+            )
         )
 
-    cdef split_candidates(self):
+    cdef int split_candidates(self) except -1 nogil:
         """Split the best nodes first: a whole layer, or until one has children to search."""
-        cdef Node parent, left, right
-        while self.candidates and self.n_splits + 1 < self.max_leaves:
-            parent = self.nodes[heappop(self.candidates)[1]]
-            left, right = self.split(parent)
-            left.may_split = self.could_split(parent.sides)
-            right.may_split = self.could_split(parent.sides + self.finder.objective.format.n_words)
-            if left.depth < self.max_depth and (left.may_split or right.may_split):
-                self.families.append((parent, [left, right]))
+        cdef Py_ssize_t parent, left, n_to_make = self.max_leaves - 1 - self.made.size()
+        cdef Candidate worst
+        # A node with too many better ones before it stays a leaf, and needs no histogram.
+        while <Py_ssize_t>self.candidates.size() > n_to_make:
+            worst = dereference(self.candidates.rbegin())
+            self.candidates.erase(worst)
+            self.forget_histogram(&self.nodes[worst.second])
+        while not self.candidates.empty():
+            parent = dereference(self.candidates.begin()).second
+            self.candidates.erase(self.candidates.begin())
+            left = self.split(parent)
+            if self.nodes[left].depth < self.max_depth and (
+                self.nodes[left].may_split or self.nodes[left + 1].may_split
+            ):
+                self.await_search(parent, left, 2)
                 if self.is_leafwise:
                     break
-        if self.n_splits + 1 >= self.max_leaves:
-            self.families = []
+            else:
+                self.forget_histogram(&self.nodes[parent])
+        if <Py_ssize_t>self.made.size() + 1 >= self.max_leaves:
+            self.families.clear()
+        return 0
 
-    cdef split_layer_alike(self):
+    cdef void forget_histogram(self, Node* node) noexcept nogil:
+        self.kept_bytes -= 0 if node.histogram == NULL else count_bytes(node.histogram)
+        self.release(node)
+
+    cdef int split_layer_alike(self) except -1 nogil:
         """Split every node of the last layer, with rows or not, by one rule."""
-        cdef list layer = self.nodes[len(self.nodes) // 2 :]
-        cdef Node node, first = layer[0]
-        cdef Py_ssize_t side, n_words = self.finder.objective.format.n_words
+        cdef Py_ssize_t index, left, stop = self.nodes.size(), first = stop // 2
+        cdef const Format* format = &self.objective.format
+        cdef bint has_left, has_right
         cdef double gain = 0
-        self.fill_histograms(self.families)
-        for node in layer:
-            if node.histogram is not None and node.histogram.parent is not None:
-                node.histogram.parent.subtract(node.histogram, &self.finder.objective.format)
-                node.histogram.parent = None
-        self.families = []
-        cdef Choice choice = self.search_layer(layer, &gain)
-        if choice.feature < 0:
-            return
-        for node in layer:
-            self.take_choice(node, choice)
-            node.gain = gain / len(layer)
-            children = self.split(node)
-            if first.depth + 1 < self.max_depth:
-                # In a stream, the next layer reads other rows, which may reach any node.
-                children = [
-                    children[side] for side in range(2) if self.by_layer
-                    or is_occupied(&self.finder.objective.format, node.sides + side * n_words)
-                ]
-                if children:
-                    self.families.append((node, children))
-            if node.histogram is not None:
-                self.keep_or_release(node)
+        cdef Sums* sums
+        self.fill_histograms(0)
+        for index in range(first, stop):
+            sums = self.nodes[index].histogram
+            if sums != NULL and sums.parent != NULL:
+                subtract(sums.parent, sums, format)
+                sums.parent = NULL
+        self.families.clear()
+        cdef Choice choice = self.search_layer(first, stop, &gain)
+        for index in range(first, stop if choice.feature >= 0 else first):
+            self.take_choice(index, choice)
+            self.nodes[index].gain = gain / (stop - first)
+            left = self.split(index)
+            # In a stream, the next layer reads other rows, which may reach any node.
+            has_left = self.by_layer or is_occupied(format, self.side_of(index, 0))
+            has_right = self.by_layer or is_occupied(format, self.side_of(index, 1))
+            if self.nodes[left].depth < self.max_depth and (has_left or has_right):
+                self.await_search(index, left + (not has_left), has_left + has_right)
+            if self.nodes[index].histogram != NULL:
+                self.keep_or_release(&self.nodes[index], True)
+        return 0
 
-    cdef Choice search_layer(self, list layer, double* gain) except *:
-        cdef Node node, first = layer[0]
-        cdef Py_ssize_t n_nodes = 0
+    cdef Choice search_layer(self, Py_ssize_t first, Py_ssize_t stop, double* gain) except * nogil:
+        cdef vector[LayerNode] layer
+        cdef Py_ssize_t index
+        cdef const Sums* sums
         cdef double old_score = 0
-        storage = np.empty(len(layer) * sizeof(LayerNode), dtype=np.uint8)
-        cdef LayerNode* nodes = <LayerNode*>data_of(storage)
-        _is_allowed = self.prepare_search(first)
-        for node in layer:
-            if node.histogram is not None and is_occupied(
-                &self.finder.objective.format, node.histogram.sums.total
-            ):
-                nodes[n_nodes] = LayerNode(
-                    &node.histogram.sums, self.step_bounds(node),
-                    self.solve(node, node.histogram.sums.total),
+        self.prepare_search(first, 0)
+        for index in range(first, stop):
+            sums = self.nodes[index].histogram
+            if sums != NULL and is_occupied(&self.objective.format, sums.total):
+                layer.push_back(
+                    LayerNode(sums, self.step_bounds(index), self.solve(index, sums.total))
                 )
-                old_score += nodes[n_nodes].score
-                n_nodes += 1
-        cdef Choice choice = find_layer_split(self.finder, nodes, n_nodes, &self.eligible)
-        if choice.feature >= 0 and not self.is_worth(choice.score, old_score, n_nodes, gain):
+                old_score += layer.back().score
+        cdef Choice choice = find_layer_split(
+            self.finder, layer.data(), layer.size(), &self.eligible
+        )
+        if choice.feature >= 0 and not self.is_worth(choice.score, old_score, layer.size(), gain):
             choice.feature = -1
         return choice
+
+
+def grow_trees(list growers, list pools):
+    """Grow prepared trees to their end, or by a layer if gradients or bins then change.
+
+    There is a `HistogramPool` for each thread. With several, each tree must have a source and
+    a finder of its own, for one thread.
+    """
+    cdef vector[PyObject*] waiting, pool_of
+    cdef vector[int] is_unfinished
+    cdef Py_ssize_t i
+    cdef time_t second
+    cdef Grower grower
+    cdef HistogramPool pool
+    for pool in pools:
+        pool_of.push_back(<PyObject*>pool)
+    for grower in growers:
+        grower.budget = HISTOGRAM_BUDGET // len(pools)
+        waiting.push_back(<PyObject*>grower)
+    while not waiting.empty():
+        PyErr_CheckSignals()
+        second = time(NULL)
+        is_unfinished.resize(waiting.size())
+        if waiting.size() == 1:
+            # Outside a parallel region, the tree may start threads of its own.
+            with nogil:
+                is_unfinished[0] = (<Grower>waiting[0]).advance(pool_of[0], second)
+        else:
+            for i in prange(
+                <Py_ssize_t>waiting.size(), nogil=True, schedule="dynamic",
+                num_threads=pool_of.size(),
+            ):
+                is_unfinished[i] = time(NULL) != second or (<Grower>waiting[i]).advance(
+                    pool_of[threadid()], second
+                )
+        for i in reversed(range(<Py_ssize_t>waiting.size())):
+            if not is_unfinished[i]:
+                waiting.erase(waiting.begin() + i)

@@ -5,17 +5,17 @@ never zero's bin, which is the node's total less the rest. So a small node stays
 among a million columns.
 """
 
-import numpy as np
-
 from libc.stdlib cimport calloc, free, malloc
-from libc.string cimport memcpy
 
-from sklearn_ftrl._kernels.arrays cimport count_less, data_of
+from sklearn_ftrl._kernels.arrays cimport count_less
 from sklearn_ftrl._kernels.cells cimport as_one_word, is_occupied, subtract_cell
-from sklearn_ftrl._kernels.runtime cimport avx2_void, use_avx2
+from sklearn_ftrl._kernels.runtime cimport avx2_void, out_of_memory, use_avx2
 
 cdef enum:
     WINDOW = 32
+    CACHE_LINE = 64
+    # For aligning the cells, and for `highest_running_score` to read past the last.
+    SPARE_BYTES = 3 * CACHE_LINE
 
 
 cdef inline Py_ssize_t subtract_listed(
@@ -84,66 +84,61 @@ cdef void tidy_list(Sums* sums, const Format* format) noexcept nogil:
     sums.n_emptied = 0
 
 
-cdef class Histogram:
-    """Room for one node's sums, at first all zero."""
+cdef void subtract(Sums* whole, const Sums* part, const Format* format) noexcept nogil:
+    """Turn a parent's histogram into that of the sibling of `part`."""
+    subtract_cell(whole.total, part.total, whole.n_words, whole.total)
+    whole.n_emptied += subtract_share(
+        whole, part, Span(0, whole.n_dense_cells), Span(0, part.n_listed), format
+    )
+    tidy_list(whole, format)
 
-    def __cinit__(self, Py_ssize_t n_dense_cells, Py_ssize_t n_words):
-        self.n_dense_cells, self.n_words = n_dense_cells, n_words
-        self.sums.total = <int64_t*>calloc((n_dense_cells + 1) * n_words, sizeof(int64_t))
-        if self.sums.total == NULL:
-            raise MemoryError("No memory for a histogram. Lower max_bins or the tree size.")
-        self.sums.dense = self.sums.total + n_words
+
+cdef int resize_list(Sums* sums, Py_ssize_t n_listed) except -1 nogil:
+    """Make room for a list, losing the present one."""
+    sums.n_listed = sums.n_emptied = 0
+    if n_listed > sums.capacity or 4 * n_listed + 1024 < sums.capacity:
+        free(sums.listed_words)
+        sums.capacity = 0
+        sums.listed_words = <int64_t*>malloc(n_listed * (8 * sums.n_words + 4) + 1)
+        if sums.listed_words == NULL:
+            return out_of_memory("No memory for a histogram. Lower max_bins.")
+        sums.capacity = n_listed
+        sums.listed_cells = <int32_t*>(sums.listed_words + n_listed * sums.n_words)
+    sums.n_listed = n_listed
+    return 0
+
+
+cdef void free_sums(Sums* sums) noexcept nogil:
+    if sums != NULL:
+        free(sums.listed_words)
+        free(sums)
+
+
+cdef class HistogramPool:
+    """One thread's spare histograms, which saves allocating them for each tree."""
 
     def __dealloc__(self):
-        free(self.sums.total)
-        free(self.sums.listed_words)
+        while self.spare != NULL:
+            free_sums(self.take(self.spare.n_dense_cells, self.spare.n_words))
 
-    cdef int resize_list(self, Py_ssize_t n_listed) except -1:
-        """Make room for a list, losing the present one."""
-        self.sums.n_listed = self.sums.n_emptied = 0
-        if n_listed > self.capacity or 4 * n_listed + 1024 < self.capacity:
-            free(self.sums.listed_words)
-            self.capacity = 0
-            self.sums.listed_words = <int64_t*>malloc(n_listed * (8 * self.n_words + 4) + 1)
-            if self.sums.listed_words == NULL:
-                raise MemoryError("No memory for a histogram. Lower max_bins.")
-            self.capacity = n_listed
-            self.sums.listed_cells = <int32_t*>(self.sums.listed_words + n_listed * self.n_words)
-        self.sums.n_listed = n_listed
-        return 0
+    cdef Sums* take(self, Py_ssize_t n_dense_cells, Py_ssize_t n_words) except NULL nogil:
+        """Return a histogram with any contents: the last one given, as it may be in cache."""
+        cdef Sums* sums
+        while self.spare != NULL:
+            sums = self.spare
+            self.spare = sums.next_spare
+            if sums.n_dense_cells == n_dense_cells and sums.n_words == n_words:
+                return sums
+            free_sums(sums)
+        sums = <Sums*>calloc(sizeof(Sums) + (n_dense_cells + 1) * n_words * 8 + SPARE_BYTES, 1)
+        if sums == NULL:
+            out_of_memory("No memory for a histogram. Lower max_bins or the tree size.")
+        sums.n_dense_cells, sums.n_words = n_dense_cells, n_words
+        sums.dense = <int64_t*>(sums + 1) + n_words
+        sums.dense += -<size_t>sums.dense % CACHE_LINE // 8
+        sums.total = sums.dense - n_words
+        return sums
 
-    cdef Py_ssize_t n_bytes(self) noexcept:
-        return 8 * self.n_words * (self.n_dense_cells + self.capacity) + 4 * self.capacity
-
-    cdef void subtract(self, Histogram part, const Format* format) noexcept nogil:
-        """Turn a parent's histogram into that of the sibling of `part`."""
-        subtract_cell(self.sums.total, part.sums.total, self.n_words, self.sums.total)
-        self.sums.n_emptied += subtract_share(
-            &self.sums, &part.sums, Span(0, self.n_dense_cells), Span(0, part.sums.n_listed), format
-        )
-        tidy_list(&self.sums, format)
-
-    def to_arrays(self):
-        """Return copies: the total and dense cells, the listed cells, and their words."""
-        dense = np.empty((self.n_dense_cells + 1, self.n_words), dtype=np.int64)
-        cells = np.empty(self.sums.n_listed, dtype=np.int32)
-        words = np.empty((self.sums.n_listed, self.n_words), dtype=np.int64)
-        memcpy(data_of(dense), self.sums.total, dense.nbytes)
-        if self.sums.n_listed:
-            memcpy(data_of(cells), self.sums.listed_cells, cells.nbytes)
-            memcpy(data_of(words), self.sums.listed_words, words.nbytes)
-        return dense, cells, words
-
-    def set_arrays(
-        self, const int64_t[:, ::1] dense, const int32_t[::1] cells, const int64_t[:, ::1] words
-    ):
-        """Take the contents that `to_arrays` gives."""
-        if (dense.shape[0], dense.shape[1], words.shape[0], words.shape[1]) != (
-            self.n_dense_cells + 1, self.n_words, cells.shape[0], self.n_words
-        ):
-            raise ValueError("The arrays come from a histogram of another shape.")
-        memcpy(self.sums.total, &dense[0, 0], 8 * dense.shape[0] * self.n_words)
-        self.resize_list(cells.shape[0])
-        if cells.shape[0]:
-            memcpy(self.sums.listed_cells, &cells[0], 4 * cells.shape[0])
-            memcpy(self.sums.listed_words, &words[0, 0], 8 * cells.shape[0] * self.n_words)
+    cdef void give(self, Sums* sums) noexcept nogil:
+        sums.next_spare = self.spare
+        self.spare = sums

@@ -10,4 +10,4 @@ cdef struct LayerNode:
 
 cdef Choice find_layer_split(
     SplitFinder finder, const LayerNode* nodes, Py_ssize_t n_nodes, const Eligible* eligible
-) except *
+) except * nogil

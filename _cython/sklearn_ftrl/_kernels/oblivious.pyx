@@ -6,18 +6,17 @@ monotonic constraint gains nothing. A side with rows, but fewer than ``min_sampl
 does rule it out, since that limit is exact.
 """
 
-import numpy as np
-
 from cython.parallel cimport prange
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
+from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
 from sklearn_ftrl._kernels.arrays cimport Span, count_less, share_of, threads_for
 from sklearn_ftrl._kernels.binning cimport BinTable, missing_bin
 from sklearn_ftrl._kernels.cells cimport is_occupied
 from sklearn_ftrl._kernels.gain cimport has_count
-from sklearn_ftrl._kernels.runtime cimport avx2_void, baseline_void, use_avx2
+from sklearn_ftrl._kernels.runtime cimport avx2_void, baseline_void, out_of_memory, use_avx2
 from sklearn_ftrl._kernels.scan cimport (
     Scan, find_run, gather_dense, gather_listed, has_missing, score_candidates, score_sides,
 )
@@ -155,21 +154,26 @@ cdef void search(
 
 cdef Choice find_layer_split(
     SplitFinder finder, const LayerNode* nodes, Py_ssize_t n_nodes, const Eligible* eligible
-) except *:
+) except * nogil:
     """Return the best split for the given nodes, which all hold rows."""
     cdef const BinTable* table = &finder.bins.table
     cdef Py_ssize_t index, bucket, slot, n_slots = table.n_slots
     cdef int side, n = threads_for(8.0 * table.first_cell[n_slots] * n_nodes, finder.n_threads)
-    cdef Py_ssize_t[:, ::1] workspaces = np.empty((n, n_nodes + table.max_cells), dtype=np.intp)
+    cdef Py_ssize_t size = n_nodes + table.max_cells
+    cdef Py_ssize_t* workspaces = <Py_ssize_t*>malloc(n * size * sizeof(Py_ssize_t))
+    if workspaces == NULL:
+        out_of_memory("No memory to search a layer. Lower max_depth.")
     cdef Layer layer
     layer.nodes, layer.n_nodes, layer.eligible, layer.score = nodes, n_nodes, eligible, 0
     for index in range(n_nodes):
         layer.score += nodes[index].score
-    for index in prange(n, nogil=True, schedule="static", num_threads=n):
-        search(finder, index, layer, share_of(n_slots, index, n), &workspaces[index, 0])
+    for index in prange(n, schedule="static", num_threads=n):
+        search(finder, index, layer, share_of(n_slots, index, n), workspaces + index * size)
     slot = winner(finder.workers, n)
     if slot >= 0:
-        search(finder, 0, layer, Span(slot, slot + 1), &workspaces[0, 0])
+        search(finder, 0, layer, Span(slot, slot + 1), workspaces)
+    free(workspaces)
+    if slot >= 0:
         for bucket in range(missing_bin(table, slot)):
             for side in range(1, -1, -1):
                 if finder.workers[0].layer_scores[side][bucket] >= tie_floor(

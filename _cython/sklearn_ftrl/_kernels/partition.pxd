@@ -11,6 +11,10 @@ cdef struct Split:
     int32_t bucket
     int32_t missing_left
 
+cdef struct Splits:
+    const Split* items
+    Py_ssize_t n
+
 cdef struct Rule:
     # Rows go left if their bin is at most `bucket` or equals `also_left`.
     const void* column
@@ -24,10 +28,11 @@ cdef class Partition:
     cdef Bins bins
     cdef int n_threads
     cdef readonly Py_ssize_t n_applied
-    cdef object row_array, scratch_array, span_array, flag_array, count_array
+    cdef object row_array, scratch_array, flag_array, count_array
     cdef int32_t* rows
     cdef int32_t* scratch
     cdef Span* spans
+    cdef Py_ssize_t n_spans
     cdef Py_ssize_t* left_counts
     cdef Py_ssize_t n_binned_rows
     cdef bint is_wide
@@ -37,7 +42,8 @@ cdef class Partition:
     cdef const int32_t* column_cells
     cdef uint8_t* flags
 
-    cpdef follow(self, splits)
-    cdef void apply(self, Split split, Py_ssize_t left) noexcept nogil
+    cdef int reserve(self, Py_ssize_t n_nodes) except -1 nogil
+    cdef int apply_new(self, Splits splits, int n_threads) except -1 nogil
+    cdef void apply(self, Split split, Py_ssize_t left, int n_threads) noexcept nogil
     cdef void flag_exceptions(self, Py_ssize_t slot, Rule rule, bint flag) noexcept nogil
-    cdef Py_ssize_t divide(self, Span span, const Rule* rule) noexcept nogil
+    cdef Py_ssize_t divide(self, Span span, const Rule* rule, int n_threads) noexcept nogil

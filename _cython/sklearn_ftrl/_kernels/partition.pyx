@@ -14,13 +14,14 @@ import numpy as np
 
 from cython.parallel cimport prange
 from libc.stdint cimport uint16_t
+from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy
 
 from sklearn_ftrl._kernels.arrays cimport (
     bin_t, count_less, data_of, share_start, threads_for,
 )
 from sklearn_ftrl._kernels.binning cimport BinTable, missing_bin
-from sklearn_ftrl._kernels.runtime cimport use_avx2
+from sklearn_ftrl._kernels.runtime cimport out_of_memory, use_avx2
 
 
 cdef extern from "deal.h" nogil:
@@ -92,11 +93,22 @@ cdef class Partition:
     def __init__(self, binned, scratch, int n_threads):
         self.scratch_array, self.n_threads = scratch, n_threads
         self.scratch = <int32_t*>data_of(scratch)
-        self.span_array = np.zeros((1, 2), dtype=np.intp)
-        self.spans = <Span*>data_of(self.span_array)
+        self.reserve(1)
         self.count_array = np.zeros(n_threads + 1, dtype=np.intp)
         self.left_counts = <Py_ssize_t*>data_of(self.count_array)
         self.rebin(binned)
+
+    def __dealloc__(self):
+        free(self.spans)
+
+    cdef int reserve(self, Py_ssize_t n_nodes) except -1 nogil:
+        if n_nodes <= self.n_spans:
+            return 0
+        cdef void* larger = realloc(self.spans, 2 * n_nodes * sizeof(Span))
+        if larger == NULL:
+            return out_of_memory("No memory for a tree's nodes. Lower the tree size.")
+        self.spans, self.n_spans = <Span*>larger, 2 * n_nodes
+        return 0
 
     def rebin(self, binned):
         """Read later splits from other bins. Earlier splits must have been followed."""
@@ -120,23 +132,25 @@ cdef class Partition:
         self.spans[0], self.n_applied = Span(0, len(rows)), 0
         if node_sizes is not None:
             stops = np.cumsum(node_sizes, dtype=np.intp)
-            self.span_array = np.column_stack([stops - node_sizes, stops])
-            self.spans = <Span*>data_of(self.span_array)
+            spans = np.column_stack([stops - node_sizes, stops])
+            self.reserve(len(spans))
+            memcpy(self.spans, data_of(spans), spans.nbytes)
             self.n_applied = len(node_sizes) // 2
 
-    cpdef follow(self, splits):
+    def follow(self, splits):
         """Apply the rows of `splits`, an (n_splits, 4) int32 array, that are new."""
-        cdef Py_ssize_t n_splits = len(splits)
-        cdef const Split* split = <Split*>data_of(splits)
-        if 2 * n_splits >= len(self.span_array):
-            self.span_array = np.resize(self.span_array, (4 * n_splits + 1, 2))
-            self.spans = <Span*>data_of(self.span_array)
+        cdef Splits made = Splits(<Split*>data_of(splits), len(splits))
         with nogil:
-            while self.n_applied < n_splits:
-                self.apply(split[self.n_applied], 2 * self.n_applied + 1)
-                self.n_applied += 1
+            self.apply_new(made, self.n_threads)
 
-    cdef void apply(self, Split split, Py_ssize_t left) noexcept nogil:
+    cdef int apply_new(self, Splits splits, int n_threads) except -1 nogil:
+        self.reserve(2 * splits.n + 1)
+        while self.n_applied < splits.n:
+            self.apply(splits.items[self.n_applied], 2 * self.n_applied + 1, n_threads)
+            self.n_applied += 1
+        return 0
+
+    cdef void apply(self, Split split, Py_ssize_t left, int n_threads) noexcept nogil:
         cdef const BinTable* table = &self.bins.table
         cdef Py_ssize_t middle, slot = table.slot_of_feature[split.feature]
         cdef Span span = self.spans[split.node]
@@ -147,12 +161,12 @@ cdef class Partition:
             middle = span.start
         elif slot < table.n_dense:
             rule.column = self.columns + slot * self.n_binned_rows * (1 + self.is_wide)
-            middle = self.divide(span, &rule)
+            middle = self.divide(span, &rule, n_threads)
         else:
             # A column of flags stands in for the sparse one: 1 means "not with the zeros".
             by_flag = Rule(self.flags, False, -1, not goes_left(&rule, table.zero_bin[slot]))
             self.flag_exceptions(slot, rule, True)
-            middle = self.divide(span, &by_flag)
+            middle = self.divide(span, &by_flag, n_threads)
             self.flag_exceptions(slot, rule, False)
         self.spans[left], self.spans[left + 1] = Span(span.start, middle), Span(middle, span.stop)
 
@@ -167,10 +181,10 @@ cdef class Partition:
                 goes_left(&rule, <int>(cells[entry] - first_cell)) != zero_goes_left
             )
 
-    cdef Py_ssize_t divide(self, Span span, const Rule* rule) noexcept nogil:
+    cdef Py_ssize_t divide(self, Span span, const Rule* rule, int n_threads) noexcept nogil:
         """Reorder a span, left rows first; return where the right ones begin."""
         cdef Py_ssize_t share, start, size, n = span.stop - span.start
-        cdef int n_shares = threads_for(2.0 * n, self.n_threads)
+        cdef int n_shares = threads_for(2.0 * n, n_threads)
         cdef int32_t* rows = self.rows + span.start
         cdef int32_t* dealt = self.scratch + span.start
         cdef Py_ssize_t* n_left_before = self.left_counts

@@ -25,6 +25,7 @@ cdef extern from "elementary.h" nogil:
 
 
 cdef bint use_avx2() noexcept nogil
+cdef int out_of_memory(const char* message) except -1 with gil
 
 
 cdef inline uint64_t mix_bits(uint64_t key) noexcept nogil:

@@ -20,6 +20,10 @@ cdef bint use_avx2() noexcept nogil:
     return avx2_is_on
 
 
+cdef int out_of_memory(const char* message) except -1 with gil:
+    raise MemoryError(message.decode())
+
+
 def simd_levels():
     """Return the instruction sets that this processor can run, slowest first."""
     return ("baseline", "avx2") if cpu_has_avx2() else ("baseline",)

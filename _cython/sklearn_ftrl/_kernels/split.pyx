@@ -12,9 +12,9 @@ from libc.math cimport INFINITY, fabs
 from libc.string cimport memcpy, memset
 
 from sklearn_ftrl._kernels.arrays cimport (
-    Span, count_less, data_of, largest, share_of, share_start, threads_for,
+    Span, count_less, data_of, largest, share_start, threads_for,
 )
-from sklearn_ftrl._kernels.binning cimport BinTable
+from sklearn_ftrl._kernels.binning cimport BinTable, missing_bin
 from sklearn_ftrl._kernels.ceiling cimport (
     Steps, Survey, dense_ceiling, listed_ceiling, steps_of, survey_run,
 )
@@ -25,6 +25,11 @@ from sklearn_ftrl._kernels.sampling cimport shuffled
 from sklearn_ftrl._kernels.scan cimport (
     find_run, form_sides, gather_dense, gather_listed, has_missing, score_candidates,
 )
+
+
+cdef enum:
+    # Besides its cells, a slot costs a search as much as this many.
+    SLOT_COST = 32
 
 
 cdef double tie_floor(double best) noexcept nogil:
@@ -143,18 +148,33 @@ cdef inline void search_listed(Worker* worker, Share share, Steps steps) noexcep
             enter(worker, slot, best_score(scan))
 
 
-cdef inline void search_share(Worker* worker, Share share) noexcept nogil:
-    cdef Steps steps = steps_of(worker.scan.objective)
+cdef inline void search_share(Worker* worker, Share share, bint has_avx2) noexcept nogil:
+    cdef Steps steps = steps_of(worker.scan.objective, has_avx2)
     search_dense(worker, share, steps)
     search_listed(worker, share, steps)
 
 
 cdef avx2_void search_avx2(Worker* worker, Share share) noexcept nogil:
-    search_share(worker, share)
+    search_share(worker, share, True)
 
 
 cdef baseline_void search_baseline(Worker* worker, Share share) noexcept nogil:
-    search_share(worker, share)
+    search_share(worker, share, False)
+
+
+cdef Py_ssize_t slot_boundary(
+    const BinTable* table, Py_ssize_t share, Py_ssize_t n_shares
+) noexcept nogil:
+    """Return the dense slot at which a share of their cost begins."""
+    cdef Py_ssize_t middle, low = 0, high = table.n_dense
+    cdef Py_ssize_t cost = share_start(table.first_cell[high] + SLOT_COST * high, share, n_shares)
+    while low < high:
+        middle = (low + high) // 2
+        if table.first_cell[middle] + SLOT_COST * middle < cost:
+            low = middle + 1
+        else:
+            high = middle
+    return low
 
 
 cdef int64_t cell_boundary(
@@ -175,7 +195,9 @@ cdef void search_slots(
 ) noexcept nogil:
     """Do one thread's part. It has the same slots in both siblings, so it waits for no other."""
     cdef const BinTable* table = &finder.bins.table
-    cdef Span dense = share_of(table.n_dense, thread, n_threads)
+    cdef Span dense = Span(
+        slot_boundary(table, thread, n_threads), slot_boundary(table, thread + 1, n_threads)
+    )
     cdef Sums* sums = searches[n_searches - 1].sums
     cdef int64_t first_cell = cell_boundary(table, sums, thread, n_threads)
     cdef int64_t stop_cell = cell_boundary(table, sums, thread + 1, n_threads)
@@ -293,7 +315,16 @@ cdef class SplitFinder:
     cdef void sum_left(self, const Sums* sums, Choice choice, int64_t* out) noexcept nogil:
         """Write the sums of a node's rows that a split sends left."""
         cdef Scan* scan = &self.workers[0].scan
-        gather(scan, sums, scan.table.slot_of_feature[choice.feature])
+        cdef Py_ssize_t bucket, slot = scan.table.slot_of_feature[choice.feature]
+        cdef const int64_t* cells = sums.dense + scan.table.first_cell[min(slot, scan.table.n_dense)]
+        cdef int64_t word
+        if slot < scan.table.n_dense and sums.n_words == 1:
+            word = choice.missing_left * cells[missing_bin(scan.table, slot)]
+            for bucket in range(choice.bucket + 1):
+                word += cells[bucket]
+            out[0] = word
+            return
+        gather(scan, sums, slot)
         form_sides(
             scan, count_less(scan.buckets + 1, scan.n_occupied, choice.bucket + 1),
             choice.missing_left,

@@ -10,6 +10,7 @@ from sklearn_ftrl._base.memory import Allocator, copy_with
 from sklearn_ftrl._kernels import binning
 from sklearn_ftrl._kernels.accumulate import MAX_TILE_WIDTH, WINDOW
 from sklearn_ftrl._kernels.binning import Bins
+from sklearn_ftrl._trees.binning.bundles import Bundles, find_bundles
 
 # Values of a dense matrix that are copied at a time to find its sparse features' entries.
 BLOCK_VALUES = 1 << 20
@@ -20,7 +21,8 @@ class BinnedRows(NamedTuple):
 
     bins: Bins
     columns: np.ndarray  # (n_dense, n_rows)
-    tiles: np.ndarray  # (n_tiles, n_rows, width)
+    bundles: Bundles | None
+    tiles: np.ndarray  # (n_tiles, n_rows, width): a bin or code for each bundle
     row_starts: np.ndarray  # (n_rows + 1,)
     row_cells: np.ndarray
     column_starts: np.ndarray  # (n_slots + 1,)
@@ -55,15 +57,17 @@ def bin_rows(
     if with_tiles and by_column.nnz:
         _sort_by_cell(by_column, by_row, bins)
 
-    tiles = columns[:0, None]
+    bundles, tiles = None, columns[:0, None]
     if with_tiles:
-        tiles = _allocate_tiles(bins, n_rows, n_threads, allocate)
-    if len(tiles):
-        binning.tile_columns(columns, tiles, n_threads)
+        bundles, codes = find_bundles(bins, columns)
+        tiles = _allocate_tiles(len(codes), columns, n_threads, allocate)
+        if codes:
+            binning.tile_columns(codes, tiles, n_threads)
 
     return BinnedRows(
         bins,
         columns,
+        bundles,
         tiles,
         copy_with(allocate, by_row.indptr, np.int64),
         copy_with(allocate, by_row.data, np.int32),
@@ -108,14 +112,14 @@ def _entries_of(X: np.ndarray, features: np.ndarray) -> sp.csc_matrix:
 
 
 def _allocate_tiles(
-    bins: Bins, n_rows: int, n_threads: int, allocate: Allocator
+    n_bundles: int, columns: np.ndarray, n_threads: int, allocate: Allocator
 ) -> np.ndarray:
     """Allocate the tiles, in a number that the threads can share evenly."""
-    n_tiles = -(-bins.n_dense // MAX_TILE_WIDTH)
+    n_tiles, n_rows = -(-n_bundles // MAX_TILE_WIDTH), columns.shape[1]
     if n_tiles > n_threads:
         n_tiles += -n_tiles % n_threads
-    width = -(-bins.n_dense // n_tiles) if n_tiles else 1
-    n_tiles = -(-bins.n_dense // width)
+    width = -(-n_bundles // n_tiles) if n_tiles else 1
+    n_tiles = -(-n_bundles // width)
     # The kernel reads WINDOW bins at a time, and so past the end of the last row.
-    padded = allocate(n_tiles * n_rows * width + WINDOW, bins.dtype)
+    padded = allocate(n_tiles * n_rows * width + WINDOW, columns.dtype)
     return padded[:-WINDOW].reshape(n_tiles, n_rows, width)

@@ -7,7 +7,7 @@ from sklearn_ftrl._kernels.binning import Bins
 
 MAX_CELLS = 2**31 - 1
 # Sparse storage has a cost for each row and node, which fewer features would not repay.
-MIN_SPARSE_FEATURES = 16
+MIN_SPARSE_FEATURES = 64
 
 
 def assemble_bins(parts: list[Cuts], zero_as_missing: bool) -> Bins:

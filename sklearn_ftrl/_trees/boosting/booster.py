@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, Concatenate
+from typing import Concatenate
 
 import numpy as np
 
 from sklearn_ftrl._base.memory import require_memory
 from sklearn_ftrl._batches.shards import Arguments, Shards
 from sklearn_ftrl._kernels.cells import CellFormat
-from sklearn_ftrl._kernels.grower import Grower
+from sklearn_ftrl._kernels.grower import Grower, grow_trees
+from sklearn_ftrl._kernels.histogram import HistogramPool
 from sklearn_ftrl._kernels.sampling import choose_features, derive_key
 from sklearn_ftrl._kernels.split import SplitFinder
 from sklearn_ftrl._trees.boosting.partition_shard import OpenTree
@@ -22,6 +23,10 @@ from sklearn_ftrl._trees.losses.base import Loss
 
 # Each of these random draws derives its own key from the round's.
 _ROWS, _TREE_FEATURES, _SPLIT_FEATURES = range(3)
+# Trees that grow side by side come in groups of at most this many for each thread...
+MAX_TREES_PER_THREAD = 8
+# ...and of this many cells in all, since each tree has workspaces of its own.
+MAX_GROUP_CELLS = 2**24
 
 
 class Booster:
@@ -48,8 +53,8 @@ class Booster:
         self._seed, self._n_threads = seed, n_threads
         self._leaf_width = rules.leaf_width(loss.n_outputs)
         self.trees_per_round = loss.n_outputs // self._leaf_width
-        self._spare_histograms: list[Any] = []
-        self._finder: SplitFinder | None = None
+        self._pools = [HistogramPool() for _ in range(n_threads)]
+        self._finders: dict[int | None, SplitFinder] = {}
 
         self._units = None if output_factors is None else 1 / output_factors
         start = start and start.times(output_factors)
@@ -93,13 +98,25 @@ class Booster:
         self._key = derive_key(self._seed, self.n_rounds)
         self.training.next_rows(self, {})
         self._encode_gradients(is_mid_tree=False)
-        positions = list(range(self.trees_per_round))
-        # If each layer changes the gradients or bins, a round's trees grow side by side.
-        groups = [positions] if self.rules.changes_by_layer else [[p] for p in positions]
-        for group in groups:
+        n_trees, n_groups = self.trees_per_round, self._count_groups()
+        for index in range(n_groups):
+            group = range(n_trees * index // n_groups, n_trees * (index + 1) // n_groups)
             growers = {position: self._begin_tree(position) for position in group}
             self._grow(growers)
             self.trees += [self._end_tree(*item) for item in growers.items()]
+
+    def _count_groups(self) -> int:
+        """Return in how many groups a round's trees grow, one group after another."""
+        n_trees, n_threads = self.trees_per_round, self._n_threads
+        if self.rules.changes_by_layer:  # A layer's gradients depend on all the trees.
+            return 1
+        # A thread for each tree needs no waiting within trees, so it beats threads in each.
+        n_cells = 1 + int(self.bins.first_cells[-1])
+        size = min(MAX_TREES_PER_THREAD * n_threads, MAX_GROUP_CELLS // n_cells, n_trees)
+        is_local = self.training.shards.only_shard() is not None
+        if size >= n_threads > 1 and is_local and not self.rules.refresh_bins:
+            return -(-n_trees // size)
+        return n_trees
 
     def _tell_all(
         self,
@@ -136,7 +153,7 @@ class Booster:
     def _begin_tree(self, position: int) -> Grower:
         self._tell_all(TreeShard.begin_tree, position, self.rules.subsample, self.row_key)
         key = self._key_for(_SPLIT_FEATURES, position)
-        return Grower(self.rules, self._leaf_width, key, self._spare_histograms)
+        return Grower(self.rules, self._leaf_width, key)
 
     def _grow(self, growers: dict[int, Grower]) -> None:
         rules, is_first_layer = self.rules, True
@@ -152,15 +169,23 @@ class Booster:
                 self._set_bins(
                     {at: OpenTree(g.splits, g.open_nodes()) for at, g in growers.items()}
                 )
-            for at in growing:
-                ranks, n_drawn = self._draw_features(at)
-                is_active = None if ranks is None else ranks >= 0
-                source = histogram_source(
-                    self.training.shards, at, is_active, rules.least_side_hessian
-                )
-                finder = self._finder_for(self._formats[at])
-                growers[at].grow(source, finder, ranks, n_drawn, rules.changes_by_layer)
+            if len(growers) > 1 and not rules.changes_by_layer:
+                for place, at in enumerate(growing):
+                    self._prepare(growers[at], at, place)
+                grow_trees(list(growers.values()), self._pools)
+            else:
+                for at in growing:
+                    self._prepare(growers[at], at, None)
+                    grow_trees([growers[at]], self._pools[:1])
             is_first_layer = False
+
+    def _prepare(self, grower: Grower, position: int, place: int | None) -> None:
+        """``place`` numbers the trees that grow side by side; None gives a tree all threads."""
+        ranks, n_drawn = self._draw_features(position)
+        is_active = None if ranks is None else ranks >= 0
+        shards, least_hessian = self.training.shards, self.rules.least_side_hessian
+        source = histogram_source(shards, position, is_active, least_hessian, place)
+        grower.prepare(source, self._finder_for(self._formats[position], place), ranks, n_drawn)
 
     def _draw_features(self, position: int) -> tuple[np.ndarray | None, int]:
         """Return each slot's rank among a tree's features, and how many a search draws."""
@@ -175,11 +200,14 @@ class Booster:
         ranks[slots[is_chosen]] = np.arange(n_chosen)
         return ranks, math.ceil(self.rules.max_features * n_chosen)
 
-    def _finder_for(self, cell_format: CellFormat) -> SplitFinder:
-        if self._finder is None or not self._finder.switch_to(self.bins, cell_format):
+    def _finder_for(self, cell_format: CellFormat, place: int | None) -> SplitFinder:
+        finder = self._finders.get(place)
+        if finder is None or not finder.switch_to(self.bins, cell_format):
             self._check_histogram_memory(cell_format)
-            self._finder = SplitFinder(self.bins, cell_format, self.rules, self._n_threads)
-        return self._finder
+            n_threads = self._n_threads if place is None else 1
+            finder = SplitFinder(self.bins, cell_format, self.rules, n_threads)
+            self._finders[place] = finder
+        return finder
 
     def _check_histogram_memory(self, cell_format: CellFormat) -> None:
         """An oblivious layer needs all its histograms at once, and other trees two siblings'."""
@@ -195,11 +223,11 @@ class Booster:
             )
 
     def _end_tree(self, position: int, grower: Grower) -> Tree:
-        rules, new_nodes = self.rules, None
-        tree = Tree.from_splits(grower.splits, *grower.to_arrays())
+        rules, new_nodes, splits = self.rules, None, grower.splits
+        tree = Tree.from_splits(splits, *grower.to_arrays())
         if rules.pruning == "post":
             tree, new_nodes = prune(tree)
-        self.training.shards.tell(TreeShard.end_tree, position, grower.splits, new_nodes)
+        self.training.shards.tell(TreeShard.end_tree, position, splits, new_nodes)
         masses = self.training.shards.add_up(TreeShard.leaf_masses)
         weights = tree.sum_leaves(masses) * self.training.weighting.mass_unit
         tree = route_unseen_gaps(
@@ -209,7 +237,7 @@ class Booster:
         )
         if self.validation is not None:
             # Validation rows may have the gaps that were routed just now.
-            splits = grower.splits.copy()
+            splits = splits.copy()
             nodes = splits[:, 0] if new_nodes is None else new_nodes[splits[:, 0]]
             splits[:, 3] = tree.missing_left[nodes]
             self.validation.tell(TreeShard.end_tree, position, splits, new_nodes)

@@ -44,10 +44,8 @@ class PartitionShard(ScoreShard):
         self._binned: BinnedRows = bin_rows(
             self.X, bins, self._n_threads, with_tiles=with_tiles, allocate=self._allocate
         )
-        self._accumulator, self._ready_position = (
-            Accumulator(self._binned, self._n_threads),
-            None,
-        )
+        self._accumulators: dict[int | None, Accumulator] = {}
+        self._ready_position = None
         for rows in [*self._trees.values(), *self._spare_trees]:
             rows.drawn.rebin(self._binned)
             rows.others.rebin(self._binned)
@@ -61,9 +59,9 @@ class PartitionShard(ScoreShard):
         if self._spare_trees:
             rows = self._spare_trees.pop()
         else:
-            partitions = (
-                Partition(self._binned, self._node_of_row, self._n_threads) for _ in "12"
-            )
+            # Trees that are open together may grow on different threads.
+            scratch = self._allocate(self.n_rows, np.int32) if self._trees else self._node_of_row
+            partitions = (Partition(self._binned, scratch, self._n_threads) for _ in "12")
             rows = _TreeRows(self._allocate(self.n_rows, np.int32), *partitions)
         n_drawn = self.n_rows
         if subsample < 1 and not self._is_held_out:

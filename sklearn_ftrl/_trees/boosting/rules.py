@@ -5,23 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 
-class Interactions:
-    """Which features may share a path: those that all lie in one group."""
-
-    def __init__(self, membership: np.ndarray) -> None:
-        self.membership = membership  # (n_groups, n_features) bool
-
-    def narrow(self, groups: np.ndarray | None, feature: int) -> np.ndarray:
-        """Return those of a path's groups (None is all) that also hold ``feature``."""
-        holds = self.membership[:, feature]
-        return holds if groups is None else groups & holds
-
-    def allowed(self, groups: np.ndarray | None) -> np.ndarray:
-        """Return a mask of the features in any of a path's groups (None is all)."""
-        members = self.membership if groups is None else self.membership[groups]
-        return np.logical_or.reduce(members)
-
-
 @dataclass(frozen=True)
 class TreeRules:
     """How trees are grown; names and meanings follow the estimators' parameters."""
@@ -49,7 +32,8 @@ class TreeRules:
     max_features_per_tree: float = 1.0
     # By feature: -1, 0 or 1 as int8.
     directions: np.ndarray | None = None
-    interactions: Interactions | None = None
+    # (n_groups, n_features) bool: the features on a path must all lie in one group.
+    interactions: np.ndarray | None = None
 
     @property
     def changes_by_layer(self) -> bool:

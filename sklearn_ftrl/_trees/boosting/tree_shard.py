@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from sklearn_ftrl._base.quantiles.summary import Sketch
 from sklearn_ftrl._base.quantiles.tally import Cuts, Tally, map_tallies
 from sklearn_ftrl._batches.shards import Shards
 from sklearn_ftrl._kernels.accumulate import Accumulator
-from sklearn_ftrl._kernels.histogram import Histogram
+from sklearn_ftrl._kernels.source import FunctionSource, Source
 from sklearn_ftrl._trees.boosting.partition_shard import OpenTree, PartitionShard
 
 # The occupied cells of a histogram's sparse slots and their words, or None if there are none.
@@ -67,28 +67,28 @@ class TreeShard(PartitionShard):
         """Return the histograms of some nodes, to be added to other shards'."""
         if self._ready_position != position:
             self.histogram_source(position, is_active)
-        source, bins = self._accumulator, self._binned.bins
-        n_cells, n_words = bins.first_cells[bins.n_dense], self._words.shape[2]
-        histogram = Histogram(n_cells, n_words)
-        sums = LayerSums(np.empty((len(nodes), 1 + n_cells, n_words), np.int64), [])
-        for node, dense in zip(nodes, sums.dense, strict=True):
-            source.fill(splits, [node], [histogram])
-            dense[:], cells, words = histogram.to_arrays()
-            sums.listed.append((cells, words) if len(cells) else None)
-        return sums
+        return LayerSums(*self._accumulators[None].sum_nodes(splits, nodes))
 
     def histogram_source(
-        self, position: int, is_active: np.ndarray | None, least_hessian: float = 0.0
+        self,
+        position: int,
+        is_active: np.ndarray | None,
+        least_hessian: float = 0.0,
+        place: int | None = None,
     ) -> Accumulator:
         """Return what fills a tree's histograms, for the slots under a mask.
 
-        ``least_hessian`` may be above 0 only if this shard holds all the rows.
+        ``least_hessian`` may be above 0 only if this shard holds all the rows. Trees that grow
+        side by side each have a ``place``, and one thread.
         """
+        if place not in self._accumulators:
+            n_threads = self._n_threads if place is None else 1
+            self._accumulators[place] = Accumulator(self._binned, n_threads)
         rows, words = self._trees[position].drawn, self._words[position]
-        cell_format = self._formats[position]
-        self._accumulator.serve(rows, words, cell_format, is_active, least_hessian)
-        self._ready_position = position
-        return self._accumulator
+        source = self._accumulators[place]
+        source.serve(rows, words, self._formats[position], is_active, least_hessian)
+        self._ready_position = position if place is None else None
+        return source
 
 
 def _add_listed(first: Listed, second: Listed) -> Listed:
@@ -106,31 +106,23 @@ def histogram_source(
     position: int,
     is_active: np.ndarray | None,
     least_hessian: float,
-) -> Any:
+    place: int | None,
+) -> Source:
     """Return the source of one tree's histograms, for the slots under a mask.
 
     It may leave out sparse slots whose entries have less than ``least_hessian`` in all.
     """
     if (shard := shards.only_shard()) is not None:
-        return shard.histogram_source(position, is_active, least_hessian)
-    return _SummedSource(shards, position, is_active)
+        return shard.histogram_source(position, is_active, least_hessian, place)
+    return FunctionSource(partial(_sum_over_shards, shards, position, is_active))
 
 
-class _SummedSource(NamedTuple):
-    """Fills all the histograms that a grower wants with one call to each shard."""
-
-    shards: Shards[TreeShard]
-    position: int
-    is_active: np.ndarray | None
-
-    def smaller_child(self, splits: np.ndarray, left: int) -> None:
-        """Let the grower compare Hessians, since counting rows would take another call."""
-
-    def fill(
-        self, splits: np.ndarray, nodes: list[int], histograms: list[Histogram]
-    ) -> None:
-        sums = self.shards.add_integers(
-            TreeShard.sum_nodes, self.position, self.is_active, splits, nodes
-        )
-        for out, dense, listed in zip(histograms, sums.dense, sums.listed, strict=True):
-            out.set_arrays(dense, *(listed or (np.empty(0, np.int32), dense[:0])))
+def _sum_over_shards(
+    shards: Shards[TreeShard],
+    position: int,
+    is_active: np.ndarray | None,
+    splits: np.ndarray,
+    nodes: list[int],
+) -> tuple[np.ndarray, list[Listed]]:
+    sums = shards.add_integers(TreeShard.sum_nodes, position, is_active, splits, nodes)
+    return sums.dense, sums.listed
