@@ -6,7 +6,7 @@ from functools import partial
 from math import nan
 from typing import Any, NamedTuple
 
-from benchmarks import inputs, models, trials, vowpal
+from benchmarks import compiled, inputs, models, trials, vowpal
 from benchmarks.inputs import generated, real
 from benchmarks.measure import Contestant
 from benchmarks.scores import OURS, Field, Measurement, serial_fraction
@@ -32,7 +32,14 @@ class Race(Case):
     """Our speed as a multiple of the fastest peer's, at level loss."""
 
     target: float = 1
-    first_step: float | None = None
+    floor: float | None = None
+    # Each library encodes categories in its own way, so frames are level if their mean is.
+    pools_loss: bool = False
+
+    @property
+    def exact_peers(self) -> tuple[str, ...]:
+        """The peers that set the loss: those that do not quantise their gradients."""
+        return tuple(name for name in self.peers if "quantised" not in name)
 
 
 class Bound(NamedTuple):
@@ -59,16 +66,18 @@ class Scaling(Case):
 class Accuracy(Case):
     """Our loss at the defaults as a share of the best peer's, over real sets."""
 
-    mean_loss: float
+    mean_loss: float | None = None
     median_loss: float | None = None
     worst_loss: float | None = None
     mean_speed: float | None = None
     bystanders: tuple[str, ...] = ()  # Measured and shown, but not the yardstick.
+    ours: str = OURS  # The contestant that is judged.
     turns: int = field(default=1, kw_only=True)
 
     @property
     def peers(self) -> tuple[str, ...]:
-        return tuple(name for name in super().peers if name not in self.bystanders)
+        others = (self.ours, *self.bystanders)
+        return tuple(name for name in super().peers if name not in others)
 
 
 def entry(
@@ -88,10 +97,14 @@ def entries(field: dict[str, Any], **how: Any) -> dict[str, Contestant]:
 # The likeliest winner comes first, so that slower peers can be stopped.
 BOOSTERS = {OURS: models.gbdt, "XGBoost": models.xgboost, "LightGBM": models.lightgbm}
 PREDICTORS = BOOSTERS | {"scikit-learn": models.hgb}
-FITTERS = PREDICTORS | {"LightGBM quantised": models.lightgbm_quantised}
+QUANTISED = {"LightGBM quantised": models.lightgbm_quantised}
+FITTERS = PREDICTORS | QUANTISED
 OBLIVIOUS = {OURS: models.gbdt_oblivious, "CatBoost": models.catboost_oblivious}
 
 TALL = generated(dense, 1_000_000, 28)
+WIDE = generated(dense, 100_000, 200)
+SMALL = generated(dense, 2_000, 20, n_seeds=10, test_rows=20_000)
+CLASSES = generated(dense, 100_000, 40, 10)
 MEDIUM = generated(dense, 100_000, 28)
 TEXT = generated(text, 100_000, test_rows=20_000)
 CLICKS = generated(clicks, 1_000_000)
@@ -109,73 +122,87 @@ VOWPAL_PASS = partial(
 
 SPEED = {
     "fit_tall": Race(
-        "Fit `dense(1_000_000, 28)`", TALL, entries(FITTERS), first_step=1.5, target=3
+        "Fit `dense(1_000_000, 28)`", TALL, entries(FITTERS), floor=2.4, target=3.5
     ),
     "fit_wide": Race(
         "Fit `dense(100_000, 200)`",
-        generated(dense, 100_000, 200),
+        WIDE,
         entries(FITTERS),
-        first_step=1.5,
-        target=3,
+        floor=3.3,
+        target=4.5,
     ),
     "fit_small": Race(
         "Fit `dense(2_000, 20)`, ten seeds",
-        generated(dense, 2_000, 20, n_seeds=10, test_rows=20_000),
+        SMALL,
         entries(FITTERS),
-        first_step=1,
-        target=2,
+        floor=1.9,
+        target=3,
         turns=1,
     ),
     "fit_multiclass": Race(
         "Fit `dense(100_000, 40, 10)`, 30 rounds",
-        generated(dense, 100_000, 40, 10),
+        CLASSES,
         entries(FITTERS, rounds=30),
-        target=3,
+        floor=2.5,
+        target=4,
     ),
     "fit_text": Race(
         "Fit `text(100_000)`, 10 rounds",
         TEXT,
         entries(BOOSTERS, rounds=10),
-        first_step=2,
-        target=5,
+        floor=7,
+        target=15,
     ),
     "fit_reuters": Race(
-        "Fit `reuters_r8`", real("reuters_r8"), entries(BOOSTERS), first_step=2, target=5
+        "Fit `reuters_r8`", real("reuters_r8"), entries(BOOSTERS), floor=3.5, target=6
     ),
     "fit_oblivious": Race(
-        "Fit `dense(1_000_000, 28)`, oblivious", TALL, entries(OBLIVIOUS), target=2.5
+        "Fit `dense(1_000_000, 28)`, oblivious", TALL, entries(OBLIVIOUS), floor=2.5, target=4
     ),
     "predict": Race(
         "Predict 100,000 dense rows, one thread",
         MEDIUM,
         entries(PREDICTORS, trial=trials.predict),
-        first_step=1.5,
-        target=4,
+        floor=4.5,
+        target=8,
     ),
     "predict_oblivious": Race(
         "Predict 100,000 dense rows, one thread, oblivious",
         MEDIUM,
         entries(OBLIVIOUS, trial=trials.predict),
-        target=1.5,
+        floor=1.5,
+        target=2.5,
     ),
     "predict_row": Race(
         "`predict_proba` of one NumPy row",
         MEDIUM,
         entries(PREDICTORS, trial=partial(trials.predict, n_rows=1)),
-        target=10,
+        floor=25,
+        target=50,
+    ),
+    "predict_frame_row": Race(
+        "`predict_proba` of one row of `adult`, as a frame",
+        real("adult"),
+        entries(
+            {OURS: models.gbdt, "LightGBM": models.lightgbm},
+            trial=partial(trials.predict, n_rows=1),
+        ),
+        floor=2,
+        target=5,
     ),
     "ftrl_sgd": Race(
         "FTRL pass over `clicks(1_000_000)`, against SGD",
         CLICKS,
         {OURS: ORDERED_PASS, "SGDClassifier": entry(models.sgd_pass)},
-        first_step=2.5,
-        target=3.5,
+        floor=3.5,
+        target=6,
     ),
     "ftrl_vowpal": Race(
         "FTRL pass over `clicks(1_000_000)`, against Vowpal Wabbit",
         CLICKS,
         {OURS: ORDERED_PASS, "Vowpal Wabbit": Contestant(VOWPAL_PASS)},
-        target=8,
+        floor=5,
+        target=12,
     ),
     "hash": Race(
         "Hash 1,000,000 rows of 26 string fields",
@@ -184,18 +211,48 @@ SPEED = {
             OURS: entry(models.field_hasher, trials.transform),
             "FeatureHasher": Contestant(trials.feature_hasher),
         },
-        target=10,
+        floor=20,
+        target=30,
     ),
     "shap": Race(
-        "`shap_values` of 1,000 rows", MEDIUM, entries(BOOSTERS, trial=trials.explain)
+        "`shap_values` of 1,000 rows", MEDIUM, entries(BOOSTERS, trial=trials.explain), floor=15, target=25
+    ),
+}
+
+
+def frame_race(name: str, field: dict[str, Any], floor: float, target: float) -> Race:
+    return Race(f"Fit `{name}`", real(name), entries(field), target, floor, pools_loss=True)
+
+
+FRAMES = {
+    "fit_adult": frame_race("adult", FITTERS, 1.5, 3),
+    # scikit-learn refuses columns of more than 255 categories.
+    "fit_flights": frame_race("flight_delays", BOOSTERS | QUANTISED, 1.5, 3),
+    "fit_covertype": frame_race("covertype", FITTERS, 1.5, 3),
+    "fit_bank": frame_race("bank_marketing", BOOSTERS, 1.2, 2.5),
+    "fit_coupons": frame_race("coupons", BOOSTERS, 1.2, 2.5),
+    "fit_amazon": frame_race("amazon_access", BOOSTERS, 1.2, 2.5),
+    "fit_hpc_jobs": frame_race("hpc_jobs", BOOSTERS, 1.2, 2.5),
+}
+
+HESSBOOST = {OURS: models.gbdt, "hessboost": models.hessboost}
+
+SPECIALISTS = {
+    "hessboost_tall": Race("Fit `dense(1_000_000, 28)`", TALL, entries(HESSBOOST), 3),
+    "hessboost_wide": Race("Fit `dense(100_000, 200)`", WIDE, entries(HESSBOOST), 3),
+    "hessboost_small": Race("Fit `dense(2_000, 20)`, ten seeds", SMALL, entries(HESSBOOST), 3, turns=1),
+    "hessboost_multiclass": Race(
+        "Fit `dense(100_000, 40, 10)`, 30 rounds", CLASSES, entries(HESSBOOST, rounds=30), 3
+    ),
+    "predict_compiled": Race(
+        "Predict 100,000 dense rows, one thread",
+        MEDIUM,
+        {OURS: entry(models.gbdt, trials.predict), **compiled.PREDICTORS},
+        1.5,
     ),
 }
 
 GENERAL = {
-    # scikit-learn refuses columns of more than 255 categories.
-    "fit_flights": Race("Fit `flight_delays`", real("flight_delays"), entries(BOOSTERS)),
-    "fit_adult": Race("Fit `adult`", real("adult"), entries(FITTERS)),
-    "fit_covertype": Race("Fit `covertype`", real("covertype"), entries(FITTERS)),
     "fit_float64": Race(
         "Fit `dense(100_000, 28)`, float64",
         MEDIUM,
@@ -274,7 +331,7 @@ BOUNDS = {
             "one thread": entry(models.gbdt, ONE_THREAD),
         },
         (
-            Bound("Speed of two threads against one", SPEED_UP, at_least=1.7),
+            Bound("Speed of two threads against one", SPEED_UP, at_least=1.85),
             Bound(
                 "Serial fraction that this implies", lambda m: serial_fraction(SPEED_UP(m))
             ),
@@ -318,6 +375,24 @@ BOUNDS = {
                 lambda m: bytes_per_entry_or_column(m["wide"]),
             ),
         ),
+    ),
+    "scoring": Scaling(
+        "Default trees on `adult`",
+        real("adult"),
+        {
+            "loss": entry(models.default_gbdt),
+            "roc_auc": entry(models.default_gbdt, scoring="roc_auc"),
+        },
+        (Bound('Time with `scoring="roc_auc"`', ratio("roc_auc", "loss"), at_most=1.5),),
+    ),
+    "quantile": Scaling(
+        "Default trees on `california_housing`, `diamonds` and `nls_wages`",
+        real("california_housing", "diamonds", "nls_wages"),
+        {
+            "squared": entry(models.default_gbdt),
+            "quantile": entry(models.default_gbdt, loss="quantile", quantile=0.9),
+        },
+        (Bound("Time with `quantile=0.9`", ratio("quantile", "squared"), at_most=2),),
     ),
     "ftrl_passes": Scaling(
         "FTRL on `clicks(1_000_000)`",
@@ -416,8 +491,10 @@ ACCURACY = {
 
 GROUPS: dict[str, dict[str, Any]] = {
     "speed": SPEED,
+    "frames": FRAMES,
+    "specialists": SPECIALISTS,
     "bounds": BOUNDS,
     "general": GENERAL,
     "accuracy": ACCURACY,
 }
-CASES: dict[str, Case] = {**SPEED, **BOUNDS, **GENERAL, **ACCURACY}
+CASES: dict[str, Case] = {name: case for group in GROUPS.values() for name, case in group.items()}

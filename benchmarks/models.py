@@ -170,10 +170,10 @@ def field_hasher(task: Task) -> Any:
     return FieldHasher(n_features=2**HASH_BITS)
 
 
-def default_gbdt(task: Task) -> Any:
+def default_gbdt(task: Task, **settings: Any) -> Any:
     from sklearn_ftrl import GBDTClassifier, GBDTRegressor
 
-    return GBDTRegressor() if task.is_regression else GBDTClassifier()
+    return (GBDTRegressor if task.is_regression else GBDTClassifier)(**settings)
 
 
 def default_catboost(task: Task) -> Any:

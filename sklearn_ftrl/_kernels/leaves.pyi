@@ -16,3 +16,12 @@ def tally_digits(
     shift: int,
     n_threads: int,
 ) -> np.ndarray: ...
+def leaf_quantiles(
+    targets: np.ndarray,
+    scores: np.ndarray,
+    node_of_row: np.ndarray,
+    masses: np.ndarray,
+    n_nodes: int,
+    share: float,
+    n_threads: int,
+) -> np.ndarray: ...

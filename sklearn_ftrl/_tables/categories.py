@@ -10,6 +10,7 @@ that occurs nowhere else thus scores exactly 0 in every fold, as an unseen key d
 later, and no trace of a fold's own labels is left for the trees to find.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -56,17 +57,19 @@ class Keys:
     @classmethod
     def of(cls, codes: list[np.ndarray], sizes: list[int]) -> "Keys":
         """Combine one or two columns of codes, each in ``range(size)``."""
-        keys, n_possible = codes[0].astype(np.int64), sizes[0]
-        if len(codes) == 2:
-            keys, n_possible = keys * sizes[1] + codes[1], sizes[0] * sizes[1]
-        return cls(*compact(keys, n_possible))
+        return cls(*compact(_join_codes(codes, sizes), math.prod(sizes)))
 
-    def find_in(self, known: np.ndarray) -> np.ndarray:
-        """Return each distinct key's position among sorted keys, or else ``len(known)``."""
-        positions = np.searchsorted(known, self.distinct)
-        is_known = positions < len(known)
-        is_known[is_known] = known[positions[is_known]] == self.distinct[is_known]
-        return np.where(is_known, positions, len(known))
+
+def _join_codes(codes: list[np.ndarray], sizes: list[int]) -> np.ndarray:
+    keys = codes[0].astype(np.int64)
+    return keys if len(codes) == 1 else keys * sizes[1] + codes[1]
+
+
+def _find_keys(keys: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Return each key's position among some sorted ones, or else their number."""
+    positions = known.searchsorted(keys)
+    positions[known.take(positions, mode="clip") != keys] = len(known)
+    return positions
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,8 +125,11 @@ class Lookup(Block):
     def transform(self, rows: CodedTable) -> np.ndarray:
         if not len(self.keys):
             return self.values.repeat(rows.table.n_rows, axis=0)
-        keys = Keys.of(*rows.keys(self.columns))
-        return self.values[keys.find_in(self.keys)].take(keys.places, axis=0)
+        codes, sizes = rows.keys(self.columns)
+        if math.prod(sizes) > rows.table.n_rows:
+            return self.values.take(_find_keys(_join_codes(codes, sizes), self.keys), axis=0)
+        by_key = self.values.take(_find_keys(np.arange(math.prod(sizes)), self.keys), axis=0)
+        return by_key.take(_join_codes(codes, sizes), axis=0)
 
     def emptied(self) -> "Lookup":
         is_small = self.is_rank or self.is_indicators
@@ -252,7 +258,7 @@ class Sums:
 
     def cross_fit(self, keys: Keys, folds: np.ndarray) -> np.ndarray:
         """Return the features of rows that are in these sums, (n_rows, n_features)."""
-        positions = keys.find_in(self.keys)
+        positions = _find_keys(keys.distinct, self.keys)
         if (positions == len(self.keys)).any():
             raise ValueError("A batch changed between passes over the data.")
         cells = folds * len(positions) + keys.places

@@ -10,7 +10,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.dependencies import get_polars, get_pyarrow
+from narwhals.dependencies import get_polars, get_pyarrow, is_pandas_series
 
 from sklearn_ftrl._base.names import Names
 from sklearn_ftrl._tables.columns import (
@@ -18,7 +18,6 @@ from sklearn_ftrl._tables.columns import (
     Column,
     ColumnError,
     Kind,
-    Level,
     compact,
     first_zone,
     read_array,
@@ -28,6 +27,9 @@ from sklearn_ftrl._tables.columns import (
     unusable_dtype,
     with_gaps,
 )
+
+# Up to this many rows, a Python object for each costs less than a library's call for all.
+MAX_FEW_ROWS = 8
 
 
 @contextmanager
@@ -62,17 +64,24 @@ def unwrap(series: nw.Series) -> nw.Series | np.ndarray:
     return series
 
 
-def read_column(data: nw.Series | np.ndarray, *, as_categories: bool | None) -> Column:
+def columns_of(frame: nw.DataFrame) -> Iterator[Any]:
+    """Yield columns for `read_column`. Wrapping pandas' would cost more than reading a row."""
+    if frame.implementation.is_pandas():
+        return (series for _, series in frame.to_native().items())
+    return frame.iter_columns()
+
+
+def read_column(data: Any, *, as_categories: bool | None) -> Column:
     """Read a series or a 1-D array. With ``as_categories=None`` its dtype decides."""
+    if is_pandas_series(data):
+        return _read_pandas_column(data, as_categories)
     series = data if isinstance(data, np.ndarray) else unwrap(data)
     if isinstance(series, np.ndarray):
         return read_array(series, as_categories=as_categories)
     if series.dtype.is_nested():
         raise unusable_dtype(series.dtype)
     if series.dtype in (nw.String, nw.Categorical, nw.Enum):
-        column = _read_levels(series)._replace(declared=_declared_levels(series))
-        is_numeric = as_categories is False and Kind.TEXT not in column.kind
-        return to_numbers(column) if is_numeric else column
+        return _as_asked(_read_levels(series), _declared_levels(series), as_categories)
 
     if series.dtype in (nw.Decimal, nw.Int128, nw.UInt128):
         if as_categories:
@@ -91,19 +100,39 @@ def read_column(data: nw.Series | np.ndarray, *, as_categories: bool | None) -> 
     return with_gaps(present, ~is_null.to_numpy())
 
 
-def _declared_levels(series: nw.Series) -> tuple[Level, ...] | None:
-    """Return what `Categories.declared` holds."""
+def _read_pandas_column(native: Any, as_categories: bool | None) -> Column:
+    dtype = native.dtype
+    if isinstance(dtype, np.dtype):
+        return read_array(native.values, as_categories=as_categories)
+    if dtype.name == "category":
+        declared = list(dtype.categories) if dtype.ordered else []
+        return _as_asked(_read_pandas_levels(native), declared, as_categories)
+    if dtype.name in ("str", "string") and len(native) <= MAX_FEW_ROWS:
+        return read_array(np.array(list(native.array), object), as_categories=as_categories)
+    return read_column(nw.from_native(native, series_only=True), as_categories=as_categories)
+
+
+def _as_asked(
+    column: Categories, declared: list[Any] | None, as_categories: bool | None
+) -> Column:
+    if as_categories is False and Kind.TEXT not in column.kind:
+        return to_numbers(column)
+    if declared is None:
+        return column
+    levels = dict.fromkeys(to_level(value)[0] for value in declared)
+    return column._replace(declared=tuple(level for level in levels if level is not None))
+
+
+def _declared_levels(series: nw.Series) -> list[Any] | None:
+    """Return the values behind `Categories.declared`."""
     native = series.to_native()
     if series.dtype == nw.String:
         return None
     if series.implementation.is_pyarrow():
         chunks = native.chunks if native.type.ordered else []
-        values = [value for chunk in chunks for value in chunk.dictionary.to_pylist()]
-    else:
-        is_ordered = series.dtype == nw.Enum or getattr(native.dtype, "ordered", False)
-        values = list(native.dtype.categories) if is_ordered else []
-    levels = (to_level(value)[0] for value in values)
-    return tuple(dict.fromkeys(level for level in levels if level is not None))
+        return [value for chunk in chunks for value in chunk.dictionary.to_pylist()]
+    is_ordered = series.dtype == nw.Enum or getattr(native.dtype, "ordered", False)
+    return list(native.dtype.categories) if is_ordered else []
 
 
 def _read_levels(series: nw.Series) -> Categories:
@@ -112,9 +141,17 @@ def _read_levels(series: nw.Series) -> Categories:
         return _read_polars_levels(native)
     if series.implementation.is_pyarrow():
         return _read_arrow_levels(native)
+    return _read_pandas_levels(native)
+
+
+def _read_pandas_levels(native: Any) -> Categories:
+    array = native.values
+    categories, codes = array.categories, array.codes
+    if len(codes) <= MAX_FEW_ROWS:
+        values = [None if code < 0 else categories[code] for code in codes.tolist()]
+        return to_categories(np.arange(len(values)), values)
     # A small batch may carry many categories that it does not use.
-    categories = native.array.categories
-    used, codes = compact(native.array.codes.astype(np.intp) + 1, len(categories) + 1)
+    used, codes = compact(codes.astype(np.intp) + 1, len(categories) + 1)
     values = categories[used[used > 0] - 1].tolist()
     return to_categories(codes - (len(used) - len(values)), values)
 

@@ -44,7 +44,7 @@ def _add_levels(
     block: Indicators, vocabularies: dict[int, Vocabulary], column: Categories
 ) -> tuple[Block, np.ndarray] | None:
     old = vocabularies[block.columns[0]]
-    is_new = (old.code_levels(column.levels) > len(old.levels)) & (column.count_rows() > 0)
+    is_new = (old.code_levels(column.levels)[:-1] > len(old.levels)) & (column.count_rows() > 0)
     if not is_new.any():
         return None
     levels = sort_levels(
@@ -52,7 +52,7 @@ def _add_levels(
     )
     new = vocabularies[old.column] = replace(old, levels=levels)
     # The missing value's feature, if there is one, stays the last.
-    moved = np.append(new.code_levels(old.levels), len(levels))[: block.width]
+    moved = new.code_levels(old.levels)[: block.width]
     width = block.width + int(is_new.sum())
     shares = np.bincount(moved, block.shares, width) if len(block.shares) else block.shares
     return Indicators(block.columns, width, shares), moved

@@ -22,7 +22,7 @@ from sklearn_ftrl._tables.columns import (
     Numbers,
     to_categories,
 )
-from sklearn_ftrl._tables.frames import name_column, naming_column, read_column
+from sklearn_ftrl._tables.frames import columns_of, name_column, naming_column, read_column
 
 
 class Role(enum.IntEnum):
@@ -294,7 +294,7 @@ class RawTable:
 
     def _dense_columns(self, is_marked: np.ndarray) -> Any:
         if self.frame is not None:
-            return enumerate(self.frame.iter_columns())
+            return enumerate(columns_of(self.frame))
         if not sp.issparse(self.data):
             return enumerate(self.data.T)
         positions = np.flatnonzero(is_marked).tolist()

@@ -120,7 +120,7 @@ class LevelSummary:
         for position, known in earlier.level_counts.items():
             if known.keys().isdisjoint(levels := list(counts[position])):
                 spellings = tuple(known)
-                codes = Vocabulary(position, spellings).code_levels(levels).tolist()
+                codes = Vocabulary(position, spellings).code_levels(levels)[:-1].tolist()
                 new = [
                     spellings[code] if code < len(known) else level
                     for code, level in zip(codes, levels, strict=True)

@@ -57,21 +57,21 @@ class Vocabulary:
         }
 
     def code_levels(self, levels: Sequence[Level]) -> np.ndarray:
-        """Return the codes of some levels, matched by value: 7, 7.0 and "7" are one."""
+        """Return the codes of some levels, and then of a gap. 7, 7.0 and "7" are one level."""
         unseen = len(self.levels) + 1
-        codes = np.array([self._code_of.get(level, unseen) for level in levels], np.int32)
-        for place in (
-            np.flatnonzero(codes == unseen).tolist() if self._code_of_number else ()
-        ):
-            codes[place] = self._code_of_number.get(as_number(levels[place]), unseen)
-        return codes
+        codes = [self._code_of.get(level, unseen) for level in levels]
+        if unseen in codes and self._code_of_number:
+            codes = [
+                self._code_of_number.get(as_number(level), unseen) if code == unseen else code
+                for code, level in zip(codes, levels, strict=True)
+            ]
+        return np.array([*codes, len(self.levels)], np.int32)
 
     def encode(self, column: Categories) -> np.ndarray:
         """Return each row's code."""
-        missing = np.int32(len(self.levels))
         if column.levels == self.levels:
-            return np.where(column.codes < 0, missing, column.codes)
-        return np.append(self.code_levels(column.levels), missing)[column.codes]
+            return np.where(column.codes < 0, np.int32(len(self.levels)), column.codes)
+        return self.code_levels(column.levels).take(column.codes)
 
     def find_fault(self, column: Categories, codes: np.ndarray) -> str:
         """Say if the column has nearly no level that the fit had, as after a change of format."""

@@ -3,15 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-from sklearn.base import is_classifier
-
-from sklearn_ftrl._base.commit import shallow_copy
 from sklearn_ftrl._base.learner import Plan
 from sklearn_ftrl._base.metrics import is_loss
 from sklearn_ftrl._base.rows import Dataset
-from sklearn_ftrl._base.trainer import MAX_SCORED_TRAINING_ROWS, Scores, Trainer
+from sklearn_ftrl._base.trainer import Scores, Trainer
 from sklearn_ftrl._trees.boosting.booster import Booster
+from sklearn_ftrl._trees.running_scores import RunningScores
 
 
 class TreeTrainer(Trainer):
@@ -28,7 +25,7 @@ class TreeTrainer(Trainer):
         self._running = [
             None
             if data is None
-            else _RunningScores(estimator, booster, data, is_training=side == 0)
+            else RunningScores(estimator, booster, data, is_training=side == 0)
             for side, data in enumerate(scored)
         ]
 
@@ -60,39 +57,3 @@ class TreeTrainer(Trainer):
             "n_trees_per_iteration_": forest.trees_per_round,
             "learning_rate_": self.booster.rules.learning_rate,
         }
-
-
-class _RunningScores:
-    """Applies scorers to some rows, running only the trees that are new."""
-
-    def __init__(
-        self, estimator: Any, booster: Booster, data: Dataset, *, is_training: bool
-    ) -> None:
-        rows = data.for_scorer(is_training=is_training)
-        if is_training and rows.n_rows > MAX_SCORED_TRAINING_ROWS:
-            share = MAX_SCORED_TRAINING_ROWS / rows.n_rows
-            is_scored = np.random.RandomState(0).random_sample(rows.n_rows) < share
-            if is_classifier(estimator):  # Most scorers need every class.
-                is_scored[np.unique(rows.y, return_index=True)[1]] = True
-            rows = rows.take(is_scored)
-        self.estimator, self.booster, self.rows = shallow_copy(estimator), booster, rows
-        self.scores, self.n_rounds = np.zeros(()), 0
-
-    def apply(self, metric: Any) -> float:
-        booster, rows = self.booster, self.rows
-        if not self.n_rounds:
-            self.scores = booster.forest().scores(rows.X, 1)
-        elif booster.n_rounds > self.n_rounds:
-            self.scores = self.scores + booster.forest(first_round=self.n_rounds).scores(
-                rows.X, 1
-            )
-        self.n_rounds = self.estimator.n_iter_ = booster.n_rounds
-
-        def raw_scores(X: Any) -> np.ndarray:
-            if X is rows.X:
-                return self.scores.copy()
-            return booster.forest().scores(self.estimator._to_features(X), 1)
-
-        return float(
-            self.estimator._apply_scorer(metric, {"_raw_scores": raw_scores}, rows)
-        )

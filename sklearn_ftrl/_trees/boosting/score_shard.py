@@ -84,9 +84,14 @@ class ScoreShard(WeightShard):
 
     def tally_digits(self, output: int, prefixes: np.ndarray, shift: int) -> np.ndarray:
         """Take one step in the search for a quantile of each leaf's residuals."""
-        targets, scores, masses = self.targets[output], self.scores[output], self.masses
+        return leaves.tally_digits(*self._residuals(output), prefixes, shift, self._n_threads)
+
+    def leaf_quantiles(self, output: int, n_nodes: int, share: float) -> np.ndarray:
+        """Return a quantile of each leaf's residuals in this shard alone."""
+        return leaves.leaf_quantiles(*self._residuals(output), n_nodes, share, self._n_threads)
+
+    def _residuals(self, output: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        masses = self.masses
         if masses is None:
             masses = np.broadcast_to(1 / self._weighting.mass_unit, self.n_rows)
-        return leaves.tally_digits(
-            targets, scores, self._node_of_row, masses, prefixes, shift, self._n_threads
-        )
+        return self.targets[output], self.scores[output], self._node_of_row, masses

@@ -152,8 +152,10 @@ class TrainingSet:
     def leaf_quantiles(self, output: int, n_nodes: int, share: float) -> np.ndarray:
         """Return a weighted quantile of the residuals in each node; 0 where there are none.
 
-        The answer's 64 bits are found a byte at a time, so that only counts leave a shard.
+        Over shards, the answer's 64 bits are found a byte at a time, so that only counts travel.
         """
+        if (shard := self.shards.only_shard()) is not None and self._is_in_memory:
+            return shard.leaf_quantiles(output, n_nodes, share)
         prefixes, nodes = np.zeros(n_nodes, dtype=np.uint64), np.arange(n_nodes)
         for shift in range(56, -8, -8):
             masses = self.shards.add_up(TreeShard.tally_digits, output, prefixes, shift)
