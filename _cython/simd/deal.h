@@ -1,4 +1,4 @@
-/* Dealing rows: copying each to the left or the right side of a split, eight at a time.
+/* Dealing rows: copying each to the left or the right side of a split, a vector at a time.
  * `deal_by` in partition.pyx is the plain version, and takes the rows that are left over. */
 #ifndef SKLEARN_FTRL_DEAL_H
 #define SKLEARN_FTRL_DEAL_H
@@ -44,7 +44,28 @@ AVX2_TARGET static dealt_counts deal_eights(const uint8_t *column, int bucket, i
     }
     return (dealt_counts){i, n_left};
 }
+
+AVX512_TARGET static dealt_counts deal_sixteens(const uint8_t *column, int bucket, int also_left,
+                                                const int32_t *rows, ptrdiff_t n, int32_t *out) {
+    const __m512i backwards = _mm512_set_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+    /* A bin is cut from the aligned four bytes around it, which cannot reach another page. */
+    const int skew = (uintptr_t)column & 3;
+    ptrdiff_t i = 0, n_left = 0;
+    for (; i + 32 <= n; i += 16) {
+        __m512i r = _mm512_loadu_si512(rows + i), at = _mm512_add_epi32(r, _mm512_set1_epi32(skew));
+        __m512i four = _mm512_i32gather_epi32(_mm512_srli_epi32(at, 2), column - skew, 4);
+        __m512i bins = _mm512_rorv_epi32(four, _mm512_slli_epi32(at, 3)) & _mm512_set1_epi32(255);
+        __mmask16 left = _mm512_cmple_epi32_mask(bins, _mm512_set1_epi32(bucket)) |
+                         _mm512_cmpeq_epi32_mask(bins, _mm512_set1_epi32(also_left));
+        _mm512_storeu_si512(out + n_left, _mm512_mask_compress_epi32(r, left, r));
+        _mm512_storeu_si512(out + n - 16 - i + n_left, _mm512_permutexvar_epi32(
+            backwards, _mm512_mask_compress_epi32(r, ~left, r)));
+        n_left += __builtin_popcount(left);
+    }
+    return (dealt_counts){i, n_left};
+}
 #else
+#define deal_sixteens(...) ((dealt_counts){0, 0})
 #define deal_eights(...) ((dealt_counts){0, 0})
 #endif
 

@@ -16,11 +16,12 @@ from functools import cached_property
 
 import numpy as np
 
+from sklearn_ftrl._kernels import folds as kernel
 from sklearn_ftrl._tables.blocks import Block, ColumnNames, OnnxColumns
 from sklearn_ftrl._tables.columns import compact
 from sklearn_ftrl._tables.vocabulary import CodedTable
 
-N_FOLDS = 5
+N_FOLDS = int(kernel.N_FOLDS)
 # The number of average rows, all at the overall mean, that are added to every key.
 SMOOTHING = 5.0
 # A training row is part of its key's count, so a new row adds itself too. From this count
@@ -198,13 +199,7 @@ class Sums:
     @classmethod
     def of(cls, keys: Keys, folds: np.ndarray, terms: np.ndarray) -> "Sums":
         """Add up a batch's ``terms``, (1 + n_statistics, n_rows): w, then each w·y."""
-        n_keys = len(keys.distinct)
-        cells = folds * n_keys + keys.places
-        totals = np.empty((len(terms), N_FOLDS, n_keys))
-        for total, term in zip(totals, terms, strict=True):
-            total[:] = np.bincount(cells, term, total.size).reshape(total.shape)
-        counts = np.bincount(keys.places[terms[0] > 0], minlength=n_keys)
-        return cls(keys.distinct, counts, totals)
+        return cls(keys.distinct, *kernel.sum_by_fold(keys.places, len(keys.distinct), folds, terms))
 
     def merge(self, other: "Sums") -> "Sums":
         """Return the sums of both sets of rows."""
@@ -246,7 +241,7 @@ class Sums:
     def to_lookup(self, columns: tuple[int, ...]) -> Lookup:
         """Return the features of new rows, which draw on all the folds."""
         is_seen = self.counts > 0
-        weight, *sums = self.totals.sum(axis=1)[:, is_seen]
+        weight, *sums = self.totals.sum(axis=1).compress(is_seen, axis=1)
         overall = self._fold_totals.sum(axis=(1, 2))
         values = np.zeros((len(weight) + 1, len(self.totals)), np.float32)
         counts = np.append(self.counts[is_seen], 0)
@@ -258,29 +253,14 @@ class Sums:
 
     def cross_fit(self, keys: Keys, folds: np.ndarray) -> np.ndarray:
         """Return the features of rows that are in these sums, (n_rows, n_features)."""
-        positions = _find_keys(keys.distinct, self.keys)
-        if (positions == len(self.keys)).any():
-            raise ValueError("A batch changed between passes over the data.")
-        cells = folds * len(positions) + keys.places
+        places = keys.places
+        if keys.distinct is not self.keys:
+            places = _find_keys(keys.distinct, self.keys)[places]
+            if (places == len(self.keys)).any():
+                raise ValueError("A batch changed between passes over the data.")
         features = np.empty((len(self.totals), len(folds)), np.float32)
-        features[0] = np.maximum(self.counts[positions], 1)[keys.places]
-        weight = _sum_other_folds(self.totals[0].take(positions, axis=1))
-        overall_weight = _sum_other_folds(self._fold_totals[0])
-        overall_weight[overall_weight == 0] = 1
-        for feature in range(1, len(features)):
-            mean = _sum_other_folds(self._fold_totals[feature]) / overall_weight
-            total = _sum_other_folds(self.totals[feature].take(positions, axis=1))
-            excess = total - weight * mean
-            features[feature] = (excess / (weight + self._smoothing_weight)).take(cells)
+        features[0] = np.maximum(self.counts, 1).take(places)
+        kernel.cross_fit(
+            self.totals, self._fold_totals[..., 0], self._smoothing_weight, places, folds, features[1:]
+        )
         return features.T
-
-
-def _sum_other_folds(totals: np.ndarray) -> np.ndarray:
-    """Add the rows before and after each row; subtracting it would leave its rounding."""
-    others = np.zeros_like(totals)
-    for order in (range(len(totals)), reversed(range(len(totals)))):
-        running = np.zeros_like(totals[0])
-        for fold in order:
-            others[fold] += running
-            running += totals[fold]
-    return others

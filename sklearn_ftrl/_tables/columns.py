@@ -147,14 +147,18 @@ def to_categories(codes: np.ndarray, values: Sequence[Any]) -> Categories:
         kind = Kind(sum({found for _, found in typed}))
     if kind not in (*Kind.__members__.values(), Kind.NUMBERS | Kind.TEXT):
         raise ColumnError(f"mixes {kind.describe()}. Convert it to one type.")
-    levels = sort_levels(set(values) - {None})
-    position = {level: code for code, level in enumerate(levels)}
-    renumbered = np.array([*(position.get(v, MISSING) for v in values), MISSING], np.int32)
-    return Categories(renumbered[codes], levels, kind)
+    # Unlike a set, a dict keeps an order that the values may have, and the sort is then quick.
+    position = dict.fromkeys([*values, None], MISSING)
+    levels = sort_levels([level for level in position if level is not None])
+    position.update(zip(levels, range(len(levels)), strict=True))
+    renumbered = np.array([*map(position.__getitem__, values), MISSING], np.int32)
+    return Categories(renumbered.take(codes), levels, kind)
 
 
 def sort_levels(levels: Any) -> tuple[Level, ...]:
     """Put numbers in rising order, then strings in the order of their code points."""
+    if len(set(map(type, levels))) == 1:
+        return tuple(sorted(levels))
     numbers = sorted(level for level in levels if not isinstance(level, str))
     return (*numbers, *sorted(level for level in levels if isinstance(level, str)))
 
@@ -236,4 +240,4 @@ def compact(keys: np.ndarray, n_possible: int) -> tuple[np.ndarray, np.ndarray]:
         return np.unique(keys, return_inverse=True)
     is_used = np.zeros(n_possible, bool)
     is_used[keys] = True
-    return np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[keys]
+    return np.flatnonzero(is_used), (np.cumsum(is_used) - 1).take(keys)

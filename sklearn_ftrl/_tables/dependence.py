@@ -1,7 +1,7 @@
 """Signs that rows are not independent: copies, ids that fix the label, and order in time.
 
 A model is rewarded for learning a held-out row's twin by heart, so such rows must be held out,
-and put in folds, together. doc/defaults.md gives the rules.
+and put in folds, together. doc/dependent_rows.md gives the rules.
 """
 
 import math
@@ -43,12 +43,12 @@ class RowKeys(NamedTuple):
     dates: np.ndarray
 
     @classmethod
-    def of(cls, rows: Rows) -> "RowKeys":
+    def of(cls, rows: Rows, *, is_whole: bool = False) -> "RowKeys":
         X, n_rows = rows.X, len(rows.y)
         levels, dates, values = [], [], None
         if isinstance(X, Table):
             values = {
-                position: _to_numbers(column) for position, column in X.columns.items()
+                position: _to_numbers(column, is_whole) for position, column in X.columns.items()
             }
             for position, column in X.columns.items():
                 if isinstance(column, Numbers):
@@ -71,7 +71,7 @@ class Dependence:
 
     def __init__(self, data: Dataset, *, is_labels: bool) -> None:
         self._data, self._is_labels = data, is_labels
-        parts = zip(*data.collect(RowKeys.of), strict=True)
+        parts = zip(*data.collect(partial(RowKeys.of, is_whole=isinstance(data, Rows))), strict=True)
         keys = RowKeys(*(np.concatenate(arrays, axis=-1) for arrays in parts))
         self._is_counted = keys.is_counted
         self._keys = (
@@ -151,10 +151,12 @@ class Dependence:
         return _share_of_equal_pairs(self._keys.hashes) > MIN_EXCESS_OVER_CHANCE * by_chance
 
 
-def _to_numbers(column: Column) -> np.ndarray:
-    """Levels become hashes of their text, since each batch has its own codes."""
+def _to_numbers(column: Column, is_whole: bool = False) -> np.ndarray:
+    """Levels become hashes of their text, since each batch has its own codes, unless it is the only one."""
     if not isinstance(column, Categories):
         return column.values
+    if is_whole:
+        return column.codes + 1
     hashes = [zlib.crc32(str(level).encode(errors="replace")) for level in column.levels]
     return np.array([*hashes, 0], np.float64)[column.codes]
 

@@ -229,8 +229,8 @@ def _warn_of_numeric_levels(summary: LevelSummary) -> None:
 def _make_vocabulary(summary: LevelSummary, position: int, style: Style) -> Vocabulary:
     counts, schema = summary.level_counts[position], summary.schema
     # A grade that training never saw keeps its place.
-    levels = sort_levels({*counts, *(schema.orders[position] if schema.orders else ())})
-    n_singletons = sum(count == 1 for count in counts.values())
+    levels = sort_levels({**counts, **dict.fromkeys(schema.orders[position] if schema.orders else ())})
+    n_singletons = list(counts.values()).count(1)
     is_unknown = style.is_stream or not counts
     return Vocabulary(
         position, levels, 1.0 if is_unknown else n_singletons / counts.total()

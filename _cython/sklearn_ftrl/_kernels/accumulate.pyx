@@ -21,7 +21,7 @@ from sklearn_ftrl._kernels.cells cimport CellFormat, Format
 from sklearn_ftrl._kernels.entries cimport EntrySummer
 from sklearn_ftrl._kernels.histogram cimport NodeRows, Sums, resize_list
 from sklearn_ftrl._kernels.partition cimport Partition, Split, Splits
-from sklearn_ftrl._kernels.runtime cimport avx2_void, baseline_void, prefetch, use_avx2
+from sklearn_ftrl._kernels.runtime cimport avx2_void, baseline_void, prefetch_far, use_avx2
 from sklearn_ftrl._kernels.source cimport Request, Source
 
 cpdef enum:
@@ -35,7 +35,7 @@ cdef enum:
     # A node's first block cannot be prefetched during other work, so it is kept short.
     FIRST_BLOCK_ROWS = 128
     # Rows that are added between two fetches.
-    STRETCH_ROWS = 8
+    STRETCH_ROWS = 6
     # A private copy of a tile's cells pays from this many rows, and one for every two cells.
     MIN_SHARE_ROWS = 256
 
@@ -46,6 +46,7 @@ cdef struct Bundles:
     const Py_ssize_t* first_code
     const Py_ssize_t* first_cell
     const int32_t* cells
+    const char** columns
 
 cdef struct Room:
     # Where one thread adds: the dense cells, and the bundles' codes, which are 0 between nodes.
@@ -62,68 +63,107 @@ cdef struct Tile:
     Py_ssize_t n_active
     Py_ssize_t positions[MAX_TILE_WIDTH]
     int64_t* cells[MAX_TILE_WIDTH]
+    const char* columns[MAX_TILE_WIDTH]  # The same bins, feature by feature.
 
 cdef struct Block:
     NodeRows rows
     const int64_t* held  # The rows' words side by side, if a row has one or two.
-    # The rows of the next block that are still to be fetched, and how many at a time.
+    # The rows of the next block that are still to be fetched, and how many in each pass.
     const int32_t* next_row
     const int32_t* last_row
-    Py_ssize_t n_per_fetch
+    Py_ssize_t n_per_pass
 
 
-cdef inline void fetch_ahead(const Tile* tile, Block* block, Py_ssize_t n_words) noexcept nogil:
-    cdef Py_ssize_t line, row
-    cdef const int32_t* stop = block.next_row + min(
-        block.n_per_fetch, block.last_row - block.next_row
-    )
-    while block.next_row < stop:
-        row = block.next_row[0]
-        for line in range(tile.first_byte, tile.last_byte, 64):
-            prefetch(tile.bins + row * tile.row_bytes + line)
-        prefetch(tile.bins + row * tile.row_bytes + tile.last_byte)
-        for line in range(0, n_words, 8):
-            prefetch(block.rows.words + row * n_words + line)
-        block.next_row += 1
+cdef inline void fetch_row(
+    const char* bins, Py_ssize_t n_bytes, const int64_t* words, Py_ssize_t n_words
+) noexcept nogil:
+    cdef Py_ssize_t line
+    prefetch_far(bins)
+    prefetch_far(bins + n_bytes)
+    if n_bytes > 64:
+        prefetch_far(bins + n_bytes // 2)
+    for line in range(0, n_words, 8):
+        prefetch_far(words + line)
 
 
 cdef inline void add_row(
-    const bin_t** bins, int64_t** cells, const Block* block, Py_ssize_t i,
+    const bin_t** bins, Py_ssize_t place, int64_t** cells, const int64_t* words,
     Py_ssize_t n_features, Py_ssize_t n_words,
 ) noexcept nogil:
     cdef int64_t pair[2]
-    cdef Py_ssize_t k, index
-    if n_words <= 2:
-        pair[0], pair[1] = block.held[i * n_words], block.held[(i + 1) * n_words - 1]
+    cdef Py_ssize_t indices[4]
+    cdef Py_ssize_t k
+    # All is read before anything is written, or the compiler must keep the two in turns.
+    pair[0], pair[1] = words[0], words[n_words == 2]
     for k in range(n_features):
-        index = bins[k][i * WINDOW]
+        indices[k] = bins[k][place]
+    for k in range(n_features):
         if n_words == 1:
-            cells[k][index] += pair[0]
+            cells[k][indices[k]] += pair[0]
         elif n_words == 2:
-            add_pair(cells[k] + 2 * index, pair)
+            add_pair(cells[k] + 2 * indices[k], pair)
         else:
-            add_words(
-                cells[k] + index * n_words, block.rows.words + block.rows.rows[i] * n_words,
-                n_words,
-            )
+            add_words(cells[k] + indices[k] * n_words, words, n_words)
+
+
+cdef inline const int64_t* words_of(Block block, Py_ssize_t i, Py_ssize_t n_words) noexcept nogil:
+    if n_words <= 2:
+        return block.held + i * n_words
+    return block.rows.words + block.rows.rows[i] * n_words
 
 
 cdef inline void add_features(
-    const bin_t* gathered, Py_ssize_t offset, Block* block, const Tile* tile, Py_ssize_t first,
+    const bin_t* gathered, Py_ssize_t offset, Block* shared, const Tile* tile, Py_ssize_t first,
     Py_ssize_t n_features, Py_ssize_t n_words,
 ) noexcept nogil:
-    """Add a block to the cells of up to four features."""
+    """Add a block to the cells of up to four features, and fetch a part of the next."""
     cdef int64_t* cells[4]
     cdef const bin_t* bins[4]
-    cdef Py_ssize_t i, k, stretch, n_stretches = block.rows.n_rows // STRETCH_ROWS
+    # Local copies can stay in registers, since no addition could overwrite them.
+    cdef Block block = shared[0]
+    cdef const char* first_bin = tile.bins + tile.first_byte
+    cdef Py_ssize_t row_bytes = tile.row_bytes, n_bytes = tile.last_byte - tile.first_byte
+    cdef const int32_t* stop = block.next_row + min(block.n_per_pass, block.last_row - block.next_row)
+    cdef Py_ssize_t i = 0, k, row
     for k in range(n_features):
         cells[k], bins[k] = tile.cells[first + k], gathered + (tile.positions[first + k] - offset)
-    for stretch in range(n_stretches):
-        fetch_ahead(tile, block, n_words)
-        for i in range(STRETCH_ROWS):
-            add_row(&bins[0], cells, block, stretch * STRETCH_ROWS + i, n_features, n_words)
-    for i in range(n_stretches * STRETCH_ROWS, block.rows.n_rows):
-        add_row(&bins[0], cells, block, i, n_features, n_words)
+    while block.next_row < stop:
+        row = block.next_row[0]
+        block.next_row += 1
+        fetch_row(first_bin + row * row_bytes, n_bytes, block.rows.words + row * n_words, n_words)
+        if i + STRETCH_ROWS <= block.rows.n_rows:
+            for k in range(STRETCH_ROWS):
+                add_row(&bins[0], (i + k) * WINDOW, cells, words_of(block, i + k, n_words), n_features, n_words)
+            i += STRETCH_ROWS
+    for k in range(i, block.rows.n_rows):
+        add_row(&bins[0], k * WINDOW, cells, words_of(block, k, n_words), n_features, n_words)
+    shared.next_row = stop
+
+
+cdef inline void add_columns(
+    const Tile* tile, Py_ssize_t first, Py_ssize_t n_features, Span rows, const int64_t* words
+) noexcept nogil:
+    cdef int64_t* cells[4]
+    cdef const uint8_t* bins[4]
+    cdef Py_ssize_t k, row
+    for k in range(n_features):
+        cells[k], bins[k] = tile.cells[first + k], <const uint8_t*>tile.columns[first + k]
+    for row in range(rows.start, rows.stop):
+        add_row(&bins[0], row, cells, words + row, n_features, 1)
+
+
+cdef inline void add_adjacent_rows(const Tile* tile, NodeRows node) noexcept nogil:
+    """Add one-word rows that have no gaps between them, as in a root: they need no gathering."""
+    cdef Py_ssize_t first, stop = node.rows[0] + node.n_rows
+    cdef Span rows = Span(0, node.rows[0])
+    while rows.stop < stop:
+        rows = Span(rows.stop, min(stop, rows.stop + 4 * BLOCK_ROWS))
+        for first in range(0, tile.n_active - 3, 4):
+            add_columns(tile, first, 4, rows, node.words)
+        if tile.n_active & 2:
+            add_columns(tile, tile.n_active & -4, 2, rows, node.words)
+        if tile.n_active & 1:
+            add_columns(tile, tile.n_active - 1, 1, rows, node.words)
 
 
 cdef inline Py_ssize_t window_stop(const Tile* tile, Py_ssize_t first) noexcept nogil:
@@ -160,7 +200,8 @@ cdef inline void add_rows(
     bin_t* gathered, const Tile* tile, NodeRows node, Py_ssize_t n_words
 ) noexcept nogil:
     cdef int64_t held[2 * BLOCK_ROWS]
-    cdef Py_ssize_t i, k, n_passes = (tile.n_active + 3) // 4
+    cdef Py_ssize_t i, k, n_rows, n_passes = (tile.n_active + 3) // 4
+    cdef const int32_t* rows
     # Long rows of words are read in place, so fewer of them fit the cache.
     cdef Py_ssize_t n_at_once = BLOCK_ROWS if n_words <= 2 else 8 + 2 * BLOCK_ROWS // n_words
     cdef Py_ssize_t n_next = min(<Py_ssize_t>FIRST_BLOCK_ROWS, n_at_once, node.n_rows)
@@ -171,10 +212,11 @@ cdef inline void add_rows(
         block.next_row = block.last_row
         n_next = min(2 * n_next, n_at_once, end - block.next_row)
         block.last_row = block.next_row + n_next
-        block.n_per_fetch = 1 + (STRETCH_ROWS * n_next - 1) // (n_passes * block.rows.n_rows)
-        for i in range(block.rows.n_rows if n_words <= 2 else 0):
+        block.n_per_pass = (n_next + n_passes - 1) // n_passes
+        rows, n_rows = block.rows.rows, block.rows.n_rows
+        for i in range(n_rows if n_words <= 2 else 0):
             for k in range(n_words):
-                held[i * n_words + k] = node.words[block.rows.rows[i] * n_words + k]
+                held[i * n_words + k] = node.words[rows[i] * n_words + k]
         add_block(gathered, tile, &block, n_words)
 
 
@@ -183,6 +225,10 @@ cdef inline void add_tile(const Tile* tile, NodeRows node) noexcept nogil:
     cdef uint16_t gathered[BLOCK_ROWS * WINDOW]
     if tile.is_wide:
         add_rows(&gathered[0], tile, node, node.n_words)
+    elif node.n_words == 1 and node.n_rows and (
+        node.rows[node.n_rows - 1] - node.rows[0] == node.n_rows - 1
+    ):
+        add_adjacent_rows(tile, node)
     elif node.n_words == 1:
         add_rows(<uint8_t*>gathered, tile, node, 1)
     elif node.n_words == 2:
@@ -236,7 +282,7 @@ cdef class Accumulator(Source):
     cdef Partition partition
     cdef EntrySummer entry_summer
     cdef CellFormat cell_format
-    cdef object binned, word_array, active_array, spare_array, code_array
+    cdef object binned, word_array, active_array, spare_array, code_array, address_array
     cdef const BinTable* table
     cdef Bundles bundles
     cdef const char* tiles
@@ -258,10 +304,11 @@ cdef class Accumulator(Source):
         self.n_row_shares = max(1, n_threads // max(1, len(binned.tiles)))
         self.has_entries = len(binned.row_cells) > 0
         first_slots, first_codes, first_cells, cells = binned.bundles
+        self.address_array = np.array([<size_t>data_of(each) for each in binned.codes], np.uintp)
         self.bundles = Bundles(
             len(first_slots) - 1, <Py_ssize_t*>data_of(first_slots),
             <Py_ssize_t*>data_of(first_codes), <Py_ssize_t*>data_of(first_cells),
-            <int32_t*>data_of(cells),
+            <int32_t*>data_of(cells), <const char**>data_of(self.address_array),
         )
 
     def serve(
@@ -410,6 +457,7 @@ cdef class Accumulator(Source):
         memset(room.dense + first, 0, (stop - first) * sizeof(int64_t))
         for bundle in range(span.start, span.stop):
             tile.positions[tile.n_active] = bundle - index * self.width
+            tile.columns[tile.n_active] = bundles.columns[bundle]
             tile.cells[tile.n_active] = (
                 room.by_code + bundles.first_code[bundle] * n_words
                 if bundles.first_code[bundle] < bundles.first_code[bundle + 1]

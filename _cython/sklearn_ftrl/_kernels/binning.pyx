@@ -12,7 +12,14 @@ from cython.parallel cimport prange
 from libc.stdint cimport uint16_t
 
 from sklearn_ftrl._kernels.arrays cimport bin_t, data_of, threads_for
-from sklearn_ftrl._kernels.runtime cimport index_t, real_t
+from sklearn_ftrl._kernels.runtime cimport index_t, real_t, use_avx512
+
+
+cdef extern from "buckets.h" nogil:
+    enum:
+        GATHER_LANES
+    void gather_buckets(const double* edges, Py_ssize_t n, const double* values, int32_t* out)
+
 
 cdef enum:
     # Rows binned for all features while they are in the cache.
@@ -83,11 +90,14 @@ cdef void bin_run(
     cdef Py_ssize_t i, lane, missing = missing_bin(table, slot)
     cdef const double* edges = table.upper_edge + table.first_cell[slot]
     cdef bint zero_as_missing = table.zero_as_missing
+    cdef Py_ssize_t n_gathered = n_rows - n_rows % GATHER_LANES if use_avx512() else 0
     for i in range(n_rows):
         values[i] = (<const real_t*>(<const char*>first + i * stride))[0]
     for i in range(n_rows, min(<Py_ssize_t>BLOCK_ROWS, n_rows + SEARCH_LANES)):
         values[i] = 0
-    for i in range((n_rows + SEARCH_LANES - 1) // SEARCH_LANES):
+    for i in range(n_gathered // GATHER_LANES):
+        gather_buckets(edges, missing, values + i * GATHER_LANES, found + i * GATHER_LANES)
+    for i in range(n_gathered // SEARCH_LANES, (n_rows + SEARCH_LANES - 1) // SEARCH_LANES):
         find_buckets(edges, missing, values + i * SEARCH_LANES, SEARCH_LANES, buckets)
         for lane in range(SEARCH_LANES):
             found[i * SEARCH_LANES + lane] = <int32_t>buckets[lane]

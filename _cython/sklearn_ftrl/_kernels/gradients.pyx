@@ -17,7 +17,7 @@ from sklearn_ftrl._kernels.arrays cimport data_of, lane_sum, threads_for
 from sklearn_ftrl._kernels.cells cimport CellFormat, Format, pack
 from sklearn_ftrl._kernels.loss cimport BLOCK_ROWS, LossBlock, LossKind, write_derivatives
 from sklearn_ftrl._kernels.runtime cimport (
-    avx2_void, baseline_void, round_small, round_small_to_int, use_avx2,
+    avx2_void, avx512_void, baseline_void, round_small, round_small_to_int, use_avx2, use_avx512,
 )
 
 cdef enum:
@@ -141,6 +141,12 @@ cdef inline void encode_tree(
             out[(i + 1) * n_words - 1] = to_wide(block.weights[i] * scale)
 
 
+cdef avx512_void encode_avx512(
+    const Pass* job, Py_ssize_t tree, Block* block, int64_t* out
+) noexcept nogil:
+    encode_tree(job, tree, block, out)
+
+
 cdef avx2_void encode_avx2(
     const Pass* job, Py_ssize_t tree, Block* block, int64_t* out
 ) noexcept nogil:
@@ -174,7 +180,9 @@ cdef void encode_share(
         write_derivatives(&rows, job.formats[0].is_full, block.gradients, block.hessians)
         for tree in range(rows.n_outputs // job.formats[0].n_outputs):
             out = job.words + (tree * rows.stride + start) * job.formats[0].n_words
-            if use_avx2():
+            if use_avx512():
+                encode_avx512(job, tree, &block, out)
+            elif use_avx2():
                 encode_avx2(job, tree, &block, out)
             else:
                 encode_baseline(job, tree, &block, out)

@@ -13,7 +13,7 @@ from libc.string cimport memcpy
 
 from sklearn_ftrl._kernels.arrays cimport data_of, lane_sum, threads_for
 from sklearn_ftrl._kernels.runtime cimport (
-    avx2_void, baseline_void, portable_exp, portable_log, use_avx2,
+    avx2_void, avx512_void, baseline_void, portable_exp, portable_log, use_avx2, use_avx512,
 )
 
 
@@ -127,6 +127,12 @@ cdef inline void derivatives(
             )
 
 
+cdef avx512_void derivatives_avx512(
+    const LossBlock* block, bint with_pairs, double* g, double* h
+) noexcept nogil:
+    derivatives(block, with_pairs, g, h)
+
+
 cdef avx2_void derivatives_avx2(
     const LossBlock* block, bint with_pairs, double* g, double* h
 ) noexcept nogil:
@@ -143,7 +149,9 @@ cdef void write_derivatives(
     const LossBlock* block, bint with_pairs, double* gradients, double* hessians
 ) noexcept nogil:
     """Write unweighted derivatives, BLOCK_ROWS apart per output; pairs follow the Hessians."""
-    if use_avx2():
+    if use_avx512():
+        derivatives_avx512(block, with_pairs, gradients, hessians)
+    elif use_avx2():
         derivatives_avx2(block, with_pairs, gradients, hessians)
     else:
         derivatives_baseline(block, with_pairs, gradients, hessians)

@@ -11,8 +11,10 @@ ctypedef fused index_t:
 
 cdef extern from "dispatch.h" nogil:
     ctypedef void avx2_void "AVX2_VOID"
+    ctypedef void avx512_void "AVX512_VOID"
     ctypedef void baseline_void "BASELINE_VOID"
     void prefetch(const void* address)
+    void prefetch_far(const void* address)
 
 
 cdef extern from "elementary.h" nogil:
@@ -25,6 +27,7 @@ cdef extern from "elementary.h" nogil:
 
 
 cdef bint use_avx2() noexcept nogil
+cdef bint use_avx512() noexcept nogil
 cdef int out_of_memory(const char* message) except -1 with gil
 
 

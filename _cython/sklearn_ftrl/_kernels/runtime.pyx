@@ -5,6 +5,7 @@ import os
 
 cdef extern from "dispatch.h":
     bint cpu_has_avx2()
+    bint cpu_has_avx512()
 
 
 cdef extern from "threads.h":
@@ -13,11 +14,16 @@ cdef extern from "threads.h":
     void release_openmp_threads()
 
 
-cdef bint avx2_is_on = False
+LEVELS = ("baseline", "avx2", "avx512")
+cdef int level_in_use = 0
 
 
 cdef bint use_avx2() noexcept nogil:
-    return avx2_is_on
+    return level_in_use >= 1
+
+
+cdef bint use_avx512() noexcept nogil:
+    return level_in_use >= 2
 
 
 cdef int out_of_memory(const char* message) except -1 with gil:
@@ -26,22 +32,22 @@ cdef int out_of_memory(const char* message) except -1 with gil:
 
 def simd_levels():
     """Return the instruction sets that this processor can run, slowest first."""
-    return ("baseline", "avx2") if cpu_has_avx2() else ("baseline",)
+    return LEVELS[: 1 + cpu_has_avx2() + cpu_has_avx512()]
 
 
 def simd_level():
     """Return the instruction set in use."""
-    return "avx2" if avx2_is_on else "baseline"
+    return LEVELS[level_in_use]
 
 
 def set_simd_level(level):
     """Use the best available instruction set that is not above `level`."""
-    global avx2_is_on
-    if level not in ("baseline", "avx2", "avx512"):
+    global level_in_use
+    if level not in LEVELS:
         raise ValueError(
             f"SKLEARN_FTRL_SIMD must be 'baseline', 'avx2' or 'avx512', got {level!r}."
         )
-    avx2_is_on = level != "baseline" and cpu_has_avx2()
+    level_in_use = min(LEVELS.index(level), len(simd_levels()) - 1)
 
 
 def has_openmp():
@@ -59,4 +65,4 @@ def release_threads():
     release_openmp_threads()
 
 
-set_simd_level(os.environ.get("SKLEARN_FTRL_SIMD") or "avx2")
+set_simd_level(os.environ.get("SKLEARN_FTRL_SIMD") or "avx512")

@@ -11,9 +11,10 @@ import numpy as np
 
 from libc.math cimport INFINITY, isnan
 from libc.stdint cimport int64_t
-from libcpp.algorithm cimport sort
+from libcpp.algorithm cimport lower_bound, sort
 from libcpp.utility cimport pair
 
+from sklearn_ftrl._kernels.arrays cimport lane_sum, largest
 from sklearn_ftrl._kernels.runtime cimport real_t
 
 ctypedef pair[double, double] ValueAndMass
@@ -194,6 +195,9 @@ def prune_summaries(const int64_t[::1] starts, entries, Py_ssize_t budget):
     return starts_pruned, pruned[:size]
 
 
+cdef enum:
+    RUN = 16
+
 cdef struct Column:
     # A tally with zero, if it has mass, standing at `zero_at` among the stored values.
     const double* values
@@ -224,7 +228,7 @@ cdef Py_ssize_t cut_column(
     """Give each heavy value a bucket, and spread the other buckets over the light mass."""
     cdef const Column* column = &tally
     cdef Py_ssize_t i, n_cuts = 0, n_heavy = 0, n_light_runs = 1, n_light_bins, k = 1
-    cdef double light_mass = mass, seen = 0, heavy = mass / max_bins
+    cdef double run_mass, light_mass = mass, seen = 0, heavy = mass / max_bins
     cdef bint is_cut, fences_both_sides
     if column.size <= max_bins:
         for i in range(column.size - 1):
@@ -243,7 +247,15 @@ cdef Py_ssize_t cut_column(
     fences_both_sides = 0 < n_heavy <= max_bins - n_light_runs
     n_light_bins = max_bins - n_heavy - (n_light_runs - 1) * fences_both_sides
 
-    for i in range(column.size - 1):
+    i = -1
+    while i + 2 < column.size:
+        i += 1
+        # Most runs of light values hold no cut, and pass at the cost of a sum.
+        while n_heavy == 0 and i + 2 * RUN < column.size and not i <= column.zero_at < i + RUN:
+            run_mass = lane_sum(column.masses + i - (i > column.zero_at), RUN)
+            if (seen + run_mass) * n_light_bins > k * light_mass:
+                break
+            seen, i = seen + run_mass, i + RUN
         is_cut = mass_at(column, i) > heavy
         if not is_cut:
             seen += mass_at(column, i)
@@ -266,7 +278,7 @@ def find_cuts(
     thresholds = np.empty(np.minimum(np.diff(starts), max_bins - 1).sum() + 1)
     cdef int64_t[::1] counts_out = counts
     cdef double[::1] out = thresholds
-    cdef Py_ssize_t index, i, n_negative, size = 0
+    cdef Py_ssize_t index, n_negative, size = 0
     cdef double mass, heaviest
     cdef Column column = Column(NULL, NULL, 0, 0, 0)
     with nogil:
@@ -274,12 +286,10 @@ def find_cuts(
             column.size = starts[index + 1] - starts[index]
             if column.size:
                 column.values, column.masses = &values[starts[index]], &masses[starts[index]]
-            mass = heaviest = column.zero_mass = zero_masses[index]
-            n_negative = 0
-            for i in range(column.size):
-                mass += column.masses[i]
-                heaviest = max(heaviest, column.masses[i])
-                n_negative += column.values[i] < 0
+            column.zero_mass = zero_masses[index]
+            mass = column.zero_mass + lane_sum(column.masses, column.size)
+            heaviest = max(column.zero_mass, largest(column.masses, column.size))
+            n_negative = lower_bound(column.values, column.values + column.size, 0.0) - column.values
             column.zero_at = n_negative if column.zero_mass > 0 else column.size
             column.size += column.zero_mass > 0
             counts_out[index] = cut_column(column, mass, heaviest, max_bins, &out[size])

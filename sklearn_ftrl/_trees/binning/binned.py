@@ -22,7 +22,8 @@ class BinnedRows(NamedTuple):
     bins: Bins
     columns: np.ndarray  # (n_dense, n_rows)
     bundles: Bundles | None
-    tiles: np.ndarray  # (n_tiles, n_rows, width): a bin or code for each bundle
+    codes: list[np.ndarray]  # A bin or code for each bundle and row.
+    tiles: np.ndarray  # (n_tiles, n_rows, width): the same, row by row
     row_starts: np.ndarray  # (n_rows + 1,)
     row_cells: np.ndarray
     column_starts: np.ndarray  # (n_slots + 1,)
@@ -58,8 +59,9 @@ def bin_rows(
         _sort_by_cell(by_column, by_row, bins)
 
     bundles, tiles = None, columns[:0, None]
+    codes: list[np.ndarray] = []
     if with_tiles:
-        bundles, codes = find_bundles(bins, columns)
+        bundles, codes = find_bundles(bins, columns, allocate)
         tiles = _allocate_tiles(len(codes), columns, n_threads, allocate)
         if codes:
             binning.tile_columns(codes, tiles, n_threads)
@@ -68,6 +70,7 @@ def bin_rows(
         bins,
         columns,
         bundles,
+        codes,
         tiles,
         copy_with(allocate, by_row.indptr, np.int64),
         copy_with(allocate, by_row.data, np.int32),

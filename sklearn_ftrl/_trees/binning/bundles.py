@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sklearn_ftrl._base.memory import Allocator, copy_with
 from sklearn_ftrl._kernels.binning import Bins
 from sklearn_ftrl._kernels.bundling import join_columns
 
@@ -30,7 +31,7 @@ class Bundles(NamedTuple):
     cells: np.ndarray
 
 
-def find_bundles(bins: Bins, columns: np.ndarray) -> tuple[Bundles, list[np.ndarray]]:
+def find_bundles(bins: Bins, columns: np.ndarray, allocate: Allocator = np.empty) -> tuple[Bundles, list[np.ndarray]]:
     """Return the bundles of the (n_dense, n_rows) bins, and each one's column of codes."""
     first_cells = bins.first_cells[: bins.n_dense + 1].tolist()
     allowance = int(NODE_SHARE * columns.shape[1]) if bins.dtype == np.uint8 else 0
@@ -48,6 +49,10 @@ def find_bundles(bins: Bins, columns: np.ndarray) -> tuple[Bundles, list[np.ndar
         else:
             codes[-1], pairs = joined
             tables[-1] = np.column_stack([tables[-1][pairs[:, 0]], cells[pairs[:, 1]]])
+    codes = [
+        copy_with(allocate, column) if table.shape[1] > 1 else column
+        for column, table in zip(codes, tables, strict=True)
+    ]
     tables = [table if table.shape[1] > 1 else table[:0] for table in tables]
     sizes = [(0, 0, 0), *((table.shape[1], len(table), table.size) for table in tables)]
     offsets = np.ascontiguousarray(np.cumsum(sizes, axis=0, dtype=np.intp).T)

@@ -11,6 +11,7 @@ from sklearn_ftrl._batches.shards import Arguments, Shards
 from sklearn_ftrl._kernels.cells import CellFormat
 from sklearn_ftrl._kernels.grower import Grower, grow_trees
 from sklearn_ftrl._kernels.histogram import HistogramPool
+from sklearn_ftrl._kernels.nodes import route_unseen_gaps
 from sklearn_ftrl._kernels.sampling import choose_features, derive_key
 from sklearn_ftrl._kernels.split import SplitFinder
 from sklearn_ftrl._trees.boosting.partition_shard import OpenTree
@@ -18,7 +19,7 @@ from sklearn_ftrl._trees.boosting.rules import TreeRules
 from sklearn_ftrl._trees.boosting.training_set import TrainingSet
 from sklearn_ftrl._trees.boosting.tree_shard import TreeShard, histogram_source
 from sklearn_ftrl._trees.forest.forest import Forest
-from sklearn_ftrl._trees.forest.tree import Tree, prune, replace_leaves, route_unseen_gaps
+from sklearn_ftrl._trees.forest.tree import Tree, prune, replace_leaves
 from sklearn_ftrl._trees.losses.base import Loss
 
 # Each of these random draws derives its own key from the round's.
@@ -229,9 +230,9 @@ class Booster:
             tree, new_nodes = prune(tree)
         self.training.shards.tell(TreeShard.end_tree, position, splits, new_nodes)
         masses = self.training.shards.add_up(TreeShard.leaf_masses)
-        weights = tree.sum_leaves(masses) * self.training.weighting.mass_unit
-        tree = route_unseen_gaps(
-            tree._replace(weight=weights),
+        tree.weight[:] = tree.sum_leaves(masses) * self.training.weighting.mass_unit
+        route_unseen_gaps(
+            tree,
             self.training.has_missing,
             by_layer=rules.grow_policy == "oblivious",
         )

@@ -1,8 +1,10 @@
-"""One fitted tree, and changes to it after growth: pruning, new leaves, routes for gaps."""
+"""One fitted tree, and changes to it after growth: pruning and new leaves."""
 
 from typing import NamedTuple
 
 import numpy as np
+
+from sklearn_ftrl._kernels import nodes
 
 
 class Tree(NamedTuple):
@@ -48,10 +50,7 @@ class Tree(NamedTuple):
 
     def sum_leaves(self, by_leaf: np.ndarray) -> np.ndarray:
         """Return, for each node, the sum of a quantity over the leaves below it."""
-        sums, left = by_leaf.tolist(), self.left.tolist()
-        for node in np.flatnonzero(self.left)[::-1].tolist():
-            sums[node] = sums[left[node]] + sums[left[node] + 1]
-        return np.array(sums)
+        return nodes.sum_leaves(self.left, by_leaf)
 
 
 def prune(tree: Tree) -> tuple[Tree, np.ndarray]:
@@ -101,26 +100,3 @@ def replace_leaves(tree: Tree, values: np.ndarray, directions: np.ndarray | None
             middle = values[left : left + 2, 0].mean()
             bounds[low, 1] = bounds[high, 0] = np.clip(middle, *bounds[node])
     return tree._replace(value=np.clip(values, bounds[:, :1], bounds[:, 1:]))
-
-
-def route_unseen_gaps(tree: Tree, has_missing: np.ndarray, *, by_layer: bool) -> Tree:
-    """Send missing values to the heavier child, where a feature had none to learn from.
-
-    A tie goes to the lower value, which does not depend on which child is the left. With
-    ``by_layer``, a whole layer takes one route, so that an oblivious tree stays oblivious.
-    """
-    splits = np.flatnonzero(tree.left)
-    splits = splits[~has_missing[tree.feature[splits]]]
-    left = tree.left[splits]
-    excess = tree.weight[left] - tree.weight[left + 1]
-    rise = tree.value[left + 1, 0] - tree.value[left, 0]
-    if by_layer:
-        depths = np.zeros(len(tree.left), np.intp)
-        for node in np.flatnonzero(tree.left):
-            depths[tree.left[node] : tree.left[node] + 2] = depths[node] + 1
-        excess, rise = (
-            np.bincount(depths[splits], by)[depths[splits]] for by in (excess, rise)
-        )
-    missing_left = tree.missing_left.copy()
-    missing_left[splits] = np.where(excess == 0, rise >= 0, excess > 0)
-    return tree._replace(missing_left=missing_left)

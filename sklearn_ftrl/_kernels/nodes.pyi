@@ -1,0 +1,6 @@
+from typing import Any
+
+import numpy as np
+
+def sum_leaves(left: np.ndarray, by_leaf: np.ndarray) -> np.ndarray: ...
+def route_unseen_gaps(tree: Any, has_missing: np.ndarray, *, by_layer: bool) -> None: ...
