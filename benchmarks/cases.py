@@ -9,7 +9,14 @@ from typing import Any, NamedTuple
 from benchmarks import compiled, inputs, models, trials, vowpal
 from benchmarks.inputs import generated, real
 from benchmarks.measure import Contestant
-from benchmarks.scores import OURS, Field, Measurement, serial_fraction
+from benchmarks.scores import (
+    OURS,
+    Field,
+    Measurement,
+    Ratios,
+    against_best,
+    serial_fraction,
+)
 from benchmarks.workloads import clicks, dense, text
 
 
@@ -36,10 +43,12 @@ class Race(Case):
     # Each library encodes categories in its own way, so frames are level if their mean is.
     pools_loss: bool = False
 
-    @property
-    def exact_peers(self) -> tuple[str, ...]:
-        """The peers that set the loss: those that do not quantise their gradients."""
-        return tuple(name for name in self.peers if "quantised" not in name)
+    def judge(self, measured: Field) -> Ratios | None:
+        """Take speed from the fastest peer, and loss from the fastest that does not quantise."""
+        exact = [name for name in self.peers if "quantised" not in name]
+        fastest = against_best(measured, self.peers, by="seconds") if measured else None
+        level = fastest and against_best(measured, exact, by="seconds")
+        return fastest._replace(loss=level.loss) if fastest and level else None
 
 
 class Bound(NamedTuple):
@@ -72,12 +81,14 @@ class Accuracy(Case):
     mean_speed: float | None = None
     bystanders: tuple[str, ...] = ()  # Measured and shown, but not the yardstick.
     ours: str = OURS  # The contestant that is judged.
+    variants: tuple[
+        dict[str, Any], ...
+    ] = ()  # Other fields, by which the same run is also judged.
     turns: int = field(default=1, kw_only=True)
 
     @property
     def peers(self) -> tuple[str, ...]:
-        others = (self.ours, *self.bystanders)
-        return tuple(name for name in super().peers if name not in others)
+        return tuple(name for name in super().peers if name not in self.bystanders)
 
 
 def entry(
@@ -157,7 +168,11 @@ SPEED = {
         "Fit `reuters_r8`", real("reuters_r8"), entries(BOOSTERS), floor=3.5, target=6
     ),
     "fit_oblivious": Race(
-        "Fit `dense(1_000_000, 28)`, oblivious", TALL, entries(OBLIVIOUS), floor=2.5, target=4
+        "Fit `dense(1_000_000, 28)`, oblivious",
+        TALL,
+        entries(OBLIVIOUS),
+        floor=2.5,
+        target=4,
     ),
     "predict": Race(
         "Predict 100,000 dense rows, one thread",
@@ -215,7 +230,11 @@ SPEED = {
         target=30,
     ),
     "shap": Race(
-        "`shap_values` of 1,000 rows", MEDIUM, entries(BOOSTERS, trial=trials.explain), floor=15, target=25
+        "`shap_values` of 1,000 rows",
+        MEDIUM,
+        entries(BOOSTERS, trial=trials.explain),
+        floor=15,
+        target=25,
     ),
 }
 
@@ -240,7 +259,9 @@ HESSBOOST = {OURS: models.gbdt, "hessboost": models.hessboost}
 SPECIALISTS = {
     "hessboost_tall": Race("Fit `dense(1_000_000, 28)`", TALL, entries(HESSBOOST), 3),
     "hessboost_wide": Race("Fit `dense(100_000, 200)`", WIDE, entries(HESSBOOST), 3),
-    "hessboost_small": Race("Fit `dense(2_000, 20)`, ten seeds", SMALL, entries(HESSBOOST), 3, turns=1),
+    "hessboost_small": Race(
+        "Fit `dense(2_000, 20)`, ten seeds", SMALL, entries(HESSBOOST), 3, turns=1
+    ),
     "hessboost_multiclass": Race(
         "Fit `dense(100_000, 40, 10)`, 30 rounds", CLASSES, entries(HESSBOOST, rounds=30), 3
     ),
@@ -441,15 +462,31 @@ ACCURACY = {
         real("table", "clicks"),
         {
             OURS: entry(models.default_gbdt),
+            "n_models=3": entry(models.default_gbdt, n_models=3),
             "CatBoost": entry(models.default_catboost, form=inputs.with_missing_as_a_level),
             "LightGBM": entry(models.default_lightgbm),
             "XGBoost": entry(models.default_xgboost),
         },
-        mean_loss=0.98,
-        median_loss=0.995,
+        median_loss=0.99,
         worst_loss=1.02,
-        mean_speed=10,
-        bystanders=("LightGBM", "XGBoost"),
+        mean_speed=20,
+        bystanders=("n_models=3", "LightGBM", "XGBoost"),
+        variants=(
+            {
+                "title": "The same with `n_models=3`",
+                "ours": "n_models=3",
+                "median_loss": 0.98,
+                "worst_loss": 1,
+                "mean_speed": 5,
+            },
+        ),
+    ),
+    "default_ftrl_frames": Accuracy(
+        "`FTRLClassifier` on raw frames against a prepared `LogisticRegression`",
+        real("table", only_classes=True),
+        entries({OURS: models.default_ftrl, "LogisticRegression": models.prepared_linear}),
+        mean_loss=1.01,
+        mean_speed=2,
     ),
     "default_ftrl": Accuracy(
         "`FTRLClassifier` against the better of `LogisticRegression` and `SGDClassifier`",
@@ -468,24 +505,26 @@ ACCURACY = {
             OURS: entry(models.default_ftrl_cv),
             "LogisticRegressionCV": entry(models.default_logistic_cv),
         },
-        mean_loss=1,
-        mean_speed=10,
+        mean_loss=0.99,
+        mean_speed=20,
     ),
     "default_clicks": Accuracy(
         "`FieldHasher` and `FTRLClassifierCV` against Vowpal Wabbit, best of eight",
         real("clicks"),
         {OURS: entry(models.default_hashed_ftrl_cv), **VOWPAL_GRID},
-        mean_loss=1,
+        mean_loss=0.995,
     ),
     "default_rprop": Accuracy(
-        "`RpropRegressor` on unscaled input against a standardised `MLPRegressor`",
-        real("table", only_regression=True),
-        entries(
-            {OURS: models.default_rprop, "MLPRegressor": models.default_standardised_mlp},
-            form=inputs.one_hot_and_imputed,
-        ),
-        mean_loss=1,
-        mean_speed=2,
+        "Rprop on raw frames against the best of a prepared linear model and two MLPs",
+        real("table"),
+        {
+            OURS: entry(models.default_rprop),
+            "Linear": entry(models.prepared_linear),
+            "MLP, stopped early": entry(models.prepared_mlp, early_stopping=True),
+            "MLP": entry(models.prepared_mlp),
+        },
+        mean_loss=0.99,
+        mean_speed=3,
     ),
 }
 
@@ -497,4 +536,6 @@ GROUPS: dict[str, dict[str, Any]] = {
     "general": GENERAL,
     "accuracy": ACCURACY,
 }
-CASES: dict[str, Case] = {name: case for group in GROUPS.values() for name, case in group.items()}
+CASES: dict[str, Case] = {
+    name: case for group in GROUPS.values() for name, case in group.items()
+}

@@ -11,7 +11,7 @@ from benchmarks.cases import Accuracy, Race
 from benchmarks.scores import OURS, Results, against_best, average_over_sets, overall
 
 BLUE, ORANGE, GREY = "#0072b2", "#e69f00", "#555555"
-COLOURS = (BLUE, GREY, "#009e73", ORANGE)
+COLOURS = (BLUE, "#56b4e9", GREY, "#009e73", ORANGE)
 # One peer's bad set must not flatten the rest of the chart.
 HIGHEST_LOSS_SHOWN = 1.3
 
@@ -21,13 +21,14 @@ def speed(cases: Sequence[tuple[Race, Results]]) -> Figure:
     figure = Figure(figsize=(10, 1.4 + 0.36 * len(cases)), layout="constrained")
     axes = figure.subplots()
     for row, (case, results) in enumerate(cases):
-        ratios = against_best(average_over_sets(results), case.peers, by="seconds")
+        ratios = case.judge(average_over_sets(results))
         if ratios is None:
             continue
-        colour = BLUE if ratios.is_level else ORANGE
+        is_level = ratios.is_level or case.pools_loss
+        colour = BLUE if is_level else ORANGE
         axes.barh(row, ratios.speed - 1, left=1, height=0.6, color=colour)
         note = f"{ratios.speed:.1f}× {ratios.peer}"
-        note += "" if ratios.is_level else "\n(our loss is higher)"
+        note += "" if is_level else "\n(our loss is higher)"
         axes.text(
             1.02, row, note, size=9, va="center", transform=axes.get_yaxis_transform()
         )

@@ -10,9 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.impute import SimpleImputer
-from sklearn.preprocessing import OneHotEncoder
 
 from benchmarks import suite
 from benchmarks.suite import Task
@@ -49,7 +46,7 @@ def generated(
     return source
 
 
-def real(*names_or_kinds: str, only_regression: bool = False) -> Source:
+def real(*names_or_kinds: str, only_classes: bool = False) -> Source:
     """Return a source of the real sets that have one of these names or kinds."""
 
     def source(scale: float) -> Iterator[Task]:
@@ -58,7 +55,7 @@ def real(*names_or_kinds: str, only_regression: bool = False) -> Source:
             raise DataMissing(f"it needs the real data sets, and {index} does not exist")
         for entry in pd.read_json(index).itertuples():
             is_named = entry.name in names_or_kinds or entry.kind in names_or_kinds
-            is_usable = entry.task == "regression" or not only_regression
+            is_usable = entry.task != "regression" or not only_classes
             if is_named and is_usable and entry.task != "ranking":
                 yield first_share(suite.task(entry.name), scale)
 
@@ -138,14 +135,3 @@ def with_missing_as_a_level(task: Task) -> Task:
         )
 
     return _with_features(task, fill)
-
-
-def one_hot_and_imputed(task: Task) -> Task:
-    encoder = make_column_transformer(
-        (
-            OneHotEncoder(handle_unknown="ignore", sparse_output=False),
-            make_column_selector(dtype_include="category"),
-        ),
-        remainder=SimpleImputer(strategy="median"),
-    )
-    return _with_features(task, encoder.fit(task.X).transform)

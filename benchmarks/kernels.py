@@ -18,8 +18,9 @@ from sklearn_ftrl import FTRLClassifier, GBDTClassifier
 from sklearn_ftrl._base.rows import Rows
 from sklearn_ftrl._batches.shards import LocalShards, Site
 from sklearn_ftrl._kernels import binning
-from sklearn_ftrl._kernels.grower import Grower
-from sklearn_ftrl._kernels.histogram import Histogram
+from sklearn_ftrl._kernels.grower import Grower, grow_trees
+from sklearn_ftrl._kernels.histogram import HistogramPool
+from sklearn_ftrl._kernels.source import FunctionSource
 from sklearn_ftrl._kernels.split import SplitFinder
 from sklearn_ftrl._trees.boosting.rules import TreeRules
 from sklearn_ftrl._trees.boosting.training_set import TrainingSet
@@ -49,18 +50,6 @@ class Kernel(NamedTuple):
     limited_by: str
 
 
-class Repeating:
-    """A source that gives the grower one ready histogram, so that only the scan is timed."""
-
-    def __init__(self, histogram: Histogram) -> None:
-        self.arrays = histogram.to_arrays()
-
-    def fill(
-        self, splits: np.ndarray, nodes: list[int], histograms: list[Histogram]
-    ) -> None:
-        histograms[0].set_arrays(*self.arrays)
-
-
 def training_kernels() -> Iterator[Kernel]:
     X, y = workloads.dense(100_000, 200)
     shard, loss, rules = TreeShard(Rows(X, y), Site(1)), LogLoss(2), TreeRules(max_leaves=2)
@@ -71,7 +60,7 @@ def training_kernels() -> Iterator[Kernel]:
     formats = training.encode_gradients(loss)
     shard.begin_tree(0, 1.0, 0)
     source, n_cells = shard.histogram_source(0, None), int(bins.first_cells[-1])
-    histogram, no_splits = Histogram(n_cells, 1), np.empty((0, 4), np.int32)
+    no_splits = np.empty((0, 4), np.int32)
     columns = np.empty(X.shape[::-1], np.uint8)
 
     def bin_values() -> None:
@@ -80,8 +69,8 @@ def training_kernels() -> Iterator[Kernel]:
     def encode() -> None:
         shard.encode(loss, formats, False)
 
-    def fill() -> None:
-        source.fill(no_splits, [0], [histogram])
+    def fill() -> Any:
+        return source.sum_nodes(no_splits, [0])
 
     yield Kernel("Binning", "value", bin_values, X.size, 9 / LOADS, "9 loads")
     yield Kernel(
@@ -94,12 +83,15 @@ def training_kernels() -> Iterator[Kernel]:
     )
     yield Kernel("Histogram", "row and feature", fill, X.size, 2 / LOADS, "2 loads")
 
-    ready, finder, spare = Repeating(histogram), SplitFinder(bins, formats[0], rules, 1), []
+    # The grower is given one ready histogram, so that only its copy and the scan are timed.
+    root, finder, pools = fill(), SplitFinder(bins, formats[0], rules, 1), [HistogramPool()]
     partition = shard._trees[0].drawn
     rows, halves = np.arange(len(y), dtype=np.int32), np.array([[0, 0, 127, 1]], np.int32)
 
     def scan() -> None:
-        Grower(rules, 1, 0, spare).grow(ready, finder, None, 0, False)
+        grower = Grower(rules, 1, 0)
+        grower.prepare(FunctionSource(lambda *_: root), finder, None, 0)
+        grow_trees([grower], pools)
 
     def divide() -> None:
         partition.restart(rows.copy())

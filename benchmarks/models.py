@@ -6,12 +6,22 @@ Each function imports its own library, so that a contestant's process holds no o
 from typing import Any
 
 import joblib
-from sklearn.compose import TransformedTargetRegressor
+from sklearn.compose import (
+    TransformedTargetRegressor,
+    make_column_selector,
+    make_column_transformer,
+)
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, SGDClassifier
-from sklearn.neural_network import MLPRegressor
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import (
+    LogisticRegression,
+    LogisticRegressionCV,
+    Ridge,
+    SGDClassifier,
+)
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from benchmarks.suite import Task
 
@@ -82,6 +92,22 @@ def xgboost(task: Task, rounds: int = ROUNDS, leaves: int = LEAVES) -> Any:
         reg_lambda=L2,
         min_child_weight=MIN_NODE_WEIGHT,
         enable_categorical=True,
+    )
+
+
+def hessboost(task: Task, rounds: int = ROUNDS) -> Any:
+    from hessboost.sklearn import HessboostClassifier
+
+    return HessboostClassifier(
+        n_estimators=rounds,
+        learning_rate=RATE,
+        tree_method="hist",
+        grow_policy="lossguide",
+        max_leaves=LEAVES,
+        max_depth=0,
+        max_bin=BINS,
+        reg_lambda=L2,
+        min_child_weight=MIN_NODE_WEIGHT,
     )
 
 
@@ -228,11 +254,29 @@ def default_sgd(task: Task) -> Any:
 
 
 def default_rprop(task: Task) -> Any:
-    from sklearn_ftrl import RpropRegressor
+    from sklearn_ftrl import RpropClassifier, RpropRegressor
 
-    return RpropRegressor()
+    return (RpropRegressor if task.is_regression else RpropClassifier)()
 
 
-def default_standardised_mlp(task: Task) -> Any:
-    network = make_pipeline(StandardScaler(), MLPRegressor(random_state=0))
-    return TransformedTargetRegressor(network, transformer=StandardScaler())
+def prepared_linear(task: Task) -> Any:
+    return _prepared(Ridge() if task.is_regression else LogisticRegression(), task)
+
+
+def prepared_mlp(task: Task, early_stopping: bool = False) -> Any:
+    network = MLPRegressor if task.is_regression else MLPClassifier
+    return _prepared(network(early_stopping=early_stopping, random_state=0), task)
+
+
+def _prepared(model: Any, task: Task) -> Any:
+    """Give a model one-hot categories, and filled and standardised numbers and targets."""
+    columns = make_column_transformer(
+        (
+            OneHotEncoder(handle_unknown="ignore"),
+            make_column_selector(dtype_include="category"),
+        ),
+        remainder=make_pipeline(SimpleImputer(strategy="median"), StandardScaler()),
+    )
+    if task.is_regression:
+        model = TransformedTargetRegressor(model, transformer=StandardScaler())
+    return make_pipeline(columns, model)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import charts, records, tables
-from benchmarks.cases import ACCURACY, BOUNDS, CASES, GENERAL, SPEED
+from benchmarks.cases import ACCURACY, BOUNDS, CASES, FRAMES, GENERAL, SPECIALISTS, SPEED
 from benchmarks.scores import average_over_sets
 
 DOC = Path(__file__).resolve().parents[1] / "doc"
@@ -21,16 +21,21 @@ def write_report(results_folder: Path = records.RESULTS, doc: Path = DOC) -> lis
     def with_results(group: dict[str, Any]) -> list[Any]:
         return [(case, results.get(name)) for name, case in group.items()]
 
-    races = [(case, found) for case, found in with_results(SPEED | GENERAL) if found]
+    races = [
+        (case, found) for case, found in with_results(SPEED | FRAMES | GENERAL) if found
+    ]
     fragments = {
         "speed": tables.races(with_results(SPEED), judged=False),
+        "frames": tables.races(with_results(FRAMES), judged=False),
+        "specialists": tables.races(with_results(SPECIALISTS), judged=False),
         "general": tables.races(with_results(GENERAL), judged=False),
         "bounds": tables.bounds(with_results(BOUNDS), judged=False),
         "accuracy": tables.accuracy_overall(with_results(ACCURACY), judged=False),
         "environment": tables.environment(saved),
         "contestants": "\n".join(
             f"{case.title}:\n\n{tables.side_by_side(average_over_sets(found))}"
-            for case, found in races
+            for case, found in with_results(SPEED | FRAMES | SPECIALISTS | GENERAL)
+            if found
         ),
     }
     for name, case in ACCURACY.items():

@@ -60,9 +60,6 @@ class Ratios(NamedTuple):
     def is_level(self) -> bool:
         return self.loss is None or self.loss <= LEVEL_LOSS
 
-    def meets(self, speed: float) -> bool:
-        return self.is_level and self.speed >= speed
-
 
 def against_best(
     measured: Field, peers: Iterable[str], by: str, name: str = OURS

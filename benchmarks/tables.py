@@ -6,10 +6,12 @@ the verdict. The manual leaves them out, since it gives only what was measured.
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from benchmarks.cases import Accuracy, Bound, Race, Scaling
 from benchmarks.records import Record
 from benchmarks.scores import (
+    LEVEL_LOSS,
     OURS,
     Field,
     Measurement,
@@ -22,6 +24,7 @@ from benchmarks.scores import (
 
 NOTHING = "–"
 UNMEASURED = "not measured"
+NOT_LEVEL = "missed: loss not within 0.3%"
 
 
 def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -53,14 +56,22 @@ def side_by_side(measured: Field) -> str:
 
 def races(cases: Iterable[tuple[Race, Results | None]], *, judged: bool = True) -> str:
     """Tabulate our speed against the fastest peer, a row for each case."""
+    rows, pooled = [], []
+    for case, results in cases:
+        measured = average_over_sets(results) if results else {}
+        ratios = case.judge(measured)
+        rows.append(_race_row(case, measured, ratios))
+        pooled += [ratios] if case.pools_loss else []
+    if len(pooled) > 1 and (means := overall(pooled)):
+        verdict = "met" if means.mean_loss <= LEVEL_LOSS else NOT_LEVEL
+        figures = f"{means.mean_speed:.2f}×", f"{means.mean_loss - 1:+.2%}"
+        rows.append(["Geometric mean", "", "", *figures, NOTHING, verdict])
     header = ["Work", "Ours", "Fastest peer", "Ratio", "Our loss", "Target", "Result"]
-    return _figures(header, [_race_row(case, results) for case, results in cases], judged)
+    return _figures(header, rows, judged)
 
 
-def _race_row(case: Race, results: Results | None) -> list[str]:
+def _race_row(case: Race, measured: Field, ratios: Ratios | None) -> list[str]:
     target = f"{case.target:g}×"
-    measured = average_over_sets(results) if results else {}
-    ratios = against_best(measured, case.peers, by="seconds") if measured else None
     if ratios is None:
         return [case.title, *[UNMEASURED] * 4, target, UNMEASURED]
     return [
@@ -75,14 +86,13 @@ def _race_row(case: Race, results: Results | None) -> list[str]:
 
 
 def race_verdict(case: Race, ratios: Ratios) -> str:
-    if not ratios.is_level:
-        return "missed: loss not within 0.3%"
-    if ratios.meets(case.target):
+    if not (ratios.is_level or case.pools_loss):
+        return NOT_LEVEL
+    if ratios.speed >= case.target:
         return "met"
-    if case.first_step is None:
+    if case.floor is None:
         return "missed"
-    first_step = "met" if ratios.meets(case.first_step) else "missed"
-    return f"missed; first step of {case.first_step:g}× {first_step}"
+    return f"missed; floor of {case.floor:g}× {'met' if ratios.speed >= case.floor else 'missed'}"
 
 
 def bounds(cases: Iterable[tuple[Scaling, Results | None]], *, judged: bool = True) -> str:
@@ -139,8 +149,15 @@ def accuracy_overall(
 ) -> str:
     """Tabulate the ratios over all sets."""
     rows = []
-    for case, results in cases:
-        by_set = [against_best(m, case.peers, by="loss") for m in (results or {}).values()]
+    views = [
+        (replace(case, **fields), results)
+        for case, results in cases
+        for fields in ({}, *case.variants)
+    ]
+    for case, results in views:
+        by_set = [
+            against_best(m, case.peers, "loss", case.ours) for m in (results or {}).values()
+        ]
         mean, middle, worst, speed = overall(by_set) or [None] * 4
         rows += [
             [case.title, "Loss, geometric mean", *_judge(mean, case.mean_loss)],

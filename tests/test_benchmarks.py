@@ -32,10 +32,10 @@ def last_row(table):
     ("seconds", "loss", "ratio", "verdict"),
     [
         (2, 0.501, "4.50×", "met"),
-        (3, 0.4, "3.00×", "met"),
+        (2.5, 0.4, "3.60×", "met"),
         (2, 0.502, "4.50×", "missed: loss not within 0.3%"),
-        (4, 0.5, "2.25×", "missed; first step of 1.5× met"),
-        (18, 0.5, "0.50×", "missed; first step of 1.5× missed"),
+        (3, 0.5, "3.00×", "missed; floor of 2.4× met"),
+        (18, 0.5, "0.50×", "missed; floor of 2.4× missed"),
     ],
 )
 def test_speed_and_loss_are_judged_by_the_fastest_peer(seconds, loss, ratio, verdict):
@@ -43,6 +43,23 @@ def test_speed_and_loss_are_judged_by_the_fastest_peer(seconds, loss, ratio, ver
     results = {"set": race(Measurement(seconds, loss), **peers)}
     row = last_row(tables.races([(CASES["fit_tall"], results)]))
     assert (row[2], row[3], row[-1]) == ("LightGBM, 9.00 s", ratio, verdict)
+
+
+def test_a_peer_that_quantises_sets_the_speed_but_not_the_loss():
+    peers = {"LightGBM": Measurement(9, 0.5), "LightGBM quantised": Measurement(8, 0.6)}
+    ratios = CASES["fit_tall"].judge(race(Measurement(2, 0.55), **peers))
+    assert ratios == ("LightGBM quantised", 4, pytest.approx(1.1))
+
+
+@pytest.mark.parametrize(("loss", "verdict"), [(0.4, "met"), (0.5, tables.NOT_LEVEL)])
+def test_losses_on_frames_are_judged_by_their_mean(loss, verdict):
+    def frame(name, ours):
+        return CASES[name], {
+            "set": race(Measurement(1, ours), LightGBM=Measurement(9, 0.5))
+        }
+
+    table = tables.races([frame("fit_adult", 0.6), frame("fit_bank", loss)])
+    assert [last_row(row)[-1] for row in table.splitlines()[2:]] == ["met", "met", verdict]
 
 
 def test_no_ratio_is_claimed_when_a_peer_failed():

@@ -6,7 +6,9 @@ import math
 CHANCE_EVIDENCE = 4.0
 
 
-def measure_evidence(start: float, best: float, n_rows: float, *, is_log_loss: bool) -> float:
+def measure_evidence(
+    start: float, best: float, n_rows: float, *, is_log_loss: bool
+) -> float:
     """Compare two mean losses. Any but the log loss has a free scale, so only its ratio counts."""
     if is_log_loss:
         return 2 * n_rows * (start - best)

@@ -34,7 +34,13 @@ from sklearn_ftrl._linear.first_rows import (
 from sklearn_ftrl._linear.passes import Passes
 from sklearn_ftrl._linear.scaling import ColumnScaling
 from sklearn_ftrl._linear.shards import LinearShard
-from sklearn_ftrl._linear.start import RATE_FACTORS, TESTED_VISITS, FirstRowsSummary, choose_passes, choose_start
+from sklearn_ftrl._linear.start import (
+    RATE_FACTORS,
+    TESTED_VISITS,
+    FirstRowsSummary,
+    choose_passes,
+    choose_start,
+)
 from sklearn_ftrl._linear.state import MIN_LEARNING_RATE, Rule, State
 from sklearn_ftrl._linear.trainer import LinearTrainer
 from sklearn_ftrl._linear.updates import Options, PassLoss, learn_pass, progressive_loss
@@ -153,7 +159,9 @@ class FTRLLearner(FTRLModel):
             choose_passes(passes.n_visits) if is_auto(self.max_iter) else int(self.max_iter)
         )
 
-    def _summarise(self, data: Dataset, passes: Passes, options: Options, plan: Plan) -> FirstRowsSummary:
+    def _summarise(
+        self, data: Dataset, passes: Passes, options: Options, plan: Plan
+    ) -> FirstRowsSummary:
         """Return what the start is chosen from, with a lower rate if the rows look like noise."""
         summary = self._summarise_rows(data, passes, options)
         is_free = is_auto(self.learning_rate) and is_auto(self.max_iter) and self.shuffle
@@ -163,11 +171,16 @@ class FTRLLearner(FTRLModel):
             passes.make_pass(trial, options)
             loss = progressive_loss(trial)
             losses = loss.at_start, loss.by_setting.min()
-            if measure_evidence(*losses, passes.n_visits, is_log_loss=is_classifier(self)) > CHANCE_EVIDENCE:
+            if (
+                measure_evidence(*losses, passes.n_visits, is_log_loss=is_classifier(self))
+                > CHANCE_EVIDENCE
+            ):
                 break
         return summary
 
-    def _summarise_rows(self, data: Dataset, passes: Passes, options: Options) -> FirstRowsSummary:
+    def _summarise_rows(
+        self, data: Dataset, passes: Passes, options: Options
+    ) -> FirstRowsSummary:
         if self._scales() and not self.shuffle:
             return FirstRowsSummary.of_stream(deciding_rows(data), options.class_factors)
         loss = None if isinstance(data, Rows) else self._loss_and_outputs()[0]

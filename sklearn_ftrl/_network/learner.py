@@ -181,7 +181,9 @@ class RpropLearner(BatchLearner):
         if not self._stops_by_loss():
             return math.inf
         n_rows = sum(held_out.n_rows for _, held_out in folds)
-        return measure_evidence(losses[0], losses.min(), n_rows, is_log_loss=is_classifier(self))
+        return measure_evidence(
+            losses[0], losses.min(), n_rows, is_log_loss=is_classifier(self)
+        )
 
     def _try(
         self, plan: Plan, strength: float, fold: tuple[Dataset, Dataset]

@@ -128,8 +128,12 @@ class Lookup(Block):
             return self.values.repeat(rows.table.n_rows, axis=0)
         codes, sizes = rows.keys(self.columns)
         if math.prod(sizes) > rows.table.n_rows:
-            return self.values.take(_find_keys(_join_codes(codes, sizes), self.keys), axis=0)
-        by_key = self.values.take(_find_keys(np.arange(math.prod(sizes)), self.keys), axis=0)
+            return self.values.take(
+                _find_keys(_join_codes(codes, sizes), self.keys), axis=0
+            )
+        by_key = self.values.take(
+            _find_keys(np.arange(math.prod(sizes)), self.keys), axis=0
+        )
         return by_key.take(_join_codes(codes, sizes), axis=0)
 
     def emptied(self) -> "Lookup":
@@ -199,7 +203,10 @@ class Sums:
     @classmethod
     def of(cls, keys: Keys, folds: np.ndarray, terms: np.ndarray) -> "Sums":
         """Add up a batch's ``terms``, (1 + n_statistics, n_rows): w, then each w·y."""
-        return cls(keys.distinct, *kernel.sum_by_fold(keys.places, len(keys.distinct), folds, terms))
+        return cls(
+            keys.distinct,
+            *kernel.sum_by_fold(keys.places, len(keys.distinct), folds, terms),
+        )
 
     def merge(self, other: "Sums") -> "Sums":
         """Return the sums of both sets of rows."""
@@ -261,6 +268,11 @@ class Sums:
         features = np.empty((len(self.totals), len(folds)), np.float32)
         features[0] = np.maximum(self.counts, 1).take(places)
         kernel.cross_fit(
-            self.totals, self._fold_totals[..., 0], self._smoothing_weight, places, folds, features[1:]
+            self.totals,
+            self._fold_totals[..., 0],
+            self._smoothing_weight,
+            places,
+            folds,
+            features[1:],
         )
         return features.T

@@ -48,7 +48,8 @@ class RowKeys(NamedTuple):
         levels, dates, values = [], [], None
         if isinstance(X, Table):
             values = {
-                position: _to_numbers(column, is_whole) for position, column in X.columns.items()
+                position: _to_numbers(column, is_whole)
+                for position, column in X.columns.items()
             }
             for position, column in X.columns.items():
                 if isinstance(column, Numbers):
@@ -71,7 +72,9 @@ class Dependence:
 
     def __init__(self, data: Dataset, *, is_labels: bool) -> None:
         self._data, self._is_labels = data, is_labels
-        parts = zip(*data.collect(partial(RowKeys.of, is_whole=isinstance(data, Rows))), strict=True)
+        parts = zip(
+            *data.collect(partial(RowKeys.of, is_whole=isinstance(data, Rows))), strict=True
+        )
         keys = RowKeys(*(np.concatenate(arrays, axis=-1) for arrays in parts))
         self._is_counted = keys.is_counted
         self._keys = (

@@ -109,7 +109,9 @@ def _read_pandas_column(native: Any, as_categories: bool | None) -> Column:
         return _as_asked(_read_pandas_levels(native), declared, as_categories)
     if dtype.name in ("str", "string") and len(native) <= MAX_FEW_ROWS:
         return read_array(np.array(list(native.array), object), as_categories=as_categories)
-    return read_column(nw.from_native(native, series_only=True), as_categories=as_categories)
+    return read_column(
+        nw.from_native(native, series_only=True), as_categories=as_categories
+    )
 
 
 def _as_asked(

@@ -44,7 +44,9 @@ def _add_levels(
     block: Indicators, vocabularies: dict[int, Vocabulary], column: Categories
 ) -> tuple[Block, np.ndarray] | None:
     old = vocabularies[block.columns[0]]
-    is_new = (old.code_levels(column.levels)[:-1] > len(old.levels)) & (column.count_rows() > 0)
+    is_new = (old.code_levels(column.levels)[:-1] > len(old.levels)) & (
+        column.count_rows() > 0
+    )
     if not is_new.any():
         return None
     levels = sort_levels(

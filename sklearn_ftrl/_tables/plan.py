@@ -229,7 +229,9 @@ def _warn_of_numeric_levels(summary: LevelSummary) -> None:
 def _make_vocabulary(summary: LevelSummary, position: int, style: Style) -> Vocabulary:
     counts, schema = summary.level_counts[position], summary.schema
     # A grade that training never saw keeps its place.
-    levels = sort_levels({**counts, **dict.fromkeys(schema.orders[position] if schema.orders else ())})
+    levels = sort_levels(
+        {**counts, **dict.fromkeys(schema.orders[position] if schema.orders else ())}
+    )
     n_singletons = list(counts.values()).count(1)
     is_unknown = style.is_stream or not counts
     return Vocabulary(

@@ -62,7 +62,9 @@ class Vocabulary:
         codes = [self._code_of.get(level, unseen) for level in levels]
         if unseen in codes and self._code_of_number:
             codes = [
-                self._code_of_number.get(as_number(level), unseen) if code == unseen else code
+                self._code_of_number.get(as_number(level), unseen)
+                if code == unseen
+                else code
                 for code, level in zip(codes, levels, strict=True)
             ]
         return np.array([*codes, len(self.levels)], np.int32)

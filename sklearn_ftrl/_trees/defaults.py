@@ -53,7 +53,12 @@ WIDE = Profile("tree_per_class", 2, 1 / 8, l2=1.0, tree_share=0.3, split_share=1
 
 
 def choose_defaults(
-    shape: Shape, *, chooses_rounds: bool, hessian_scale: float = 1.0, min_leaf_rows: float = Loss.min_leaf_rows, model: int = 0
+    shape: Shape,
+    *,
+    chooses_rounds: bool,
+    hessian_scale: float = 1.0,
+    min_leaf_rows: float = Loss.min_leaf_rows,
+    model: int = 0,
 ) -> dict[str, Any]:
     """Return a value for each parameter that may be "auto", except ``n_estimators``."""
     profile = MULTICLASS if shape.n_classes > 2 else USUAL
@@ -68,7 +73,9 @@ def choose_defaults(
     n_leaves = int(profile.leaf_factor * math.sqrt(shape.n_rows))
     tree_share = _clip(MIN_TREE_FEATURES / shape.n_features, profile.tree_share, 1.0)
     n_tree_features = tree_share * shape.n_features
-    min_leaf_rows = min(min_leaf_rows, max(Loss.min_leaf_rows, MAX_LEAF_SHARE * shape.n_rows))
+    min_leaf_rows = min(
+        min_leaf_rows, max(Loss.min_leaf_rows, MAX_LEAF_SHARE * shape.n_rows)
+    )
     return {
         # Users who set n_estimators expect the customary rate of 0.1.
         "learning_rate": rate if chooses_rounds else 0.1,

@@ -189,7 +189,9 @@ class TreeLearner(BatchLearner):
         # These losses are known only up to a constant.
         if loss.has_log_link or loss.is_followed or not self._stops_by_loss():
             return math.inf
-        return measure_evidence(losses[0], losses.min(), n_held_out, is_log_loss=is_classifier(self))
+        return measure_evidence(
+            losses[0], losses.min(), n_held_out, is_log_loss=is_classifier(self)
+        )
 
     def _run_models(
         self,

@@ -47,7 +47,9 @@ class RunningScores:
             return self.booster.forest().scores(self.estimator._to_features(X), 1)
 
         self.estimator.n_iter_ = self.booster.n_rounds
-        return float(self.estimator._apply_scorer(metric, {"_raw_scores": raw_scores}, rows))
+        return float(
+            self.estimator._apply_scorer(metric, {"_raw_scores": raw_scores}, rows)
+        )
 
     def _catch_up(self) -> np.ndarray:
         """Return the (n_rows, n_outputs) scores, running only the trees that are new."""
@@ -57,6 +59,8 @@ class RunningScores:
         if not self._n_rounds:
             self._scores = booster.forest().scores(X, 1)
         elif booster.n_rounds > self._n_rounds:
-            self._scores = self._scores + booster.forest(first_round=self._n_rounds).scores(X, 1)
+            self._scores = self._scores + booster.forest(first_round=self._n_rounds).scores(
+                X, 1
+            )
         self._n_rounds = booster.n_rounds
         return self._scores

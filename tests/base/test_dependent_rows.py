@@ -106,7 +106,11 @@ def test_independent_rows_are_left_alone():
     X, y = independent(2000, 0)
     narrow = np.sign(X[:, :4]) + (X[:, :4] > 1)  # Equal rows are natural here.
     by_label = np.argsort(y)
-    for rows in (Rows(X, y), Rows(narrow, narrow[:, 0] > 0), Rows(X[by_label], y[by_label])):
+    for rows in (
+        Rows(X, y),
+        Rows(narrow, narrow[:, 0] > 0),
+        Rows(X[by_label], y[by_label]),
+    ):
         dependence = Dependence(Rows(rows.X, rows.y.astype(int)), is_labels=True)
         assert dependence.find_groups(0) is None
         assert not dependence.follows_time(0.15)

@@ -67,14 +67,18 @@ def test_a_weak_signal_is_found_as_ridge_finds_it(model):
 def test_heavy_tails_do_not_lose_to_a_constant(model, seed):
     X, noise = normal(7000, 10, seed)
     y = np.exp(0.5 * X[:, 0] + 2 * noise)
-    found = root_mean_squared_error(y[2000:], model().fit(X[:2000], y[:2000]).predict(X[2000:]))
+    found = root_mean_squared_error(
+        y[2000:], model().fit(X[:2000], y[:2000]).predict(X[2000:])
+    )
     assert found < 1.02 * root_mean_squared_error(y[2000:], np.full(5000, y[:2000].mean()))
 
 
 def test_a_network_on_few_noisy_rows_is_near_a_linear_model():
     task = real_task("higgs")
     X, y = task.X[:2000], task.y[:2000]
-    assert task.loss(RpropClassifier().fit(X, y)) < 1.01 * task.loss(scaled_logistic().fit(X, y))
+    assert task.loss(RpropClassifier().fit(X, y)) < 1.01 * task.loss(
+        scaled_logistic().fit(X, y)
+    )
 
 
 def unlike_scales():
@@ -88,7 +92,9 @@ def test_ftrl_takes_raw_columns_and_reports_weights_in_their_units(is_stream):
     X, X_new, y, y_new = train_test_split(*unlike_scales(), random_state=0)
     model = FTRLClassifier()
     model.partial_fit(X, y, classes=[False, True]) if is_stream else model.fit(X, y)
-    scores, peer = (m.decision_function(X_new) for m in (model, scaled_logistic().fit(X, y)))
+    scores, peer = (
+        m.decision_function(X_new) for m in (model, scaled_logistic().fit(X, y))
+    )
     assert roc_auc_score(y_new, scores) > roc_auc_score(y_new, peer) - 0.005
     assert_allclose(X_new @ model.coef_[0] + model.intercept_, scores, atol=1e-9)
     assert_allclose(model.to_predictor().decision_function(X_new), scores, atol=1e-9)
@@ -96,7 +102,9 @@ def test_ftrl_takes_raw_columns_and_reports_weights_in_their_units(is_stream):
 
 
 def test_ftrl_matches_scaled_logistic_regression_on_breast_cancer():
-    X, X_new, y, y_new = train_test_split(*load_breast_cancer(return_X_y=True), random_state=0)
+    X, X_new, y, y_new = train_test_split(
+        *load_breast_cancer(return_X_y=True), random_state=0
+    )
     found, peer = (
         log_loss(y_new, model.fit(X, y).predict_proba(X_new))
         for model in (FTRLClassifier(), scaled_logistic())

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import sklearn_ftrl
-from sklearn_ftrl import save, GBDTClassifier, GBDTRegressor, LeafEncoder
+from sklearn_ftrl import GBDTClassifier, GBDTRegressor, LeafEncoder, save
 
 
 def ratios(n_rows=600, seed=0):
@@ -42,7 +42,9 @@ def test_the_forest_is_the_mean_of_its_models():
     common = {"subsample": 1.0, "max_features": 1.0, "numeric_crosses": False}
     model = GBDTRegressor(n_models=2, **each, **common).fit(X, y)
     parts = [
-        GBDTRegressor(**{name: values[k] for name, values in each.items()}, **common).fit(X, y)
+        GBDTRegressor(**{name: values[k] for name, values in each.items()}, **common).fit(
+            X, y
+        )
         for k in range(2)
     ]
     assert model.n_iter_ == 14
@@ -70,7 +72,9 @@ def test_explanations_are_by_the_users_columns_and_add_up(averaged):
     model, X, _ = averaged
     values = model.shap_values(X[:50])
     assert values.shape[:2] == (50, 5)
-    assert_allclose(values.sum(axis=1) + model.expected_value_, scores(model, X[:50]), atol=1e-9)
+    assert_allclose(
+        values.sum(axis=1) + model.expected_value_, scores(model, X[:50]), atol=1e-9
+    )
     assert model.feature_importances_.shape == (5,)
     assert "c / d" in model.get_feature_names_out()
 
@@ -88,7 +92,9 @@ def test_it_is_exported_as_one_model():
     X, y = ratios()
     model = GBDTRegressor(n_models=3, n_estimators=15).fit(X, y)
     X[:20, 3] = X[10:30, 2] = 0  # Ratios become infinite or missing.
-    session = runtime.InferenceSession(sklearn_ftrl.export.to_onnx(model, X).SerializeToString())
+    session = runtime.InferenceSession(
+        sklearn_ftrl.export.to_onnx(model, X).SerializeToString()
+    )
     (found,) = session.run(None, {session.get_inputs()[0].name: X})
     assert_allclose(found.ravel(), model.predict(X), atol=1e-4)
 
@@ -104,7 +110,9 @@ def test_any_container_and_batches_give_the_same_crosses():
     X[::3, 1] = 0
     model = GBDTRegressor(n_models=3, n_estimators=10)
     expected = clone(model).fit(X, y).predict(X)
-    assert_array_equal(clone(model).fit(sp.csr_array(X), y).predict(sp.csr_array(X)), expected)
+    assert_array_equal(
+        clone(model).fit(sp.csr_array(X), y).predict(sp.csr_array(X)), expected
+    )
     batched = clone(model).fit_batches([(X[:100], y[:100]), (X[100:], y[100:])])
     assert np.corrcoef(batched.predict(X), expected)[0, 1] > 0.99
 

@@ -6,7 +6,6 @@ import scipy.sparse as sp
 
 from sklearn_ftrl._kernels.accumulate import Accumulator
 from sklearn_ftrl._kernels.cells import CellFormat
-from sklearn_ftrl._kernels.histogram import Histogram
 from sklearn_ftrl._kernels.partition import Partition
 from sklearn_ftrl._trees.binning.binned import bin_rows
 from tests.trees.helpers import (
@@ -18,6 +17,8 @@ from tests.trees.helpers import (
 )
 
 pytestmark = pytest.mark.usefixtures("simd_level", "either_storage")
+
+NO_SPLITS = np.empty((0, 4), np.int32)
 
 
 def binned_problem(n_rows, n_dense, n_sparse, max_bins, n_threads):
@@ -67,7 +68,7 @@ def test_a_split_keeps_both_sides_in_order(max_bins, n_threads):
 @pytest.mark.parametrize("n_words", [1, 2, 3])
 @pytest.mark.parametrize(
     ("n_rows", "n_dense", "n_sparse", "max_bins"),
-    [(9000, 7, 120, 255), (9000, 38, 0, 600), (1500, 261, 20, 30)],
+    [(9000, 7, 120, 255), (9000, 38, 0, 600), (1500, 261, 20, 30), (30_000, 11, 0, 3)],
 )
 def test_histograms_hold_the_sums_of_the_slots_in_use(
     n_rows, n_dense, n_sparse, max_bins, n_words, n_threads
@@ -81,7 +82,6 @@ def test_histograms_hold_the_sums_of_the_slots_in_use(
     is_stored = ~is_sparse | (cells != bins.first_cells[:-1] + bins.zero_bins)
     is_heavy = ~is_sparse | (hessians.sum(axis=1) @ is_stored >= least_hessian)
     accumulator = Accumulator(binned, n_threads)
-    histogram = Histogram(bins.first_cells[n_dense], n_words)
 
     for size, share_in_use in [
         (n_rows, 1),
@@ -94,17 +94,46 @@ def test_histograms_hold_the_sums_of_the_slots_in_use(
         is_active = rng.random(cells.shape[1]) < share_in_use
         partition = start_partition(binned, rows, n_threads)
         accumulator.serve(partition, words, cell_format, is_active, least_hessian)
-        accumulator.fill(np.empty((0, 4), np.int32), [0], [histogram])
+        (dense,), (listed,) = accumulator.sum_nodes(NO_SPLITS, [0])
 
         places, slots = np.nonzero(is_stored[rows] & is_active & is_heavy)
         expected = np.zeros((bins.first_cells[-1], n_words), np.int64)
         np.add.at(expected, cells[rows[places], slots], words[rows[places]])
-        dense, listed_cells, listed_words = histogram.to_arrays()
+        listed_cells, listed_words = listed or (rows[:0], words[:0])
         np.testing.assert_array_equal(dense[0], words[rows].sum(axis=0))
-        np.testing.assert_array_equal(dense[1:], expected[: len(dense) - 1])
+        in_use = np.flatnonzero(is_active[bins.cell_slots[: len(dense) - 1]])
+        np.testing.assert_array_equal(dense[1:][in_use], expected[in_use])
         touched = np.flatnonzero(expected[:, 0])
         np.testing.assert_array_equal(listed_cells, touched[touched >= len(dense) - 1])
         np.testing.assert_array_equal(listed_words, expected[listed_cells])
+
+
+def test_narrow_features_share_codes_that_keep_their_bins():
+    binned, cells = binned_problem(30_000, 11, 0, 3, 1)
+    first_slots, first_codes, first_cells, table = binned.bundles
+    assert len(binned.codes) <= 4
+    for index in np.flatnonzero(np.diff(first_codes)):
+        slots = slice(*first_slots[index : index + 2])
+        by_code = table[slice(*first_cells[index : index + 2])].reshape(
+            np.diff(first_codes)[index], -1
+        )
+        np.testing.assert_array_equal(by_code[binned.codes[index]], cells[:, slots])
+
+
+@pytest.mark.parametrize("n_classes", [3, 19])
+def test_trees_that_grow_side_by_side_equal_those_that_grow_in_turn(n_classes):
+    X, _, target = mixed_data(3000)
+    y = np.argsort(np.argsort(target)) * n_classes // len(target)
+    settings = {
+        "n_estimators": 3,
+        "multiclass_strategy": "tree_per_class",
+        "subsample": 0.8,
+    }
+    in_turn, *others = (classifier(**settings, n_jobs=n).fit(X, y) for n in (1, 2, 3))
+    for side_by_side in others:
+        np.testing.assert_array_equal(
+            side_by_side.predict_proba(X), in_turn.predict_proba(X)
+        )
 
 
 @pytest.mark.parametrize("n_threads", [1, 3])

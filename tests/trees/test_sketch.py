@@ -96,8 +96,10 @@ def test_binned_rows_match_searchsorted(form, max_bins, n_threads):
     bins = exact_bins(form(X), max_bins, n_threads=n_threads)
     binned = bin_rows(form(X), bins, n_threads, with_tiles=True)
     found = np.tile(bins.zero_bins, (len(X), 1))
-    found[:, : bins.n_dense] = np.hstack(binned.tiles)[:, : bins.n_dense]
-    np.testing.assert_array_equal(found[:, : bins.n_dense].T, binned.columns)
+    found[:, : bins.n_dense] = binned.columns.T
+    np.testing.assert_array_equal(
+        np.hstack(binned.tiles).T[: len(binned.codes)], binned.codes
+    )
     is_by_entry = bin_layout.MIN_SPARSE_FEATURES == 0
     assert bins.n_dense > 0
     assert (bins.n_dense < len(bins.features)) == is_by_entry

@@ -31,7 +31,9 @@ class Bundles(NamedTuple):
     cells: np.ndarray
 
 
-def find_bundles(bins: Bins, columns: np.ndarray, allocate: Allocator = np.empty) -> tuple[Bundles, list[np.ndarray]]:
+def find_bundles(
+    bins: Bins, columns: np.ndarray, allocate: Allocator = np.empty
+) -> tuple[Bundles, list[np.ndarray]]:
     """Return the bundles of the (n_dense, n_rows) bins, and each one's column of codes."""
     first_cells = bins.first_cells[: bins.n_dense + 1].tolist()
     allowance = int(NODE_SHARE * columns.shape[1]) if bins.dtype == np.uint8 else 0

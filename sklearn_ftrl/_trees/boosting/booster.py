@@ -186,7 +186,9 @@ class Booster:
         is_active = None if ranks is None else ranks >= 0
         shards, least_hessian = self.training.shards, self.rules.least_side_hessian
         source = histogram_source(shards, position, is_active, least_hessian, place)
-        grower.prepare(source, self._finder_for(self._formats[position], place), ranks, n_drawn)
+        grower.prepare(
+            source, self._finder_for(self._formats[position], place), ranks, n_drawn
+        )
 
     def _draw_features(self, position: int) -> tuple[np.ndarray | None, int]:
         """Return each slot's rank among a tree's features, and how many a search draws."""

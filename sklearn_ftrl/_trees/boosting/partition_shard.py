@@ -60,7 +60,9 @@ class PartitionShard(ScoreShard):
             rows = self._spare_trees.pop()
         else:
             # Trees that are open together may grow on different threads.
-            scratch = self._allocate(self.n_rows, np.int32) if self._trees else self._node_of_row
+            scratch = (
+                self._allocate(self.n_rows, np.int32) if self._trees else self._node_of_row
+            )
             partitions = (Partition(self._binned, scratch, self._n_threads) for _ in "12")
             rows = _TreeRows(self._allocate(self.n_rows, np.int32), *partitions)
         n_drawn = self.n_rows

@@ -84,13 +84,19 @@ class ScoreShard(WeightShard):
 
     def tally_digits(self, output: int, prefixes: np.ndarray, shift: int) -> np.ndarray:
         """Take one step in the search for a quantile of each leaf's residuals."""
-        return leaves.tally_digits(*self._residuals(output), prefixes, shift, self._n_threads)
+        return leaves.tally_digits(
+            *self._residuals(output), prefixes, shift, self._n_threads
+        )
 
     def leaf_quantiles(self, output: int, n_nodes: int, share: float) -> np.ndarray:
         """Return a quantile of each leaf's residuals in this shard alone."""
-        return leaves.leaf_quantiles(*self._residuals(output), n_nodes, share, self._n_threads)
+        return leaves.leaf_quantiles(
+            *self._residuals(output), n_nodes, share, self._n_threads
+        )
 
-    def _residuals(self, output: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    def _residuals(
+        self, output: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         masses = self.masses
         if masses is None:
             masses = np.broadcast_to(1 / self._weighting.mass_unit, self.n_rows)
