@@ -63,6 +63,7 @@ class Plan(NamedTuple):
     stops_early: bool
     refits: bool = False
     split: str = "random"
+    groups_are_copies: bool = False
 
 
 class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
@@ -190,7 +191,7 @@ class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
         automatic = {
             name: v for name, v in chosen.items() if is_auto(getattr(self, name, None))
         }
-        self.params_ = dict(sorted((vars(self).get("params_", {}) | automatic).items()))
+        self.params_ = vars(self).get("params_", {}) | automatic
 
     def _check_parameters(self) -> None:
         if not is_auto(self.early_stopping):

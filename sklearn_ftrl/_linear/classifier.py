@@ -11,7 +11,7 @@ from sklearn_ftrl._base.parameters import check_real
 from sklearn_ftrl._base.rows import Dataset, class_totals
 from sklearn_ftrl._base.targets import check_labels, find_classes, weigh_classes
 from sklearn_ftrl._linear import docs as shared
-from sklearn_ftrl._linear.learner import FTRLLearner
+from sklearn_ftrl._linear.stream_learner import FTRLLearner
 from sklearn_ftrl._linear.updates import Options
 
 Self = TypeVar("Self", bound="BaseFTRLClassifier")

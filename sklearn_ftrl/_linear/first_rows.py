@@ -29,11 +29,8 @@ def head(rows: Rows, n_rows: int) -> Rows:
         else np.flatnonzero(rows.weights)[:n_rows]
     )
     weights = np.ones(len(chosen)) if rows.weights is None else rows.weights[chosen]
-    return Rows(
-        to_canonical_csr(sp.csr_matrix(rows.X[chosen], dtype=np.float64)),
-        rows.y[chosen],
-        weights,
-    )
+    X = sp.csr_matrix(rows.X[chosen], dtype=np.float64)
+    return Rows(to_canonical_csr(X) if len(chosen) else X, rows.y[chosen], weights)
 
 
 def deciding_rows(data: Dataset) -> Rows:

@@ -10,7 +10,7 @@ from sklearn_ftrl._base.parameters import check_choice
 from sklearn_ftrl._base.regressor import Regressor
 from sklearn_ftrl._base.targets import check_targets
 from sklearn_ftrl._linear import docs as shared
-from sklearn_ftrl._linear.learner import FTRLLearner
+from sklearn_ftrl._linear.stream_learner import FTRLLearner
 
 # The exponential of a higher score is not a finite float64.
 MAX_LOG_MEAN = 708.0

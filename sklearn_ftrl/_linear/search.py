@@ -208,7 +208,7 @@ class FTRLClassifierCV(BaseFTRLClassifier):
             plan.resumes
             or plan.split == "last"
             or not isinstance(rows, Rows)
-            or rows.groups is not None
+            or (rows.groups is not None and not plan.groups_are_copies)
         ):
             return super()._split(rows, plan)
         # Equal rows stay together even if their labels differ: training on one biases the other.

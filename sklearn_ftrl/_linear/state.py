@@ -1,5 +1,7 @@
 """All that an FTRL model holds, as plain arrays."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -172,6 +174,25 @@ class State:
         """Go on under another rule with as many settings."""
         self.__dict__.pop("terms", None)
         self.rule = rule
+
+    @contextmanager
+    def undone_on_error(self, columns: np.ndarray) -> Iterator[None]:
+        """Allow changes to some columns and the intercept, without the cost of a `copy`."""
+        places = np.append(columns, -1)
+        fields, cells = (
+            vars(self) | {"fresh_tally": self.fresh_tally.copy()},
+            self.cells[places],
+        )
+        try:
+            yield
+        except BaseException:
+            self.__dict__, self.cells[places] = fields, cells
+            raise
+
+    def restart(self, start: "State", columns: np.ndarray) -> None:
+        """Become like an untrained state of any width; only ``columns`` have been learned."""
+        self.cells[np.append(columns, -1)] = 0
+        self.__dict__ = vars(replace(start, n_features=self.n_features, cells=self.cells))
 
     def copy(self) -> "State":
         """Return an independent state that has a cell for every feature."""

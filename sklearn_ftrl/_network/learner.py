@@ -147,7 +147,13 @@ class RpropLearner(BatchLearner):
         is_free = (
             is_auto(self.alpha) and is_auto(self.early_stopping) and not self.warm_start
         )
-        return is_free and rows.n_rows >= search.MIN_ROWS and has_several_groups(rows)
+        is_long = self.max_iter >= search.MIN_ITERATIONS
+        return (
+            is_free
+            and is_long
+            and rows.n_rows >= search.MIN_ROWS
+            and has_several_groups(rows)
+        )
 
     def _plan(self, rows: Dataset, *, resumes: bool, has_validation: bool) -> Plan:
         plan = super()._plan(rows, resumes=resumes, has_validation=has_validation)
@@ -178,7 +184,9 @@ class RpropLearner(BatchLearner):
             )
 
     def _evidence(self, losses: np.ndarray, folds: list[search.Fold]) -> float:
-        if not self._stops_by_loss():
+        # Outliers swell a robust loss, and would hide any gain.
+        is_robust = getattr(self, "loss", "squared_error") != "squared_error"
+        if is_robust or not self._stops_by_loss():
             return math.inf
         n_rows = sum(held_out.n_rows for _, held_out in folds)
         return measure_evidence(

@@ -14,6 +14,8 @@ Fold = tuple[Dataset, Dataset]
 Curves = dict[str, Any]
 
 MIN_ROWS = 200
+# A lower ``max_iter`` already limits the length, and ends trials before they can be compared.
+MIN_ITERATIONS = 100
 # Folds of a fifth are added until they hold so many rows: fewer choose badly.
 MAX_FOLDS, ENOUGH_HELD_OUT_ROWS = 5, 1200
 # The penalties to try. The search starts in the middle, and goes on while it gains.
@@ -46,7 +48,8 @@ def choose(
     for step in (-1, 1):
         while 0 <= best + step < len(STRENGTHS):
             next_score, next_curves = run(best + step)
-            if not next_score > score + MIN_RELATIVE_GAIN * abs(score):
+            # Targets are scaled, so a loss above 1 is that of outliers, which no penalty changes.
+            if not next_score > score + MIN_RELATIVE_GAIN * min(abs(score), 1):
                 break
             best, score, curves = best + step, next_score, next_curves
         if best != FIRST:

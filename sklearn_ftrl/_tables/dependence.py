@@ -6,7 +6,7 @@ and put in folds, together. doc/dependent_rows.md gives the rules.
 
 import math
 import zlib
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ from sklearn_ftrl._tables.schema import Role, Table
 
 # A key fixes the target if rows that share it differ this much less than any two rows do.
 MAX_DISAGREEMENT = 0.1
-# Copies and ids repeat in this share of the rows, have this many values, and this many rows for each.
+# Copies and ids repeat in this share of the rows, and have this many values and rows for each.
 MIN_REPEATED_SHARE, MIN_KEYS, MAX_ROWS_PER_KEY = 0.02, 50, 20
 # Copies are this many times more frequent than equal rows would be by chance.
 MIN_EXCESS_OVER_CHANCE = 10
@@ -85,17 +85,23 @@ class Dependence:
         targets = self._keys.targets
         self._targets = targets if is_labels else targets / (abs(targets).max() or 1)
 
+    @cached_property
+    def ids(self) -> list[np.ndarray]:
+        """The columns whose levels nearly fix the target."""
+        return [levels for levels in self._keys.levels if self._fixes_target(levels)]
+
     def find_groups(self, seed: int) -> np.ndarray | None:
         """Return a group for each row, or None if the rows look independent."""
         keys, n_rows = self._keys, len(self._targets)
         has_copies = self._fixes_target(keys.hashes) and self._exceeds_chance()
-        ids = [levels for levels in keys.levels if self._fixes_target(levels)]
-        if not (has_copies or ids):
+        if not (has_copies or self.ids):
             return None
         groups = first_occurrences(keys.hashes) if has_copies else np.arange(n_rows)
-        if ids:
+        if self.ids:
             # Later rows may bring new ids or known ones, so the model must meet both.
-            firsts = min(map(first_occurrences, ids), key=lambda of: len(np.unique(of)))
+            firsts = min(
+                map(first_occurrences, self.ids), key=lambda of: len(np.unique(of))
+            )
             groups = np.where(
                 hash_positions(seed + 2, firsts) < NEW_ID_SHARE * 2**32, firsts, groups
             )
@@ -155,7 +161,7 @@ class Dependence:
 
 
 def _to_numbers(column: Column, is_whole: bool = False) -> np.ndarray:
-    """Levels become hashes of their text, since each batch has its own codes, unless it is the only one."""
+    """Levels become hashes of their text, unless this batch's codes are the only ones."""
     if not isinstance(column, Categories):
         return column.values
     if is_whole:

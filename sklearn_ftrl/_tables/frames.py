@@ -73,7 +73,7 @@ def columns_of(frame: nw.DataFrame) -> Iterator[Any]:
 
 def read_column(data: Any, *, as_categories: bool | None) -> Column:
     """Read a series or a 1-D array. With ``as_categories=None`` its dtype decides."""
-    if is_pandas_series(data):
+    if not isinstance(data, nw.Series) and is_pandas_series(data):
         return _read_pandas_column(data, as_categories)
     series = data if isinstance(data, np.ndarray) else unwrap(data)
     if isinstance(series, np.ndarray):

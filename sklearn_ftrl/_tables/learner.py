@@ -172,7 +172,9 @@ class TableLearner(Learner):
             return plan
         dependence = Dependence(rows, is_labels=is_classifier(self))
         if finds_groups and (groups := dependence.find_groups(plan.seed)) is not None:
-            plan = plan._replace(rows=rows.with_groups(groups))
+            plan = plan._replace(
+                rows=rows.with_groups(groups), groups_are_copies=not dependence.ids
+            )
         if chooses_split and dependence.follows_time(self.validation_fraction):
             plan = plan._replace(split="last")
         return plan

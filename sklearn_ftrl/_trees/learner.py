@@ -126,7 +126,8 @@ class TreeLearner(BatchLearner):
     def _plan(self, rows: Dataset, *, resumes: bool, has_validation: bool) -> Plan:
         if resumes and self.n_models > 1:
             raise ValueError(
-                "warm_start cannot continue several models. Set n_models=1 to add rounds to their mean."
+                "warm_start cannot continue several models. Set n_models=1 to add rounds to "
+                "their mean."
             )
         plan = super()._plan(rows, resumes=resumes, has_validation=has_validation)
         self._seed = plan.seed
@@ -186,8 +187,7 @@ class TreeLearner(BatchLearner):
 
     def _trial_evidence(self, n_held_out: float) -> float:
         loss, losses = self._make_loss(), -self.validation_score_
-        # These losses are known only up to a constant.
-        if loss.has_log_link or loss.is_followed or not self._stops_by_loss():
+        if not (loss.measures_evidence and self._stops_by_loss()):
             return math.inf
         return measure_evidence(
             losses[0], losses.min(), n_held_out, is_log_loss=is_classifier(self)

@@ -246,7 +246,7 @@ def test_a_new_field_of_rows_is_split_joined_and_cached_with_the_others(tmp_path
     class Numbered(Rows):
         numbers: np.ndarray | None = None
 
-    rows = Numbered(np.arange(10.0)[:, None], np.zeros(10), None, np.arange(10))
+    rows = Numbered(np.arange(10.0)[:, None], np.zeros(10), numbers=np.arange(10))
     parts = rows.split(HoldOut(0.3, "random", 0, is_stratified=False))
     writer = RowWriter(Cache(tmp_path), rows.X)
     for part in parts:

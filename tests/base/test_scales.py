@@ -187,3 +187,11 @@ def test_weighted_poisson_rates_add_up(seed):
     counts = rng.poisson(exposure * np.exp(-2 + 0.7 * X[:, 0] - 0.4 * X[:, 1]))
     model = GBDTRegressor(loss="poisson").fit(X, counts / exposure, sample_weight=exposure)
     assert model.predict(X) @ exposure == pytest.approx(counts.sum(), rel=0.01)
+
+
+@pytest.mark.parametrize("model", [RpropRegressor, GBDTRegressor])
+@pytest.mark.parametrize("loss", ["absolute_error", "huber"])
+def test_outliers_do_not_hide_what_a_robust_loss_gains(model, loss):
+    X, noise = normal(1000, 3)
+    y = X[:, 0] + 0.1 * noise + 1e5 * (np.arange(1000) % 25 == 0)
+    assert model(loss=loss).fit(X, y).score(X, X[:, 0]) > 0.9

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 
 from sklearn_ftrl._base.persistence import fields_of
 from sklearn_ftrl._kernels import ftrl_pass, runtime
-from sklearn_ftrl._linear import learner as ftrl_learner
+from sklearn_ftrl._linear import stream_learner
 from sklearn_ftrl._linear import visits as _ftrl_visits
 from tests.linear.support import (
     ONE_PASS,
@@ -111,7 +111,7 @@ def test_an_interruption_leaves_the_model_as_it_was(name, method, monkeypatch):
 
     monkeypatch.setattr(ftrl_pass, "learn", interrupt_third_call)
     monkeypatch.setattr(_ftrl_visits, "MAX_BLOCK_ROWS", 600)
-    monkeypatch.setattr(ftrl_learner, "IN_PLACE_WORK", 1000)
+    monkeypatch.setattr(stream_learner, "IN_PLACE_WORK", 1000)
     with pytest.raises(KeyboardInterrupt):
         model.partial_fit(X, y) if method == "partial_fit" else model.fit(X, y)
 

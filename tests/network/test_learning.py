@@ -134,11 +134,11 @@ def test_a_class_weight_of_zero_keeps_the_class_but_never_predicts_it():
     assert model.predict_proba(X)[:, 1].max() < 1e-6
 
 
-@pytest.mark.parametrize("n_rows", [10_000, 10_001])
-def test_the_classifier_stops_early_on_many_rows(n_rows):
+@pytest.mark.parametrize("n_rows", [199, 200, 10_001])
+def test_the_classifier_holds_rows_out_unless_they_are_few(n_rows):
     model = RpropClassifier(hidden_layer_sizes=())
     model.fit(*problem(model, n_rows))
-    assert bool(model.validation_score_.size) == (n_rows > 10_000)
+    assert bool(model.validation_score_.size) == (n_rows >= 200)
 
 
 def test_a_searched_pipeline_matches_a_standardised_mlp_on_california_housing():

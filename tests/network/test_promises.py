@@ -16,9 +16,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from sklearn_ftrl import RpropClassifier, RpropRegressor
-from sklearn_ftrl._base import memory
+from sklearn_ftrl._base import memory, moments
 from sklearn_ftrl._network import model as network_model
-from sklearn_ftrl._network import scaling
 from sklearn_ftrl._network.rprop import VARIANTS
 from tests.network.problems import FUNCTIONS, outputs, problem
 from tests.support import MATRIX_FORMS
@@ -88,7 +87,7 @@ def test_weights_that_sum_to_one_still_learn(model):
 def test_rows_cut_into_many_pieces_fit_as_well(model, monkeypatch):
     X, y = problem(model)
     expected = clone(model).fit(X, y)
-    for module in (scaling, network_model):
+    for module in (moments, network_model):
         monkeypatch.setattr(module, "PIECE_ENTRIES", 256)
     model.fit(X, y)
     # Sums in another order round differently, and the paths then part.

@@ -78,7 +78,7 @@ def test_histograms_hold_the_sums_of_the_slots_in_use(
     gradients, hessians = rng.integers([[[-99]], [[1]]], 100, (2, n_rows, n_words))
     words, least_hessian = (gradients << 32) + hessians, 1500.5 * n_words
     cell_format = CellFormat(np.ones(n_words), 1.0, 0.0, True, False)
-    is_sparse = np.arange(cells.shape[1]) >= n_dense
+    is_sparse = np.arange(cells.shape[1]) >= bins.n_dense
     is_stored = ~is_sparse | (cells != bins.first_cells[:-1] + bins.zero_bins)
     is_heavy = ~is_sparse | (hessians.sum(axis=1) @ is_stored >= least_hessian)
     accumulator = Accumulator(binned, n_threads)

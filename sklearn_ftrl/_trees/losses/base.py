@@ -50,6 +50,8 @@ class Loss:
     is_followed = False
     # Whether outputs may be multiplied by factors without changing what the loss means for each.
     can_scale_outputs = False
+    # Whether its fall measures a likelihood ratio: it has a known zero, and is not robust.
+    measures_evidence = False
     # The default `max_delta_step`, for losses whose curvature can vanish.
     safe_step = np.inf
     # The average rows that the default `min_node_weight` stands for.

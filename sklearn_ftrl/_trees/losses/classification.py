@@ -9,7 +9,7 @@ from sklearn_ftrl._trees.losses.base import Loss, Statistics
 class LogLoss(Loss):
     """Logistic loss on one score for two classes, and softmax loss for more."""
 
-    is_bounded = True
+    is_bounded = measures_evidence = True
     # A leaf that holds only a class of probability p has the Newton step 1 / p.
     safe_step = 5.0
 

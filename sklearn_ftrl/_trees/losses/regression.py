@@ -14,7 +14,7 @@ class SquaredError(Loss):
     """Half the squared residual."""
 
     kind = LossKind.SQUARED
-    can_scale_outputs = True
+    can_scale_outputs = measures_evidence = True
 
 
 class QuantileLoss(Loss):

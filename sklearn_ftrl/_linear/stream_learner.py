@@ -1,0 +1,155 @@
+"""How the FTRL estimators learn from the batches of `partial_fit`."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from sklearn_ftrl._base.learner import Plan
+from sklearn_ftrl._base.parameters import (
+    draw_seed,
+)
+from sklearn_ftrl._base.rows import Rows
+from sklearn_ftrl._batches.cache import join_rows
+from sklearn_ftrl._linear.first_rows import (
+    N_FIRST_ROWS,
+    FirstRows,
+    count_deciding,
+    head,
+)
+from sklearn_ftrl._linear.learner import PassLearner
+from sklearn_ftrl._linear.start import (
+    FirstRowsSummary,
+)
+from sklearn_ftrl._linear.state import State
+from sklearn_ftrl._linear.updates import Options, learn_pass, progressive_loss
+from sklearn_ftrl._linear.visits import InOrder, count_work
+from sklearn_ftrl._tables.fitting import fit_encoder
+from sklearn_ftrl._tables.growth import grow
+from sklearn_ftrl._tables.schema import Table
+
+# `partial_fit` applies this many entries and lanes in one call that cannot be interrupted,
+# in well under a second. For more, it works on a copy of the state.
+IN_PLACE_WORK = 2**26
+
+
+class FTRLLearner(PassLearner):
+    """Adds learning from a stream, which is the same however it is cut into batches."""
+
+    def _learn_batch(self, X: Any, y: Any, sample_weight: Any) -> None:
+        """Check a batch of `partial_fit`, and then apply all of it or none."""
+        self._check_parameters()
+        is_first = not self.__sklearn_is_fitted__()
+        if is_first:
+            self._read_X(X, reset=True)
+            if self._schema is None:
+                del self._schema
+        rows = self._read_rows(X, y, sample_weight, reset=False, may_be_empty=True)
+        if isinstance(rows.X, Table):
+            rows = self._encode_batch(rows)
+        options, resumed = self._options(None), None if is_first else self._resume()
+        if resumed is not None and resumed.rule != self._state.rule:
+            self.__dict__.pop("_first_rows", None)  # They were learned under another rule.
+        seed = draw_seed(self.random_state) if is_first else self._seed
+        plan = Plan(rows, seed, resumes=False, stops_early=False)
+        is_new = resumed is None or not resumed.n_visits
+        if self._scales() and (is_new or self._first_rows is not None):
+            self._learn_first_rows(rows, resumed, options, plan)
+        elif resumed is None or is_new:
+            summary = FirstRowsSummary.of(
+                InOrder(rows.X, rows.y, rows.weights), options.class_factors
+            )
+            self._scaling = None
+            self._learn_rows(self._start(summary, plan), rows, options)
+        elif (
+            resumed.can_learn_in_place
+            and count_work(rows.X, resumed.cells.shape[2]) <= IN_PLACE_WORK
+        ):
+            # Ctrl-C cannot take these updates back, so their rule and counters must be in
+            # the very state that the estimator holds.
+            if resumed is not self._state:
+                self._state.change_rule(resumed.rule)
+            self._learn_rows(self._state, rows, options, block_rows=len(rows.y))
+        else:
+            self._learn_rows(resumed.copy(), rows, options)
+        if is_first:
+            self._setting, self.n_iter_ = 0, 1
+            self.train_score_, self.validation_score_ = np.empty(0), np.empty(0)
+        self._after_batch()
+
+    def _learn_rows(
+        self, state: State, rows: Rows, options: Options, block_rows: int | None = None
+    ) -> None:
+        X = rows.X if self._scaling is None else self._scaling.transform(rows.X)
+        learn_pass(
+            state,
+            InOrder(X, rows.y, rows.weights),
+            options,
+            is_fresh=True,
+            block_rows=block_rows,
+        )
+        self._state = state
+
+    def _learn_first_rows(
+        self, rows: Rows, resumed: State | None, options: Options, plan: Plan
+    ) -> None:
+        """Learn a batch, after choosing the start again if the stream has doubled in length."""
+        earlier = [self._first_rows.to_rows(self._n_features)] if self._first_rows else []
+        n_earlier = sum(len(part.y) for part in earlier)
+        known = join_rows([*earlier, head(rows, N_FIRST_ROWS - n_earlier)])
+        n_deciding, summary, was_scaled = count_deciding(len(known.y)), None, self._scaling
+        if resumed is None or n_deciding != count_deciding(n_earlier):
+            deciding = head(known, n_deciding)
+            self._fit_scaling(deciding)
+            scaled = self._scaling.transform_rows(deciding) if self._scaling else deciding
+            summary = FirstRowsSummary.of_stream(scaled, options.class_factors)
+        parts = [*earlier, rows] if summary else [rows]
+        is_short = len(known.y) == n_earlier + rows.n_rows
+        with ExitStack() as undo:
+            # A short batch must not pay for a table of all the columns.
+            if (
+                resumed
+                and resumed is self._state
+                and resumed.can_learn_in_place
+                and is_short
+                and not (was_scaled or self._scaling)
+            ):
+                state = resumed
+                undo.enter_context(state.undone_on_error(known.X.indices))
+                if summary:
+                    state.restart(self._start(summary, plan, n_features=1), known.X.indices)
+            else:
+                state = self._start(summary, plan) if summary else self._resume().copy()
+            for part in parts:
+                self._learn_rows(state, part, options)
+        self._first_rows = FirstRows.of(known) if 0 < n_deciding < N_FIRST_ROWS else None
+
+    def _encode_batch(self, rows: Rows) -> Rows:
+        """Encode a table of a stream, after making room for its new levels and words."""
+        if self._encoder is None:
+            del self._schema
+            # Rows of no weight still show what the columns are.
+            weights = rows.weights if rows.n_rows else None
+            style, targets = (
+                self._style._replace(is_stream=True),
+                self._encoding_targets(rows.y),
+            )
+            self._encoder, features = fit_encoder(
+                rows.X, targets, weights, seed=0, style=style
+            )
+            return replace(rows, X=features)
+        self._require_training_state("more training")
+        self._encoder, places = grow(self._encoder, rows.without_zero_weights().X)
+        if places is not None:
+            self._state = self._state.widen(places, self._n_features)
+            if self._first_rows is not None:
+                self._first_rows = replace(
+                    self._first_rows, indices=places[self._first_rows.indices]
+                )
+        return replace(rows, X=self._encoder.transform(rows.X, checks_levels=True))
+
+    def _after_batch(self) -> None:
+        rate = self._state.rule.learning_rate[self._setting]
+        self._note_choices({"learning_rate": rate, "scale": self._scales()})
+        self._warn_of_divergence(progressive_loss(self._state), self._setting)
