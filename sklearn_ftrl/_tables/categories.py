@@ -11,7 +11,7 @@ later, and no trace of a fold's own labels is left for the trees to find.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -85,12 +85,15 @@ class Lookup(Block):
         The last row serves every other key.
     is_rank
         Whether its one feature is the place of a level in their order.
+    has_count
+        Whether target statistics come after a count.
     """
 
     columns: tuple[int, ...]
     keys: np.ndarray
     values: np.ndarray
     is_rank: bool = False
+    has_count: bool = True
 
     def __post_init__(self) -> None:
         if len(self.columns) not in (1, 2) or self.keys.ndim != 1:
@@ -141,8 +144,11 @@ class Lookup(Block):
         return (
             self
             if is_small
-            else Lookup(self.columns, self.keys[:0].copy(), self.values[-1:].copy())
+            else replace(self, keys=self.keys[:0].copy(), values=self.values[-1:].copy())
         )
+
+    def without_count(self) -> "Lookup":
+        return replace(self, values=self.values[:, 1:].copy(), has_count=False)
 
     def feature_name(self, index: int, names: ColumnNames) -> str:
         name = " × ".join(map(names.column, self.columns))
@@ -151,9 +157,10 @@ class Lookup(Block):
         if self.is_indicators:
             codes = self.keys[self.values[:-1, index] == 1]
             return f"{name} = {names.levels(self.columns[0], codes)}"
-        if index == 0:
+        if index < self.has_count:
             return f"count({name})"
-        return f"effect({name})" if self.width == 2 else f"effect_{index - 1}({name})"
+        is_alone = self.width == 1 + self.has_count
+        return f"effect({name})" if is_alone else f"effect_{index - self.has_count}({name})"
 
     def to_onnx(self, inputs: OnnxColumns) -> str:
         graph, n_keys = inputs.graph, len(self.keys)

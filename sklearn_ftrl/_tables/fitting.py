@@ -34,8 +34,9 @@ from sklearn_ftrl._tables.text import TextScores
 from sklearn_ftrl._tables.vocabulary import CodedTable
 
 MIN_ROWS_FOR_THREADS = 20_000
-# A coarse statistic crosses its range in at most this many steps.
-N_COARSE_STEPS = 16
+# A coarse statistic, and a pair's, cross their range in at most this many steps. Finer ones
+# would cost bins, and let the trees tell the folds apart.
+N_COARSE_STEPS, N_PAIR_STEPS = 16, 32
 
 
 def fit_encoder(
@@ -143,11 +144,11 @@ class TableSums:
 
 def _to_lookup(plan: EncodingPlan, group: tuple[int, ...], sums: Sums) -> Lookup:
     lookup = sums.to_lookup(group)
-    return (
-        lookup.emptied()
-        if group in plan.doubtful and not sums.repeats_across_folds
-        else lookup
-    )
+    # A pair's count would double its cost, and gains next to nothing.
+    if len(group) > 1 and plan.encoder.rules > 1:
+        lookup = lookup.without_count()
+    is_noise = group in plan.doubtful and not sums.repeats_across_folds
+    return lookup.emptied() if is_noise else lookup
 
 
 def _with_statistics(plan: EncodingPlan, lookups: list[Lookup]) -> TableEncoder:
@@ -164,20 +165,19 @@ def _encode_training_rows(
     def encode(block: Block) -> Any:
         if isinstance(block, TextScores):
             return block.transform(rows, folds, plan.text_folds[block.columns[0]])
-        is_statistics = (
-            isinstance(block, Lookup) and len(block.keys) and block.columns in plan.averaged
-        )
-        if not is_statistics:
+        if not (isinstance(block, Lookup) and len(block.keys) and block.columns in plan.averaged):
             return block.transform(rows)
-        features = cross_fit(block.columns)
-        return _round_to_few_values(features, block) if plan.is_coarse else features
+        features = cross_fit(block.columns)[:, -block.width :]
+        if plan.is_coarse:
+            return _round_to_steps(features, block, N_COARSE_STEPS)
+        return features if block.has_count else _round_to_steps(features, block, N_PAIR_STEPS)
 
     return encoder.assemble(rows.table, map(encode, encoder.derived_blocks))
 
 
-def _round_to_few_values(features: np.ndarray, lookup: Any) -> np.ndarray:
+def _round_to_steps(features: np.ndarray, lookup: Lookup, n_steps: int) -> np.ndarray:
     """Thresholds fall midway between the rounded values, so new rows need no rounding."""
     steps = np.ldexp(
-        np.float32(1), np.frexp(np.ptp(lookup.values, axis=0) / N_COARSE_STEPS)[1]
+        np.float32(1), np.frexp(np.ptp(lookup.values, axis=0) / n_steps)[1]
     )
     return np.rint(features / steps) * steps
