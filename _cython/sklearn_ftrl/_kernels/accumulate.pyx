@@ -57,7 +57,8 @@ cdef struct Tile:
     const char* bins  # (n_rows, row_bytes)
     bint is_wide
     Py_ssize_t row_bytes
-    # Of the active features within a row.
+    # What is gathered of a row: the active features, and at least a window.
+    Py_ssize_t last_position
     Py_ssize_t first_byte
     Py_ssize_t last_byte
     Py_ssize_t n_active
@@ -146,13 +147,21 @@ cdef inline void add_columns(
     cdef int64_t* cells[4]
     cdef const uint8_t* bins[4]
     cdef Py_ssize_t k, row
+    cdef int64_t word
     for k in range(n_features):
         cells[k], bins[k] = tile.cells[first + k], <const uint8_t*>tile.columns[first + k]
     for row in range(rows.start, rows.stop):
-        add_row(&bins[0], row, cells, words + row, n_features, 1)
+        # Unlike in `add_row`, there are too few registers to hold all the bins at once.
+        word = words[row]
+        for k in range(n_features):
+            cells[k][bins[k][row]] += word
 
 
-cdef inline void add_adjacent_rows(const Tile* tile, NodeRows node) noexcept nogil:
+cdef inline bint are_adjacent(NodeRows node) noexcept nogil:
+    return node.n_rows and node.rows[node.n_rows - 1] - node.rows[0] == node.n_rows - 1
+
+
+cdef baseline_void add_adjacent_rows(const Tile* tile, NodeRows node) noexcept nogil:
     """Add one-word rows that have no gaps between them, as in a root: they need no gathering."""
     cdef Py_ssize_t first, stop = node.rows[0] + node.n_rows
     cdef Span rows = Span(0, node.rows[0])
@@ -181,7 +190,9 @@ cdef inline void add_block(
     cdef const int32_t* rows = block.rows.rows
     cdef const char* window
     while first < tile.n_active:
-        stop, offset = window_stop(tile, first), tile.positions[first]
+        stop = window_stop(tile, first)
+        # A window must not reach into a cache line that has not been fetched.
+        offset = min(tile.positions[first], tile.last_position + 1 - WINDOW)
         window = tile.bins + offset * sizeof(bin_t)
         for i in range(block.rows.n_rows):
             # A copy of fixed size is fastest; the tiles are padded, since it reads too far.
@@ -225,10 +236,6 @@ cdef inline void add_tile(const Tile* tile, NodeRows node) noexcept nogil:
     cdef uint16_t gathered[BLOCK_ROWS * WINDOW]
     if tile.is_wide:
         add_rows(&gathered[0], tile, node, node.n_words)
-    elif node.n_words == 1 and node.n_rows and (
-        node.rows[node.n_rows - 1] - node.rows[0] == node.n_rows - 1
-    ):
-        add_adjacent_rows(tile, node)
     elif node.n_words == 1:
         add_rows(<uint8_t*>gathered, tile, node, 1)
     elif node.n_words == 2:
@@ -467,8 +474,11 @@ cdef class Accumulator(Source):
         if tile.n_active == 0:
             return
         tile.first_byte = tile.positions[0] << tile.is_wide
-        tile.last_byte = tile.positions[tile.n_active - 1] << tile.is_wide
-        if use_avx2():
+        tile.last_position = max(tile.positions[tile.n_active - 1], tile.positions[0] + WINDOW - 1)
+        tile.last_byte = tile.last_position << tile.is_wide
+        if n_words == 1 and not tile.is_wide and are_adjacent(node):
+            add_adjacent_rows(&tile, node)
+        elif use_avx2():
             add_tile_avx2(&tile, node)
         else:
             add_tile_baseline(&tile, node)
