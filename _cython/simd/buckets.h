@@ -17,7 +17,8 @@ AVX512_TARGET static void gather_buckets(const double *edges, ptrdiff_t n_bucket
     for (ptrdiff_t half; (half = n_buckets >> 1); n_buckets -= half)
         for (int k = 0; k < GATHER_LANES / 8; k++) {
             __m512d edge = _mm512_i32gather_pd(found[k], edges + half - 1, 8);
-            __mmask8 is_below = _mm512_cmp_pd_mask(edge, _mm512_loadu_pd(values + 8 * k), _CMP_LT_OQ);
+            __mmask8 is_below =
+                _mm512_cmp_pd_mask(edge, _mm512_loadu_pd(values + 8 * k), _CMP_LT_OQ);
             found[k] = _mm256_mask_add_epi32(found[k], is_below, found[k], _mm256_set1_epi32(half));
         }
     for (int k = 0; k < GATHER_LANES / 8; k++) _mm256_storeu_si256((__m256i *)out + k, found[k]);

@@ -19,7 +19,7 @@ static inline float split_score(halves left, halves total, int32_t least, float 
     return (left.hessian < right_h ? left.hessian : right_h) >= least ? score : -1;
 }
 
-/* The highest `split_score`, where candidate i has start + (gradients[i], hessians[i]) on its left. */
+/* The highest `split_score`, with start + (gradients[i], hessians[i]) left of candidate i. */
 static inline float highest_score(const int32_t *gradients, const int32_t *hessians,
                                   ptrdiff_t n, halves start, halves total, int32_t least,
                                   float l2) {

@@ -47,7 +47,8 @@ AVX2_TARGET static dealt_counts deal_eights(const uint8_t *column, int bucket, i
 
 AVX512_TARGET static dealt_counts deal_sixteens(const uint8_t *column, int bucket, int also_left,
                                                 const int32_t *rows, ptrdiff_t n, int32_t *out) {
-    const __m512i backwards = _mm512_set_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+    const __m512i backwards =
+        _mm512_set_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
     /* A bin is cut from the aligned four bytes around it, which cannot reach another page. */
     const int skew = (uintptr_t)column & 3;
     ptrdiff_t i = 0, n_left = 0;

@@ -3,8 +3,8 @@
  * A loop is written once, as an inline function. A wrapper whose return type is
  * AVX2_VOID inlines it, and all that it calls, into code for AVX2; a BASELINE_VOID
  * wrapper does the same for SSE2 or NEON, and an AVX512_VOID one for AVX-512. Callers choose
- * by `use_avx512` and `use_avx2`, which are false on other processors. Keep `prange` outside the wrappers: OpenMP moves its body into a
- * function of its own, which would lose the target.
+ * by `use_avx512` and `use_avx2`, which are false on other processors. Keep `prange` outside
+ * the wrappers: OpenMP moves its body into a function of its own, which would lose the target.
  */
 #ifndef SKLEARN_FTRL_DISPATCH_H
 #define SKLEARN_FTRL_DISPATCH_H
@@ -15,7 +15,8 @@
 #define AVX2_TARGET __attribute__((target("avx2,bmi,bmi2,popcnt")))
 #define AVX2_VOID AVX2_TARGET __attribute__((flatten)) void
 #define cpu_has_avx2() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
-#define AVX512_TARGET __attribute__((target("avx2,bmi,bmi2,popcnt,avx512f,avx512bw,avx512dq,avx512vl")))
+#define AVX512_TARGET \
+    __attribute__((target("avx2,bmi,bmi2,popcnt,avx512f,avx512bw,avx512dq,avx512vl")))
 #define AVX512_VOID AVX512_TARGET __attribute__((flatten)) void
 /* Processors before VBMI2 lower their clock for 512-bit vectors, and gain nothing. */
 #define cpu_has_avx512() (cpu_has_avx2() && __builtin_cpu_supports("avx512vbmi2"))
@@ -29,6 +30,7 @@
 /* The empty statement stops gcc from deleting a loop or function that only prefetches. */
 #define prefetch(address) do { __builtin_prefetch(address); __asm__ volatile(""); } while (0)
 /* Into the second-level cache only, where it evicts nothing that is in use. */
-#define prefetch_far(address) do { __builtin_prefetch(address, 0, 2); __asm__ volatile(""); } while (0)
+#define prefetch_far(address) \
+    do { __builtin_prefetch(address, 0, 2); __asm__ volatile(""); } while (0)
 
 #endif

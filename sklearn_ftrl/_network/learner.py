@@ -169,7 +169,8 @@ class RpropLearner(BatchLearner):
             if folds:
                 strength, n_iter, curves = search.choose(partial(self._try, plan), folds)
                 evidence = self._evidence(-curves["validation_score_"], folds)
-                max_iter = self.params_["max_iter"] = shrink_rounds(n_iter, evidence)
+                max_iter = min(max_iter, shrink_rounds(n_iter, evidence))
+                self.params_["max_iter"] = max_iter
         trainer = self._make_trainer(train, validation, plan, strength)
         with serial_blas(is_pass=False):
             has_stopped = trainer.run(max_iter, progress)

@@ -19,7 +19,7 @@ MIN_ITERATIONS = 100
 # Folds of a fifth are added until they hold so many rows: fewer choose badly.
 MAX_FOLDS, ENOUGH_HELD_OUT_ROWS = 5, 1200
 # The penalties to try. The search starts in the middle, and goes on while it gains.
-STRENGTHS, FIRST = (0.3, 1.25, 5.0, 20.0, 80.0, 320.0), 3
+STRENGTHS, FIRST = (0.3, 1.25, 5.0, 20.0, 80.0, 320.0), 2
 MIN_RELATIVE_GAIN = 0.003
 # A validation score is noisier than the objective, for which ``n_iter_no_change`` is meant.
 PATIENCE_FACTOR = 3
@@ -48,18 +48,24 @@ def choose(
     for step in (-1, 1):
         while 0 <= best + step < len(STRENGTHS):
             next_score, next_curves = run(best + step)
-            # Targets are scaled, so a loss above 1 is that of outliers, which no penalty changes.
-            if not next_score > score + MIN_RELATIVE_GAIN * min(abs(score), 1):
+            if not _is_clearly_better(next_score, score):
                 break
             best, score, curves = best + step, next_score, next_curves
         if best != FIRST:
             break
-    n_iter = int(np.nan_to_num(curves["validation_score_"], nan=-np.inf).argmax())
+    scores = np.nan_to_num(curves["validation_score_"], nan=-np.inf)
+    # A trial that stalls without overfitting has only slowed down.
+    n_iter = int(scores.argmax()) * (1 if _is_clearly_better(score, scores[-1]) else 2)
     return (
         STRENGTHS[best],
         max(1, n_iter),
         {k: v for k, v in curves.items() if "validation" in k},
     )
+
+
+def _is_clearly_better(score: float, other: float) -> bool:
+    # Targets are scaled, so a loss above 1 is that of outliers, which no penalty changes.
+    return score > other + MIN_RELATIVE_GAIN * min(abs(other), 1)
 
 
 def _average(parts: list[Any]) -> Any:

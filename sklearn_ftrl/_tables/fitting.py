@@ -165,19 +165,21 @@ def _encode_training_rows(
     def encode(block: Block) -> Any:
         if isinstance(block, TextScores):
             return block.transform(rows, folds, plan.text_folds[block.columns[0]])
-        if not (isinstance(block, Lookup) and len(block.keys) and block.columns in plan.averaged):
+        if not (
+            isinstance(block, Lookup) and len(block.keys) and block.columns in plan.averaged
+        ):
             return block.transform(rows)
         features = cross_fit(block.columns)[:, -block.width :]
         if plan.is_coarse:
             return _round_to_steps(features, block, N_COARSE_STEPS)
-        return features if block.has_count else _round_to_steps(features, block, N_PAIR_STEPS)
+        return (
+            features if block.has_count else _round_to_steps(features, block, N_PAIR_STEPS)
+        )
 
     return encoder.assemble(rows.table, map(encode, encoder.derived_blocks))
 
 
 def _round_to_steps(features: np.ndarray, lookup: Lookup, n_steps: int) -> np.ndarray:
     """Thresholds fall midway between the rounded values, so new rows need no rounding."""
-    steps = np.ldexp(
-        np.float32(1), np.frexp(np.ptp(lookup.values, axis=0) / n_steps)[1]
-    )
+    steps = np.ldexp(np.float32(1), np.frexp(np.ptp(lookup.values, axis=0) / n_steps)[1])
     return np.rint(features / steps) * steps

@@ -130,8 +130,8 @@ class LevelSummary:
                         dict(zip(new, counts[position].values(), strict=True))
                     )
                     totals[position] = dict(
-                        zip(new, map(totals[position].get, levels), strict=True)
-                    )  # type: ignore[arg-type]
+                        zip(new, [totals[position][old] for old in levels], strict=True)
+                    )
         return replace(self, level_counts=counts, level_totals=totals)
 
     def has_gaps(self, position: int) -> bool:

@@ -58,6 +58,7 @@ def choose_defaults(
     chooses_rounds: bool,
     hessian_scale: float = 1.0,
     min_leaf_rows: float = Loss.min_leaf_rows,
+    leaf_share: float = 1.0,
     model: int = 0,
 ) -> dict[str, Any]:
     """Return a value for each parameter that may be "auto", except ``n_estimators``."""
@@ -70,7 +71,7 @@ def choose_defaults(
     elif model % 3 == 2 and profile is not WIDE:
         profile = profile._replace(grow_policy="oblivious", tree_share=1.0, split_share=0.5)
     rate = profile.rate_factor * _base_rate(shape.n_rows)
-    n_leaves = int(profile.leaf_factor * math.sqrt(shape.n_rows))
+    n_leaves = _clip(profile.leaf_factor * math.sqrt(shape.n_rows), 8, 255)
     tree_share = _clip(MIN_TREE_FEATURES / shape.n_features, profile.tree_share, 1.0)
     n_tree_features = tree_share * shape.n_features
     min_leaf_rows = min(
@@ -81,7 +82,7 @@ def choose_defaults(
         "learning_rate": rate if chooses_rounds else 0.1,
         "grow_policy": profile.grow_policy,
         "subsample": profile.row_share,
-        "max_leaf_nodes": int(_clip(n_leaves, 8, 255)),
+        "max_leaf_nodes": max(4, int(leaf_share * n_leaves)),
         "multiclass_strategy": profile.multiclass_strategy,
         "l2_regularization": profile.l2 * hessian_scale,
         "min_node_weight": min_leaf_rows * hessian_scale,

@@ -18,7 +18,8 @@ learning_rate : float or "auto", default="auto"
     from 0.05 to 0.4, by the numbers of rows, features and classes.
 max_leaf_nodes : int, None or "auto", default="auto"
     The most leaves of a tree; None is no limit. "auto" grows from 8 to 255 with the rows,
-    but sets no limit on oblivious trees, or on depth-wise ones that have a ``max_depth``.
+    and is less for outer quantiles and rare events.
+    It sets no limit on oblivious trees, or on depth-wise ones that have a ``max_depth``.
 max_depth : int or None, default=None
     The most splits from the root to a leaf. None is no limit, or 6 for oblivious trees.
 grow_policy : {"auto", "leafwise", "depthwise", "oblivious"}, default="auto"
@@ -44,8 +45,8 @@ min_node_weight : float or "auto", default="auto"
 min_samples_leaf : float or None, default=None
     The least sum of sample weights, or number of rows, in a leaf.
 max_delta_step : float, None or "auto", default="auto"
-    Bounds a leaf's step, before the learning rate. "auto" is 5 for classification, 1.5 for
-    the losses with a log link, and no bound for the others.
+    Bounds a leaf's step, before the learning rate. "auto" is 5 for classification and
+    under a log link, and no bound otherwise.
 center_bias : bool, default=True
     Start from the best constant, not from 0.
 max_bins : int, default=255
@@ -57,8 +58,7 @@ refresh_bins : {None, "tree", "layer"}, default=None
 zero_as_missing : bool, default=False
     Send zeros, stored or not, along with missing values in a learned direction.
 subsample : float or "auto", default="auto"
-    The chance that a row takes part in a round. "auto" is 1, except in small default fits and
-    in some of several models.
+    The chance that a row takes part in a round. "auto" is 1, except in some of several models.
 max_features : float or "auto", default="auto"
     The share of a tree's features that each split chooses from, never a count: 1 is all.
     "auto" is 0.7, or 0.3 for more than two classes and 1 for over 2,000 features. It rises

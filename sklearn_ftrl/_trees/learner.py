@@ -325,6 +325,7 @@ class TreeLearner(BatchLearner):
             chooses_rounds=is_auto(self.n_estimators),
             hessian_scale=defaults.hessian_scale(training, loss),
             min_leaf_rows=loss.min_leaf_rows,
+            leaf_share=loss.leaf_share,
             model=model or 0,
         )
         given = self._parameters_of(model or 0)
@@ -336,8 +337,9 @@ class TreeLearner(BatchLearner):
         if plan.resumes:
             self._check_resumable(rules, loss)
         booster = Booster(
-            training, loss, rules, seed=plan.seed + (model or 0), n_threads=n_threads, validation=held_out,
-            start=self._forest if plan.resumes else None, output_factors=factors,
+            training, loss, rules, seed=plan.seed + (model or 0), n_threads=n_threads,
+            validation=held_out, start=self._forest if plan.resumes else None,
+            output_factors=factors,
         )  # fmt: skip
         if rules.refresh_bins is None and not isinstance(training, Windows):
             training.shards.tell(TreeShard.forget_values)

@@ -27,8 +27,8 @@ MULTICLASS_STRATEGIES = ("tree_per_class", "diagonal_hessian", "full_hessian")
 
 # With several models, each of these may be a list that has a value for each.
 PER_MODEL = (
-    "n_estimators", "learning_rate", "grow_policy", "max_leaf_nodes", "l2_regularization", "min_node_weight",
-    "subsample", "max_features", "max_features_per_tree",
+    "n_estimators", "learning_rate", "grow_policy", "max_leaf_nodes", "l2_regularization",
+    "min_node_weight", "subsample", "max_features", "max_features_per_tree",
 )  # fmt: skip
 
 
@@ -40,7 +40,8 @@ def parameters_of_model(given: dict[str, Any], model: int) -> dict[str, Any]:
     for name, values in lists.items():
         if len(values) != given["n_models"]:
             raise ValueError(
-                f"{name} must be one value, or a list of n_models={given['n_models']}, got {values!r}."
+                f"{name} must be one value, or a list of n_models={given['n_models']}, "
+                f"got {values!r}."
             )
     return given | {name: values[model] for name, values in lists.items()}
 

@@ -89,7 +89,8 @@ class TrainingCurveDisplay:
         ax.set(xlabel="iteration", ylabel=self.measure)
         if self.refit_rounds is not None:
             ax.set_title(
-                f"Trial; the model was then refitted on all rows, for {self.refit_rounds} iterations",
+                f"Trial; the model was then refitted on all rows, "
+                f"for {self.refit_rounds} iterations",
                 fontsize="medium",
             )
         ax.locator_params(axis="x", integer=True)

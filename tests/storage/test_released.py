@@ -34,10 +34,20 @@ def test_a_released_model_predicts_and_goes_on_learning(path):
         is_compared = np.ones(len(continued), bool)
         if name.startswith("trees"):
             is_compared = ~np.isnan(sp.csr_array(model._to_features(case.rows)).sum(axis=1))
+        model = with_released_choices(model, name)
         found = answers(go_on(model, case), case.rows)
         np.testing.assert_allclose(found[is_compared], continued[is_compared], 1e-6)
         assert is_compared.any()
         assert not np.allclose(continued, expected)
+
+
+def with_released_choices(model, name):
+    """Set what "auto" stood for in the release, where it now chooses otherwise."""
+    choices = {
+        "trees_poisson": {"min_node_weight": 0.8, "max_delta_step": 1.5},
+        "trees_quantile": {"min_node_weight": 0.1, "max_leaf_nodes": 8},
+    }
+    return model.set_params(**choices[name]) if name in choices else model
 
 
 def test_a_released_pickle_opens_in_a_process_that_has_imported_nothing():

@@ -124,7 +124,9 @@ cdef inline void add_features(
     cdef Block block = shared[0]
     cdef const char* first_bin = tile.bins + tile.first_byte
     cdef Py_ssize_t row_bytes = tile.row_bytes, n_bytes = tile.last_byte - tile.first_byte
-    cdef const int32_t* stop = block.next_row + min(block.n_per_pass, block.last_row - block.next_row)
+    cdef const int32_t* stop = block.next_row + min(
+        block.n_per_pass, block.last_row - block.next_row
+    )
     cdef Py_ssize_t i = 0, k, row
     for k in range(n_features):
         cells[k], bins[k] = tile.cells[first + k], gathered + (tile.positions[first + k] - offset)
@@ -134,7 +136,10 @@ cdef inline void add_features(
         fetch_row(first_bin + row * row_bytes, n_bytes, block.rows.words + row * n_words, n_words)
         if i + STRETCH_ROWS <= block.rows.n_rows:
             for k in range(STRETCH_ROWS):
-                add_row(&bins[0], (i + k) * WINDOW, cells, words_of(block, i + k, n_words), n_features, n_words)
+                add_row(
+                    &bins[0], (i + k) * WINDOW, cells, words_of(block, i + k, n_words),
+                    n_features, n_words,
+                )
             i += STRETCH_ROWS
     for k in range(i, block.rows.n_rows):
         add_row(&bins[0], k * WINDOW, cells, words_of(block, k, n_words), n_features, n_words)
@@ -421,7 +426,9 @@ cdef class Accumulator(Source):
             self.fill_bundles(
                 share_of(n_bundles, task % n_ranges, n_ranges),
                 NodeRows(node.rows + rows.start, rows.stop - rows.start, node.words, node.n_words),
-                Room(cells, self.by_code + share * self.bundles.first_code[n_bundles] * node.n_words),
+                Room(
+                    cells, self.by_code + share * self.bundles.first_code[n_bundles] * node.n_words
+                ),
             )
         if n_shares > 1:
             self.add_spares(dense, size, n_shares - 1)

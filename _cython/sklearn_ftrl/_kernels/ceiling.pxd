@@ -105,7 +105,9 @@ cdef inline double dense_ceiling(
     if scan.objective.format.n_words > 1:
         return INFINITY
     if n_buckets <= 2 and missing == 0:
-        return to_ceiling(split_score(halves_of(cells[0]), total, steps.least_hessian, steps.l2), steps)
+        return to_ceiling(
+            split_score(halves_of(cells[0]), total, steps.least_hessian, steps.l2), steps
+        )
     if steps.has_avx2:
         for i in range(1 + (missing != 0)):
             best = max(best, highest_running_score(

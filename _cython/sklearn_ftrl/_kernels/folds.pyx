@@ -8,7 +8,9 @@ cpdef enum:
     N_FOLDS = 5
 
 
-cdef inline double sum_others(const double* totals, Py_ssize_t stride, Py_ssize_t own) noexcept nogil:
+cdef inline double sum_others(
+    const double* totals, Py_ssize_t stride, Py_ssize_t own
+) noexcept nogil:
     """Add the folds before and after one; subtracting it would leave its rounding."""
     cdef double before[N_FOLDS]
     cdef double after[N_FOLDS]

@@ -125,7 +125,8 @@ cdef class Grower:
 
     def to_arrays(self):
         """Return each split's threshold and gain, and each node's value as a leaf."""
-        found, values = np.empty((2, self.made.size())), np.empty((self.nodes.size(), self.n_outputs))
+        found = np.empty((2, self.made.size()))
+        values = np.empty((self.nodes.size(), self.n_outputs))
         cdef double* out = <double*>data_of(found)
         cdef size_t i, n_splits = self.made.size()
         for i in range(n_splits):
@@ -346,7 +347,8 @@ cdef class Grower:
         for i in range(family.n_children):
             index = family.children[i]
             self.prepare_search(index, i)
-            searches[i].sums, searches[i].bounds = self.nodes[index].histogram, self.step_bounds(index)
+            searches[i].sums = self.nodes[index].histogram
+            searches[i].bounds = self.step_bounds(index)
             searches[i].eligible, searches[i].is_wanted = self.eligible, self.nodes[index].may_split
         self.finder.find(searches, family.n_children, subtracts)
         for i in range(family.n_children):

@@ -1,4 +1,4 @@
-"""Passes over the nodes of one tree, in which `left` is 0 for a leaf and children follow parents."""
+"""Passes over a tree's nodes, in which `left` is 0 for a leaf and children follow parents."""
 
 import numpy as np
 

@@ -289,7 +289,9 @@ def find_cuts(
             column.zero_mass = zero_masses[index]
             mass = column.zero_mass + lane_sum(column.masses, column.size)
             heaviest = max(column.zero_mass, largest(column.masses, column.size))
-            n_negative = lower_bound(column.values, column.values + column.size, 0.0) - column.values
+            n_negative = (
+                lower_bound(column.values, column.values + column.size, 0.0) - column.values
+            )
             column.zero_at = n_negative if column.zero_mass > 0 else column.size
             column.size += column.zero_mass > 0
             counts_out[index] = cut_column(column, mass, heaviest, max_bins, &out[size])

@@ -316,7 +316,9 @@ cdef class SplitFinder:
         """Write the sums of a node's rows that a split sends left."""
         cdef Scan* scan = &self.workers[0].scan
         cdef Py_ssize_t bucket, slot = scan.table.slot_of_feature[choice.feature]
-        cdef const int64_t* cells = sums.dense + scan.table.first_cell[min(slot, scan.table.n_dense)]
+        cdef const int64_t* cells = (
+            sums.dense + scan.table.first_cell[min(slot, scan.table.n_dense)]
+        )
         cdef int64_t word
         if slot < scan.table.n_dense and sums.n_words == 1:
             word = choice.missing_left * cells[missing_bin(scan.table, slot)]

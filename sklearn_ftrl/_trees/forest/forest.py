@@ -157,7 +157,7 @@ class Forest:
 
 
 def average_forests(forests: list[Forest]) -> Forest:
-    """Return one forest of the mean score. Rounds are interleaved, so each stage has its share of all."""
+    """Return a forest of the mean score, interleaved so that each stage has a share of all."""
     if len(forests) == 1:
         return forests[0]
     placed = [

@@ -56,6 +56,8 @@ class Loss:
     safe_step = np.inf
     # The average rows that the default `min_node_weight` stands for.
     min_leaf_rows = 0.1
+    # Below 1 if only some rows tell anything, so that default trees must be smaller.
+    leaf_share = 1.0
 
     def __init__(self, n_outputs: int) -> None:
         self.n_outputs = n_outputs

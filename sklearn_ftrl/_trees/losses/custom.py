@@ -46,7 +46,8 @@ class CustomLoss(Loss):
         result = self.function(y.astype(np.intp) if self.is_labels else y, scores)
         if not isinstance(result, tuple | list) or len(result) not in (2, 3):
             raise TypeError(
-                "The loss function must return a pair (gradients, hessians), or (gradients, hessians, losses)."
+                "The loss function must return a pair (gradients, hessians), or "
+                "(gradients, hessians, losses)."
             )
         gradients, hessians, *losses = (
             np.asarray(part, dtype=np.float64) for part in result

@@ -28,6 +28,7 @@ class QuantileLoss(Loss):
         self.parameter = quantile
         # A small leaf has no row beyond an outer quantile, and would fall short of it.
         self.min_leaf_rows = ROWS_BEYOND_QUANTILE / min(quantile, 1 - quantile)
+        self.leaf_share = min(1.0, 3 * quantile, 3 * (1 - quantile))
 
     def best_constant(self, statistics: Statistics) -> np.ndarray:
         return statistics.quantiles(self.parameter)
@@ -66,7 +67,7 @@ class TweedieLoss(Loss):
     kind = LossKind.TWEEDIE
     has_log_link = True
     # The curvature falls exponentially with the score, so long steps overshoot.
-    safe_step = 1.5
+    safe_step = 5.0
     # Lone events would get leaves whose steps are cut short, and the total would be too low.
     min_leaf_rows = 20.0
 
@@ -82,6 +83,10 @@ class TweedieLoss(Loss):
                 f"loss={name!r} needs y {'>' if is_gamma else '>='} 0, but y holds "
                 f"{y.min()}. Drop those rows, or use another loss."
             )
+
+    def calibrate(self, statistics: Statistics) -> None:
+        """Targets that are mostly zero are rare events, and noisy."""
+        self.leaf_share = 1.0 if statistics.quantiles(0.75).any() else 1 / 8
 
     def log2_hessian(self, statistics: Statistics) -> float:
         return (2 - self.parameter) * self.best_constant(statistics).mean() / math.log(2)
