@@ -245,6 +245,10 @@ class FTRLModel(BatchLearner):
             state.n_features == self._check_stored_encoder(),
             "the weights have another width",
         )
+        require(
+            self._encoder is None or self._encoder.is_sparse is True,
+            "the features are dense",
+        )
         if self._scaling is not None:
             scaling = stored_attribute(self, "_scaling", ColumnScaling)
             require(

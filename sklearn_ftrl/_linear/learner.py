@@ -30,7 +30,7 @@ from sklearn_ftrl._linear.scaling import ColumnScaling
 from sklearn_ftrl._linear.shards import LinearShard
 from sklearn_ftrl._linear.start import (
     RATE_FACTORS,
-    TESTED_VISITS,
+    TESTED_ROWS,
     FirstRowsSummary,
     choose_passes,
     choose_start,
@@ -151,14 +151,15 @@ class PassLearner(FTRLModel):
         """Return what the start is chosen from, with a lower rate if the rows look like noise."""
         summary = self._summarise_rows(data, passes, options)
         is_free = is_auto(self.learning_rate) and is_auto(self.max_iter) and self.shuffle
-        for factor in RATE_FACTORS if is_free and passes.n_visits in TESTED_VISITS else ():
+        n_rows = passes.n_distinct_rows
+        for factor in RATE_FACTORS if is_free and n_rows in TESTED_ROWS else ():
             summary = summary._replace(rate_factor=factor)
             trial = self._start(summary, plan)
             passes.make_pass(trial, options)
             loss = progressive_loss(trial)
             losses = loss.at_start, loss.by_setting.min()
             if (
-                measure_evidence(*losses, passes.n_visits, is_log_loss=is_classifier(self))
+                measure_evidence(*losses, n_rows, is_log_loss=is_classifier(self))
                 > CHANCE_EVIDENCE
             ):
                 break

@@ -55,7 +55,7 @@ class Passes:
         return reduce(PassLoss.merge, losses).by_setting
 
     @cached_property
-    def _visit_counts(self) -> list[tuple[int, bool]]:
+    def _visit_counts(self) -> list[tuple[int, int]]:
         return list(self.shards.ask(LinearShard.count_visits))
 
     @property
@@ -63,8 +63,8 @@ class Passes:
         return sum(count for count, _ in self._visit_counts)
 
     @property
-    def repeats_rows(self) -> bool:
-        return any(repeats for _, repeats in self._visit_counts)
+    def n_distinct_rows(self) -> int:
+        return sum(count for _, count in self._visit_counts)
 
 
 def _read_windows(source: Source, build: Build[LinearShard]) -> Iterator[LinearShard]:

@@ -195,7 +195,7 @@ class FTRLClassifierCV(BaseFTRLClassifier):
         """The progressive loss cannot replace a scorer, and is unbiased only on unseen rows."""
         return (
             self._count_passes(passes) > 1
-            or passes.repeats_rows
+            or passes.n_visits > passes.n_distinct_rows
             or not self._scores_by_loss()
             or (not is_auto(self.early_stopping) and bool(self.early_stopping))
         )

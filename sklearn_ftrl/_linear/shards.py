@@ -67,9 +67,9 @@ class LinearShard:
         self._uses: dict[tuple[PassPlan, int], Uses] = {}
         self._scratch: np.ndarray | None = None
 
-    def count_visits(self) -> tuple[int, bool]:
-        """Return the length of a pass, and whether it visits any row twice."""
-        return self.schedule.count_visits(), self.schedule.repeats_rows
+    def count_visits(self) -> tuple[int, int]:
+        """Return the length of a pass, and the number of rows that it visits."""
+        return self.schedule.count_visits(), self.schedule.count_rows()
 
     def summarise(
         self, class_factors: np.ndarray | None, loss: str | None

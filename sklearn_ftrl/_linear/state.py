@@ -176,16 +176,15 @@ class State:
         self.rule = rule
 
     @contextmanager
-    def undone_on_error(self, columns: np.ndarray) -> Iterator[None]:
-        """Allow changes to some columns and the intercept, without the cost of a `copy`."""
-        places = np.append(columns, -1)
-        fields, cells = (
-            vars(self) | {"fresh_tally": self.fresh_tally.copy()},
-            self.cells[places],
-        )
+    def undone_on_error(self, learned: np.ndarray, to_learn: np.ndarray) -> Iterator[None]:
+        """Spare a `copy`, given all the columns learned so far and those that will be."""
+        places = np.append(np.unique(learned), -1)
+        fields = vars(self) | {"fresh_tally": self.fresh_tally.copy()}
+        cells = self.cells[places]
         try:
             yield
         except BaseException:
+            self.cells[to_learn] = 0
             self.__dict__, self.cells[places] = fields, cells
             raise
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+import numpy as np
+
 from sklearn_ftrl._base.learner import Plan
 from sklearn_ftrl._base.parameters import (
     draw_seed,
@@ -116,9 +118,10 @@ class FTRLLearner(PassLearner):
                 and not (was_scaled or self._scaling)
             ):
                 state = resumed
-                undo.enter_context(state.undone_on_error(known.X.indices))
+                learned, to_learn = np.split(known.X.indices, [known.X.indptr[n_earlier]])
+                undo.enter_context(state.undone_on_error(learned, to_learn))
                 if summary:
-                    state.restart(self._start(summary, plan, n_features=1), known.X.indices)
+                    state.restart(self._start(summary, plan, n_features=1), learned)
             else:
                 state = self._start(summary, plan) if summary else self._resume().copy()
             for part in parts:

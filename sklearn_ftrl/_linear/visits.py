@@ -59,14 +59,14 @@ def count_block_rows(X: Matrix, n_lanes: int) -> int:
 class InOrder:
     """One visit to each row of positive weight, in the order given."""
 
-    repeats_rows = False
-
     def __init__(self, X: Matrix, y: np.ndarray, weights: np.ndarray | None) -> None:
         self.X, self.y, self.weights = X, y, weights
         self.reader = open_reader(X)
 
     def count_visits(self) -> int:
         return len(self.y) if self.weights is None else int(np.count_nonzero(self.weights))
+
+    count_rows = count_visits
 
     def preview(self) -> Visits:
         """Return only the first visit, so that the start does not depend on the batch size."""
@@ -102,6 +102,9 @@ class Shuffled:
 
     def count_visits(self) -> int:
         return int(self.counts.sum())
+
+    def count_rows(self) -> int:
+        return len(self.counts)
 
     def preview(self) -> Visits:
         """Return the distinct rows in random order, each with its whole weight."""

@@ -22,6 +22,7 @@ from sklearn_ftrl._base.progress import Progress
 from sklearn_ftrl._base.rows import Dataset, Rows, has_several_groups
 from sklearn_ftrl._base.stored_state import MAX_SEED, require_count, stored_attribute
 from sklearn_ftrl._base.threads import count_threads
+from sklearn_ftrl._base.trainer import EarlyStopper
 from sklearn_ftrl._batches.batches import to_shards
 from sklearn_ftrl._batches.cache import Cache
 from sklearn_ftrl._batches.learner import BatchLearner
@@ -201,6 +202,7 @@ class RpropLearner(BatchLearner):
         trial = shallow_copy(self)
         trial.n_iter_no_change *= search.PATIENCE_FACTOR
         trainer = trial._make_trainer(*fold, plan._replace(stops_early=True), strength)
+        trainer.objective_stopper = EarlyStopper(self.n_iter_no_change, self.tol)
         with serial_blas(is_pass=False):
             trainer.run(self.max_iter, Progress.silent())
         return trainer.curves()

@@ -9,7 +9,7 @@ import numpy as np
 
 from sklearn_ftrl._base.learner import Plan
 from sklearn_ftrl._base.metrics import is_loss
-from sklearn_ftrl._base.trainer import Scores, Trainer, beats
+from sklearn_ftrl._base.trainer import EarlyStopper, Scores, Trainer, beats
 from sklearn_ftrl._network.descent import Descent
 
 # From a metric and parameters to a score; higher is better.
@@ -31,6 +31,8 @@ class NetworkTrainer(Trainer):
         self._descent, self._objectives = descent, list(estimator.loss_curve_)
         self._score_train, self._score_validation = score_train, score_validation
         self._best = estimator._network.parameters
+        # Given to a trial, so that it goes no further than the fit that it stands for.
+        self.objective_stopper: EarlyStopper | None = None
         # A warm start's model may be an earlier and better point than the descent's.
         self._score_to_beat = -math.inf
         if not np.array_equal(self._best, descent.parameters):
@@ -56,13 +58,17 @@ class NetworkTrainer(Trainer):
         score = scores.validation if self.stops_early else -self._descent.objective
         assert score is not None
         self.stopper.record(score)
+        if self.objective_stopper is not None:
+            self.objective_stopper.record(-self._descent.objective)
         if self.stopper.is_at_best and beats(score, self._score_to_beat):
             self._best = self._descent.parameters
 
     def has_stalled(self) -> bool:
         # Gains that are small but growing mean that the step sizes are still rising.
-        keeps_going = self._descent.is_speeding_up and not self.stops_early
-        return self.stopper.has_stalled and not keeps_going
+        by_objective = self.objective_stopper if self.stops_early else self.stopper
+        if by_objective and by_objective.has_stalled and not self._descent.is_speeding_up:
+            return True
+        return self.stops_early and self.stopper.has_stalled
 
     def kept_model(self) -> dict[str, Any]:
         return {

@@ -167,3 +167,20 @@ def test_a_saved_model_goes_on_as_if_never_stopped(name, tmp_path):
 
     for restored in (pickle.loads(pickle.dumps(half)), read_only, half.sparsify()):
         assert_same_model(restored.partial_fit(X[700:], y[700:]), unbroken)
+
+
+@pytest.mark.parametrize("n_earlier", [17, 30])
+def test_a_young_stream_is_as_it_was_after_an_interrupted_batch(n_earlier, monkeypatch):
+    X, y = data("binary")
+    X = sp.csr_array(np.c_[X, np.eye(len(y), 40)])
+    model = stream(build("binary"), X[:n_earlier], y[:n_earlier])
+    before, learn = pickle.dumps(model), ftrl_pass.learn
+
+    def learn_and_interrupt(*arguments):
+        learn(*arguments)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(ftrl_pass, "learn", learn_and_interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        model.partial_fit(X[n_earlier:][:5], y[n_earlier:][:5])
+    assert pickle.dumps(model) == before

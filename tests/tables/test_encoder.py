@@ -66,12 +66,15 @@ def test_statistics_match_a_row_by_row_reference(columns):
         m[:, features_of(encoder, *columns)] for m in (matrix, encode(encoder, X))
     )
     rows = range(len(y))
-    assert_array_equal(training[:, 0], counts)
-    assert_array_equal(new[:, 0], counts + (counts < categories.RARE_COUNT))
-    assert_allclose(
-        training[:, 1], [statistic(r, folds != folds[r]) for r in rows], atol=1e-7
-    )
-    assert_allclose(new[:, 1], [statistic(r, folds >= 0) for r in rows], atol=1e-7)
+    expected = np.array([statistic(r, folds != folds[r]) for r in rows])
+    if len(columns) == 1:
+        assert_array_equal(training[:, 0], counts)
+        assert_array_equal(new[:, 0], counts + (counts < categories.RARE_COUNT))
+    else:
+        step = 2 ** np.ceil(np.log2(np.ptp(new) / 32))
+        expected = np.rint(expected / step) * step
+    assert_allclose(training[:, -1], expected, atol=1e-7)
+    assert_allclose(new[:, -1], [statistic(r, folds >= 0) for r in rows], atol=1e-7)
 
 
 def test_no_row_sees_its_own_label():
@@ -118,7 +121,7 @@ def test_an_unseen_level_is_a_level_of_one_row_at_the_overall_mean():
     encoder, _ = fit(X, y)
     row = encode(encoder, X[:1].assign(city="new"))[0]
     assert row[features_of(encoder, 0)].tolist() == [1, 0]
-    assert row[features_of(encoder, 0, 2)].tolist() == [1, 0]
+    assert row[features_of(encoder, 0, 2)].tolist() == [0]
 
 
 def test_levels_are_matched_by_value_in_any_container():
@@ -218,7 +221,7 @@ def test_pairs_respect_constraints_and_sources_name_the_users_columns():
     X, y = sample()
     encoder, matrix = fit(X, y)
     singles = [[1, 1]] + [[3, 3]] * 3 + [[0, 0]] * 2 + [[2, 2]] * 2
-    assert encoder.sources.tolist() == singles + [[0, 2]] * 2
+    assert encoder.sources.tolist() == [*singles, [0, 2]]
     assert encoder.sources.dtype == np.int32
     assert encoder.is_categorical.tolist() == [True, False, True, True]
     assert_array_equal(matrix[:, 0], X["size"])
