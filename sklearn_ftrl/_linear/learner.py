@@ -29,8 +29,9 @@ from sklearn_ftrl._linear.passes import Passes
 from sklearn_ftrl._linear.scaling import ColumnScaling
 from sklearn_ftrl._linear.shards import LinearShard
 from sklearn_ftrl._linear.start import (
+    MAX_TESTED_VISITS,
+    MIN_TESTED_ROWS,
     RATE_FACTORS,
-    TESTED_ROWS,
     FirstRowsSummary,
     choose_passes,
     choose_start,
@@ -152,7 +153,10 @@ class PassLearner(FTRLModel):
         summary = self._summarise_rows(data, passes, options)
         is_free = is_auto(self.learning_rate) and is_auto(self.max_iter) and self.shuffle
         n_rows = passes.n_distinct_rows
-        for factor in RATE_FACTORS if is_free and n_rows in TESTED_ROWS else ():
+        is_tested = (
+            is_free and n_rows >= MIN_TESTED_ROWS and passes.n_visits < MAX_TESTED_VISITS
+        )
+        for factor in RATE_FACTORS if is_tested else ():
             summary = summary._replace(rate_factor=factor)
             trial = self._start(summary, plan)
             passes.make_pass(trial, options)

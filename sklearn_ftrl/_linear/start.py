@@ -18,8 +18,8 @@ SAMPLE_ROWS = 1024
 MIN_ROWS_FOR_A_CONSTANT = 16
 # The automatic number of passes is the least, within bounds, that makes this many visits.
 MIN_VISITS, MIN_PASSES, MAX_PASSES = 5000, 5, 100
-# With so many distinct rows, all the passes could learn noise, so a trial pass tests the rate...
-TESTED_ROWS = range(200, 10_000)
+# Between these sizes, all the passes could learn noise, so a trial pass tests the rate...
+MIN_TESTED_ROWS, MAX_TESTED_VISITS = 200, 10_000
 # ...times each of these in turn, until one predicts its rows clearly better than a constant.
 RATE_FACTORS = (1.0, 1 / 4, 1 / 16, 1 / 64)
 

@@ -178,7 +178,7 @@ class State:
     @contextmanager
     def undone_on_error(self, learned: np.ndarray, to_learn: np.ndarray) -> Iterator[None]:
         """Spare a `copy`, given all the columns learned so far and those that will be."""
-        places = np.append(np.unique(learned), -1)
+        places = np.unique(np.append(learned, np.int32(-1)))
         fields = vars(self) | {"fresh_tally": self.fresh_tally.copy()}
         cells = self.cells[places]
         try:
@@ -190,7 +190,7 @@ class State:
 
     def restart(self, start: "State", columns: np.ndarray) -> None:
         """Become like an untrained state of any width; only ``columns`` have been learned."""
-        self.cells[np.append(columns, -1)] = 0
+        self.cells[columns] = self.cells[-1] = 0
         self.__dict__ = vars(replace(start, n_features=self.n_features, cells=self.cells))
 
     def copy(self) -> "State":

@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-import numpy as np
-
 from sklearn_ftrl._base.learner import Plan
 from sklearn_ftrl._base.parameters import (
     draw_seed,
@@ -97,36 +95,44 @@ class FTRLLearner(PassLearner):
         self, rows: Rows, resumed: State | None, options: Options, plan: Plan
     ) -> None:
         """Learn a batch, after choosing the start again if the stream has doubled in length."""
-        earlier = [self._first_rows.to_rows(self._n_features)] if self._first_rows else []
-        n_earlier = sum(len(part.y) for part in earlier)
-        known = join_rows([*earlier, head(rows, N_FIRST_ROWS - n_earlier)])
-        n_deciding, summary, was_scaled = count_deciding(len(known.y)), None, self._scaling
-        if resumed is None or n_deciding != count_deciding(n_earlier):
-            deciding = head(known, n_deciding)
-            self._fit_scaling(deciding)
-            scaled = self._scaling.transform_rows(deciding) if self._scaling else deciding
-            summary = FirstRowsSummary.of_stream(scaled, options.class_factors)
-        parts = [*earlier, rows] if summary else [rows]
-        is_short = len(known.y) == n_earlier + rows.n_rows
+        earlier = (
+            self._first_rows.to_rows(self._n_features)
+            if self._first_rows
+            else head(rows, 0)
+        )
+        new = head(rows, N_FIRST_ROWS - earlier.n_rows)
+        n_deciding = count_deciding(earlier.n_rows + new.n_rows)
+        summary, was_scaled = None, self._scaling is not None
+        if resumed is None or n_deciding != count_deciding(earlier.n_rows):
+            summary = self._decide(head(join_rows([earlier, new]), n_deciding), options)
+        is_short = new.n_rows == rows.n_rows and not (was_scaled or self._scaling)
         with ExitStack() as undo:
-            # A short batch must not pay for a table of all the columns.
+            # A short batch must not pay for a copy of all the columns.
             if (
-                resumed
+                is_short
+                and resumed
                 and resumed is self._state
                 and resumed.can_learn_in_place
-                and is_short
-                and not (was_scaled or self._scaling)
             ):
                 state = resumed
-                learned, to_learn = np.split(known.X.indices, [known.X.indptr[n_earlier]])
-                undo.enter_context(state.undone_on_error(learned, to_learn))
+                undo.enter_context(state.undone_on_error(earlier.X.indices, new.X.indices))
                 if summary:
-                    state.restart(self._start(summary, plan, n_features=1), learned)
+                    state.restart(
+                        self._start(summary, plan, n_features=1), earlier.X.indices
+                    )
             else:
                 state = self._start(summary, plan) if summary else self._resume().copy()
-            for part in parts:
-                self._learn_rows(state, part, options)
-        self._first_rows = FirstRows.of(known) if 0 < n_deciding < N_FIRST_ROWS else None
+            if summary and earlier.n_rows:
+                self._learn_rows(state, earlier, options)
+            self._learn_rows(state, rows, options)
+        is_young = 0 < n_deciding < N_FIRST_ROWS
+        self._first_rows = FirstRows.of(join_rows([earlier, new])) if is_young else None
+
+    def _decide(self, rows: Rows, options: Options) -> FirstRowsSummary:
+        """Choose the scaling, and return what the start is chosen from."""
+        self._fit_scaling(rows)
+        scaled = self._scaling.transform_rows(rows) if self._scaling else rows
+        return FirstRowsSummary.of_stream(scaled, options.class_factors)
 
     def _encode_batch(self, rows: Rows) -> Rows:
         """Encode a table of a stream, after making room for its new levels and words."""
