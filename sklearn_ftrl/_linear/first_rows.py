@@ -33,6 +33,10 @@ def head(rows: Rows, n_rows: int) -> Rows:
     return Rows(to_canonical_csr(X) if len(chosen) else X, rows.y[chosen], weights)
 
 
+def join(earlier: Rows, new: Rows) -> Rows:
+    return join_rows([earlier, new]) if earlier.n_rows else new
+
+
 def deciding_rows(data: Dataset) -> Rows:
     """Return the rows that would decide if these were given to `partial_fit`."""
     parts, n_wanted = [], count_deciding(data.n_rows)

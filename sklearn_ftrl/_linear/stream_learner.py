@@ -11,12 +11,12 @@ from sklearn_ftrl._base.parameters import (
     draw_seed,
 )
 from sklearn_ftrl._base.rows import Rows
-from sklearn_ftrl._batches.cache import join_rows
 from sklearn_ftrl._linear.first_rows import (
     N_FIRST_ROWS,
     FirstRows,
     count_deciding,
     head,
+    join,
 )
 from sklearn_ftrl._linear.learner import PassLearner
 from sklearn_ftrl._linear.start import (
@@ -104,7 +104,7 @@ class FTRLLearner(PassLearner):
         n_deciding = count_deciding(earlier.n_rows + new.n_rows)
         summary, was_scaled = None, self._scaling is not None
         if resumed is None or n_deciding != count_deciding(earlier.n_rows):
-            summary = self._decide(head(join_rows([earlier, new]), n_deciding), options)
+            summary = self._decide(head(join(earlier, new), n_deciding), options)
         is_short = new.n_rows == rows.n_rows and not (was_scaled or self._scaling)
         with ExitStack() as undo:
             # A short batch must not pay for a copy of all the columns.
@@ -126,7 +126,7 @@ class FTRLLearner(PassLearner):
                 self._learn_rows(state, earlier, options)
             self._learn_rows(state, rows, options)
         is_young = 0 < n_deciding < N_FIRST_ROWS
-        self._first_rows = FirstRows.of(join_rows([earlier, new])) if is_young else None
+        self._first_rows = FirstRows.of(join(earlier, new)) if is_young else None
 
     def _decide(self, rows: Rows, options: Options) -> FirstRowsSummary:
         """Choose the scaling, and return what the start is chosen from."""

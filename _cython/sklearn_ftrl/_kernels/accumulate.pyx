@@ -1,3 +1,4 @@
+# distutils: extra_compile_args = -funroll-loops
 """Filling histograms from a shard's rows: most of a fit's time is spent here.
 
 Bundles of dense slots come in *tiles* of up to 128, stored row by row. A block of a node's rows is
@@ -35,7 +36,10 @@ cdef enum:
     # A node's first block cannot be prefetched during other work, so it is kept short.
     FIRST_BLOCK_ROWS = 128
     # Rows that are added between two fetches.
-    STRETCH_ROWS = 6
+    STRETCH_ROWS = 7
+    # Rows that lie at most this far apart, on average, are not gathered.
+    CLOSE_DISTANCE = 10
+    CLOSE_BLOCK_ROWS = 8192
     # A private copy of a tile's cells pays from this many rows, and one for every two cells.
     MIN_SHARE_ROWS = 256
 
@@ -147,37 +151,50 @@ cdef inline void add_features(
 
 
 cdef inline void add_columns(
-    const Tile* tile, Py_ssize_t first, Py_ssize_t n_features, Span rows, const int64_t* words
+    const Tile* tile, Py_ssize_t first, Py_ssize_t n_features, NodeRows block, bint has_gaps
 ) noexcept nogil:
     cdef int64_t* cells[4]
     cdef const uint8_t* bins[4]
-    cdef Py_ssize_t k, row
+    cdef Py_ssize_t i, k, row, start = 0 if has_gaps else block.rows[0]
     cdef int64_t word
     for k in range(n_features):
-        cells[k], bins[k] = tile.cells[first + k], <const uint8_t*>tile.columns[first + k]
-    for row in range(rows.start, rows.stop):
+        cells[k] = tile.cells[first + k]
+        bins[k] = <const uint8_t*>tile.columns[first + k] + start
+    for i in range(block.n_rows):
         # Unlike in `add_row`, there are too few registers to hold all the bins at once.
-        word = words[row]
+        row, word = block.rows[i] if has_gaps else i, block.words[i]
         for k in range(n_features):
             cells[k][bins[k][row]] += word
 
 
-cdef inline bint are_adjacent(NodeRows node) noexcept nogil:
-    return node.n_rows and node.rows[node.n_rows - 1] - node.rows[0] == node.n_rows - 1
+cdef inline void add_close_block(const Tile* tile, NodeRows block, bint has_gaps) noexcept nogil:
+    cdef Py_ssize_t first
+    for first in range(0, tile.n_active - 3, 4):
+        add_columns(tile, first, 4, block, has_gaps)
+    if tile.n_active & 2:
+        add_columns(tile, tile.n_active & -4, 2, block, has_gaps)
+    if tile.n_active & 1:
+        add_columns(tile, tile.n_active - 1, 1, block, has_gaps)
 
 
-cdef baseline_void add_adjacent_rows(const Tile* tile, NodeRows node) noexcept nogil:
-    """Add one-word rows that have no gaps between them, as in a root: they need no gathering."""
-    cdef Py_ssize_t first, stop = node.rows[0] + node.n_rows
-    cdef Span rows = Span(0, node.rows[0])
-    while rows.stop < stop:
-        rows = Span(rows.stop, min(stop, rows.stop + 4 * BLOCK_ROWS))
-        for first in range(0, tile.n_active - 3, 4):
-            add_columns(tile, first, 4, rows, node.words)
-        if tile.n_active & 2:
-            add_columns(tile, tile.n_active & -4, 2, rows, node.words)
-        if tile.n_active & 1:
-            add_columns(tile, tile.n_active - 1, 1, rows, node.words)
+cdef inline Py_ssize_t extent(const int32_t* rows, Py_ssize_t n) noexcept nogil:
+    return rows[n - 1] - rows[0] + 1 if n else 0
+
+
+cdef baseline_void add_close_rows(const Tile* tile, NodeRows node) noexcept nogil:
+    """Add one-word rows straight from the columns, which are read nearly whole in any case."""
+    cdef int64_t held[CLOSE_BLOCK_ROWS]
+    cdef Py_ssize_t block, i, n
+    cdef const int32_t* rows
+    for block in range((node.n_rows + CLOSE_BLOCK_ROWS - 1) // CLOSE_BLOCK_ROWS):
+        rows = node.rows + block * CLOSE_BLOCK_ROWS
+        n = min(<Py_ssize_t>CLOSE_BLOCK_ROWS, node.rows + node.n_rows - rows)
+        if extent(rows, n) == n:
+            add_close_block(tile, NodeRows(rows, n, node.words + rows[0], 1), False)
+        else:
+            for i in range(n):
+                held[i] = node.words[rows[i]]
+            add_close_block(tile, NodeRows(rows, n, &held[0], 1), True)
 
 
 cdef inline Py_ssize_t window_stop(const Tile* tile, Py_ssize_t first) noexcept nogil:
@@ -483,8 +500,10 @@ cdef class Accumulator(Source):
         tile.first_byte = tile.positions[0] << tile.is_wide
         tile.last_position = max(tile.positions[tile.n_active - 1], tile.positions[0] + WINDOW - 1)
         tile.last_byte = tile.last_position << tile.is_wide
-        if n_words == 1 and not tile.is_wide and are_adjacent(node):
-            add_adjacent_rows(&tile, node)
+        if n_words == 1 and not tile.is_wide and (
+            extent(node.rows, node.n_rows) < CLOSE_DISTANCE * node.n_rows
+        ):
+            add_close_rows(&tile, node)
         elif use_avx2():
             add_tile_avx2(&tile, node)
         else:

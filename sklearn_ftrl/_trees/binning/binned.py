@@ -14,6 +14,7 @@ from sklearn_ftrl._trees.binning.bundles import Bundles, find_bundles
 
 # Values of a dense matrix that are copied at a time to find its sparse features' entries.
 BLOCK_VALUES = 1 << 20
+CACHE_LINE = 64
 
 
 class BinnedRows(NamedTuple):
@@ -123,6 +124,11 @@ def _allocate_tiles(
         n_tiles += -n_tiles % n_threads
     width = -(-n_bundles // n_tiles) if n_tiles else 1
     n_tiles = -(-n_bundles // width)
+    # A little padding keeps each row within one cache line.
+    if n_tiles == 1 and 7 / 8 * WINDOW <= width < WINDOW:
+        width = WINDOW
     # The kernel reads WINDOW bins at a time, and so past the end of the last row.
-    padded = allocate(n_tiles * n_rows * width + WINDOW, columns.dtype)
-    return padded[:-WINDOW].reshape(n_tiles, n_rows, width)
+    size = n_tiles * n_rows * width
+    padded = allocate(size + WINDOW + CACHE_LINE, columns.dtype)
+    start = -padded.ctypes.data % CACHE_LINE // padded.itemsize
+    return padded[start : start + size].reshape(n_tiles, n_rows, width)
