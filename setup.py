@@ -42,7 +42,7 @@ class BuildWithOpenMP(build_ext):
                 "The compiler has no OpenMP: kernels will be serial.", stacklevel=1
             )
         for extension in self.extensions:
-            extension.extra_compile_args = COMPILE_FLAGS + flags
+            extension.extra_compile_args += COMPILE_FLAGS + flags
             extension.extra_link_args = flags
         self.parallel = self.parallel or os.cpu_count()
         super().build_extensions()

@@ -18,12 +18,16 @@
 #define AVX512_TARGET \
     __attribute__((target("avx2,bmi,bmi2,popcnt,avx512f,avx512bw,avx512dq,avx512vl")))
 #define AVX512_VOID AVX512_TARGET __attribute__((flatten)) void
-/* Processors before VBMI2 lower their clock for 512-bit vectors, and gain nothing. */
-#define cpu_has_avx512() (cpu_has_avx2() && __builtin_cpu_supports("avx512vbmi2"))
+#define cpu_has_avx512() \
+    (cpu_has_avx2() && __builtin_cpu_supports("avx512bw") && \
+     __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
+/* Processors before VBMI2 lower their clock for 512-bit vectors. */
+#define avx512_lowers_clock() (!__builtin_cpu_supports("avx512vbmi2"))
 #else
 #define AVX2_VOID BASELINE_VOID
 #define AVX512_VOID BASELINE_VOID
 #define cpu_has_avx512() 0
+#define avx512_lowers_clock() 0
 #define cpu_has_avx2() 0
 #endif
 

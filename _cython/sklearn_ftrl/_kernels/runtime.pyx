@@ -6,6 +6,7 @@ import os
 cdef extern from "dispatch.h":
     bint cpu_has_avx2()
     bint cpu_has_avx512()
+    bint avx512_lowers_clock()
 
 
 cdef extern from "threads.h":
@@ -65,4 +66,4 @@ def release_threads():
     release_openmp_threads()
 
 
-set_simd_level(os.environ.get("SKLEARN_FTRL_SIMD") or "avx512")
+set_simd_level(os.environ.get("SKLEARN_FTRL_SIMD") or ("avx2" if avx512_lowers_clock() else "avx512"))
