@@ -481,6 +481,17 @@ ACCURACY = {
             },
         ),
     ),
+    "default_rich": Accuracy(
+        "Trees on raw dates and text against CatBoost with calendar columns and text features",
+        real("rich"),
+        {
+            OURS: entry(models.default_gbdt),
+            "CatBoost": entry(models.default_catboost, form=inputs.with_calendar_columns),
+        },
+        mean_loss=0.99,
+        worst_loss=1.02,
+        mean_speed=10,
+    ),
     "default_ftrl_frames": Accuracy(
         "`FTRLClassifier` on raw frames against a prepared `LogisticRegression`",
         real("table", only_classes=True),

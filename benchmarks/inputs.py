@@ -135,3 +135,16 @@ def with_missing_as_a_level(task: Task) -> Task:
         )
 
     return _with_features(task, fill)
+
+
+def with_calendar_columns(task: Task) -> Task:
+    """Replace each date by its moment and its calendar parts, for a peer that reads no dates."""
+
+    def expand(X: pd.DataFrame) -> pd.DataFrame:
+        for name, dates in X.select_dtypes(["datetime", "datetimetz"]).items():
+            parts = ("hour", "dayofweek", "day", "month", "dayofyear")
+            X = X.assign(**{f"{name}_{part}": getattr(dates.dt, part) for part in parts})
+            X[name] = dates.astype("int64")
+        return X
+
+    return with_missing_as_a_level(_with_features(task, expand))

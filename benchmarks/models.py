@@ -206,8 +206,12 @@ def default_catboost(task: Task) -> Any:
     from catboost import CatBoostClassifier, CatBoostRegressor
 
     model = CatBoostRegressor if task.is_regression else CatBoostClassifier
-    categories = list(task.X.select_dtypes("category"))
-    return model(cat_features=categories, verbose=False, allow_writing_files=False)
+    return model(
+        cat_features=list(task.X.select_dtypes("category")),
+        text_features=list(task.X.select_dtypes(["object", "string"])) or None,
+        verbose=False,
+        allow_writing_files=False,
+    )
 
 
 def default_lightgbm(task: Task) -> Any:

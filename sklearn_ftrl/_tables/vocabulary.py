@@ -94,11 +94,22 @@ class Vocabulary:
         if np.count_nonzero(is_unseen) <= UNSEEN_SHARE * max(n_present, MIN_JUDGED_ROWS):
             return ""
         unseen = np.unique(column.codes[is_unseen])
-        # The rows of one new shop or day are no fault.
-        return (len(unseen) >= min(len(self.levels), 5)) * (
+        # The rows of one new shop are no fault, nor are those of later days.
+        if len(unseen) < min(len(self.levels), 5) or self._is_continued_by(
+            [column.levels[code] for code in unseen]
+        ):
+            return ""
+        return (
             f"has levels that fit never saw in {is_unseen.mean():.0%} of the rows, such as "
             f"{column.levels[unseen[0]]!r}, where fit had {self.levels[0]!r}. {REMEDY}"
         )
+
+    def _is_continued_by(self, levels: Sequence[Level]) -> bool:
+        """Return whether the levels are numbers that count on from ours, as periods do."""
+        ours, theirs = (np.array(list(map(as_number, x))) for x in (self.levels, levels))
+        if len(ours) < 2 or not {ours.dtype.kind, theirs.dtype.kind} <= set("iuf"):
+            return False
+        return bool(0 < theirs.min() - ours.max() <= np.diff(np.sort(ours)).max())
 
 
 class CodedTable:

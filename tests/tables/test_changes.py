@@ -131,6 +131,20 @@ def test_levels_that_are_suddenly_all_unseen_are_named(family):
 
 
 @for_every_family
+@pytest.mark.filterwarnings("error")
+def test_later_periods_are_no_change_of_format_but_new_codes_are(family):
+    def weeks(first):
+        return pd.DataFrame(
+            {"size": SIZE, "week": pd.Categorical(first + np.arange(len(Y)) % 6)}
+        )
+
+    model = regressor(family).fit(weeks(202401), Y + np.arange(len(Y)) % 6)
+    model.predict(weeks(202407))
+    with pytest.warns(UserWarning, match="'week' has levels that fit never saw in 100%"):
+        model.predict(weeks(20240100))
+
+
+@for_every_family
 @pytest.mark.parametrize("names", [["a", "b"], ["b", "a"]])
 @pytest.mark.parametrize("has_gaps", [False, True])
 def test_an_unseen_level_goes_with_the_most_rows_however_levels_are_spelled(
