@@ -56,7 +56,8 @@ l1_regularization : float, default=0.0
         The factor of ``|w|``, against the sum of the losses. It makes weights exactly 0.
     max_iter : int or "auto", default="auto"
         The passes that `fit` makes over the rows. ``"auto"`` is 5, or up to 100 if it
-        takes more to make 5,000 updates.
+        takes more to make 5,000 updates. With 20 shuffled rows or more for each feature, it
+        is up to 20 if it takes more to make 200,000.
     early_stopping : bool or "auto", default="auto"
         Whether `fit` keeps the pass that scores best on validation rows. ``"auto"`` does
         so if ``X_val`` is given; True holds rows out if it is not.

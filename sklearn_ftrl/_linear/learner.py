@@ -32,6 +32,8 @@ from sklearn_ftrl._linear.start import (
     MAX_TESTED_VISITS,
     MIN_TESTED_ROWS,
     RATE_FACTORS,
+    TALL_ROWS_PER_FEATURE,
+    TALL_SOFTMAX_FACTOR,
     FirstRowsSummary,
     choose_passes,
     choose_start,
@@ -142,8 +144,13 @@ class PassLearner(FTRLModel):
         return Passes.of(data, seed if self.shuffle else None, self.n_jobs)
 
     def _count_passes(self, passes: Passes) -> int:
-        return (
-            choose_passes(passes.n_visits) if is_auto(self.max_iter) else int(self.max_iter)
+        if not is_auto(self.max_iter):
+            return int(self.max_iter)
+        return choose_passes(passes.n_visits, is_tall=self._is_tall(passes))
+
+    def _is_tall(self, passes: Passes) -> bool:
+        return self.shuffle and (
+            passes.n_distinct_rows >= TALL_ROWS_PER_FEATURE * self._n_features
         )
 
     def _summarise(
@@ -156,7 +163,11 @@ class PassLearner(FTRLModel):
         is_tested = (
             is_free and n_rows >= MIN_TESTED_ROWS and passes.n_visits < MAX_TESTED_VISITS
         )
-        for factor in RATE_FACTORS if is_tested else ():
+        factors = RATE_FACTORS
+        if is_free and self._is_tall(passes) and self._loss_and_outputs()[0] == "softmax":
+            factors = (TALL_SOFTMAX_FACTOR, *RATE_FACTORS[1:])
+            summary = summary._replace(rate_factor=factors[0])
+        for factor in factors if is_tested else ():
             summary = summary._replace(rate_factor=factor)
             trial = self._start(summary, plan)
             passes.make_pass(trial, options)

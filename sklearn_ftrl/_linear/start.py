@@ -18,10 +18,14 @@ SAMPLE_ROWS = 1024
 MIN_ROWS_FOR_A_CONSTANT = 16
 # The automatic number of passes is the least, within bounds, that makes this many visits.
 MIN_VISITS, MIN_PASSES, MAX_PASSES = 5000, 5, 100
+# With this many distinct rows for each feature a model hardly overfits, and should converge:
+# it gets up to these visits and passes, and a higher rate where classes share each gradient.
+TALL_ROWS_PER_FEATURE = 20
+TALL_VISITS, TALL_PASSES, TALL_SOFTMAX_FACTOR = 200_000, 20, 2.0
 # Between these sizes, all the passes could learn noise, so a trial pass tests the rate...
 MIN_TESTED_ROWS, MAX_TESTED_VISITS = 200, 10_000
 # ...times each of these in turn, until one predicts its rows clearly better than a constant.
-RATE_FACTORS = (1.0, 1 / 4, 1 / 16, 1 / 64)
+RATE_FACTORS: tuple[float, ...] = (1.0, 1 / 4, 1 / 16, 1 / 64)
 
 
 class FirstRowsSummary(NamedTuple):
@@ -106,9 +110,10 @@ def choose_start(
     return scores, min(max(1e-100, rate), 1e100)
 
 
-def choose_passes(n_visits: int) -> int:
+def choose_passes(n_visits: int, *, is_tall: bool) -> int:
     """Return the value of ``max_iter="auto"``: with few rows, converging takes more passes."""
-    return min(max(MIN_PASSES, -(-MIN_VISITS // n_visits)), MAX_PASSES)
+    least = min(-(-TALL_VISITS // n_visits), TALL_PASSES) if is_tall else 0
+    return min(max(MIN_PASSES, least, -(-MIN_VISITS // n_visits)), MAX_PASSES)
 
 
 def _mean_length(schedule: Schedule, preview: Visits) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
 from benchmarks.workloads import clicks
@@ -263,7 +264,7 @@ def test_the_automatic_rate_follows_the_scale_of_x(name):
 
 
 def test_verbose_shows_a_bar(capsys):
-    FTRLClassifier(verbose=1).fit(*problem("binary"))
+    FTRLClassifier(verbose=1, max_iter=5).fit(*problem("binary"))
     assert "5/5" in capsys.readouterr().err
 
 
@@ -279,5 +280,14 @@ def test_a_callback_sees_each_pass(name):
 @pytest.mark.parametrize("shuffle", [True, False])
 @pytest.mark.parametrize(("n_rows", "n_passes"), [(20, 100), (200, 25), (1500, 5)])
 def test_few_rows_get_more_passes(shuffle, n_rows, n_passes):
-    model = FTRLClassifier(shuffle=shuffle).fit(*problem("binary", n_rows))
+    model = FTRLClassifier(shuffle=shuffle).fit(*problem("binary", n_rows, n_features=100))
     assert model.n_iter_ == n_passes
+
+
+def test_many_rows_for_each_feature_are_fitted_as_closely_as_by_logistic_regression():
+    X, y = problem("multiclass", 4000)
+    model = FTRLClassifier().fit(X, y)
+    peer = LogisticRegression().fit(X, y)
+    assert model.n_iter_ == 20
+    assert log_loss(y, model.predict_proba(X)) < 1.01 * log_loss(y, peer.predict_proba(X))
+    assert FTRLClassifier(shuffle=False).fit(X, y).n_iter_ == 5
