@@ -30,7 +30,7 @@ AVX2_TARGET static dealt_counts deal_eights(const uint8_t *column, int bucket, i
     /* Each vector is written whole to both ends, so these must stay two vectors apart. */
     for (; i + 16 <= n; i += 8) {
         const int32_t *r = rows + i;
-        /* A gather instruction is no faster than single loads, and on some processors slower. */
+        /* A gather is slower than single loads, which is why there is no AVX-512 form. */
         __m128i bins = _mm_cvtepu8_epi16(_mm_setr_epi8(
             column[r[0]], column[r[1]], column[r[2]], column[r[3]], column[r[4]], column[r[5]],
             column[r[6]], column[r[7]], 0, 0, 0, 0, 0, 0, 0, 0));
@@ -44,29 +44,7 @@ AVX2_TARGET static dealt_counts deal_eights(const uint8_t *column, int bucket, i
     }
     return (dealt_counts){i, n_left};
 }
-
-AVX512_TARGET static dealt_counts deal_sixteens(const uint8_t *column, int bucket, int also_left,
-                                                const int32_t *rows, ptrdiff_t n, int32_t *out) {
-    const __m512i backwards =
-        _mm512_set_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
-    /* A bin is cut from the aligned four bytes around it, which cannot reach another page. */
-    const int skew = (uintptr_t)column & 3;
-    ptrdiff_t i = 0, n_left = 0;
-    for (; i + 32 <= n; i += 16) {
-        __m512i r = _mm512_loadu_si512(rows + i), at = _mm512_add_epi32(r, _mm512_set1_epi32(skew));
-        __m512i four = _mm512_i32gather_epi32(_mm512_srli_epi32(at, 2), column - skew, 4);
-        __m512i bins = _mm512_rorv_epi32(four, _mm512_slli_epi32(at, 3)) & _mm512_set1_epi32(255);
-        __mmask16 left = _mm512_cmple_epi32_mask(bins, _mm512_set1_epi32(bucket)) |
-                         _mm512_cmpeq_epi32_mask(bins, _mm512_set1_epi32(also_left));
-        _mm512_storeu_si512(out + n_left, _mm512_mask_compress_epi32(r, left, r));
-        _mm512_storeu_si512(out + n - 16 - i + n_left, _mm512_permutexvar_epi32(
-            backwards, _mm512_mask_compress_epi32(r, ~left, r)));
-        n_left += __builtin_popcount(left);
-    }
-    return (dealt_counts){i, n_left};
-}
 #else
-#define deal_sixteens(...) ((dealt_counts){0, 0})
 #define deal_eights(...) ((dealt_counts){0, 0})
 #endif
 

@@ -21,7 +21,7 @@ from sklearn_ftrl._kernels.arrays cimport (
     bin_t, count_less, data_of, share_start, threads_for,
 )
 from sklearn_ftrl._kernels.binning cimport BinTable, missing_bin
-from sklearn_ftrl._kernels.runtime cimport out_of_memory, use_avx2, use_avx512
+from sklearn_ftrl._kernels.runtime cimport out_of_memory, use_avx2
 
 
 cdef extern from "deal.h" nogil:
@@ -31,10 +31,6 @@ cdef extern from "deal.h" nogil:
 
     void prepare_deal_orders()
     DealtCounts deal_eights(
-        const uint8_t* column, int bucket, int also_left, const int32_t* rows, Py_ssize_t n,
-        int32_t* out,
-    )
-    DealtCounts deal_sixteens(
         const uint8_t* column, int bucket, int also_left, const int32_t* rows, Py_ssize_t n,
         int32_t* out,
     )
@@ -68,9 +64,7 @@ cdef Py_ssize_t deal_rows(
         return deal_by(<const uint16_t*>rule.column, rule[0], rows, n, out)
     cdef const uint8_t* column = <const uint8_t*>rule.column
     cdef DealtCounts done = DealtCounts(0, 0)
-    if use_avx512():
-        done = deal_sixteens(column, rule.bucket, rule.also_left, rows, n, out)
-    elif use_avx2():
+    if use_avx2():
         done = deal_eights(column, rule.bucket, rule.also_left, rows, n, out)
     return done.n_left + deal_by(
         column, rule[0], rows + done.n_dealt, n - done.n_dealt, out + done.n_left
