@@ -38,8 +38,12 @@ wheel-check: .venv/base.ready
 	.ci/wheel-check $(BIN)/python
 
 # One case or group: make bench CASE=fit_tall. The list: make bench CASE=--list.
-bench: build .venv/bench.ready
-	$(BIN)/python -m benchmarks $(CASE)
+bench: build .venv/bench.ready .venv/llvmlite
+	PYTHONPATH=$(CURDIR)/.venv/llvmlite $(BIN)/python -m benchmarks $(CASE)
+
+# lleaves needs an older llvmlite than the tests' numba does, so that one is kept apart.
+.venv/llvmlite: | .venv/base.ready
+	$(BIN)/pip install --quiet --target $@ "llvmlite<0.45"
 
 sanitize: .venv/test.ready
 	.ci/sanitize $(BIN)/python

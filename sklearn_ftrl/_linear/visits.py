@@ -99,6 +99,8 @@ class Shuffled:
         self.reader = open_reader(X)
         self.counts = _split_into_visits(pooled.weights)
         self.repeats_rows = bool(self.counts.max() > 1)
+        if not self.repeats_rows:  # Ones need no memory.
+            self.counts = np.broadcast_to(self.counts[0], len(self.counts))
 
     def count_visits(self) -> int:
         return int(self.counts.sum())

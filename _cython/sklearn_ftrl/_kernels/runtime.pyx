@@ -66,4 +66,6 @@ def release_threads():
     release_openmp_threads()
 
 
-set_simd_level(os.environ.get("SKLEARN_FTRL_SIMD") or ("avx2" if avx512_lowers_clock() else "avx512"))
+set_simd_level(
+    os.environ.get("SKLEARN_FTRL_SIMD") or ("avx2" if avx512_lowers_clock() else "avx512")
+)
