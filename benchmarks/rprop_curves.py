@@ -15,14 +15,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.datasets import make_friedman1
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.impute import SimpleImputer
 from sklearn.neural_network import MLPRegressor
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from benchmarks import suite
 from benchmarks.charts import BLUE, GREY, ORANGE
-from benchmarks.inputs import one_hot_and_imputed
 from benchmarks.suite import Task
 from sklearn_ftrl import RpropRegressor
 
@@ -39,6 +40,19 @@ class Point(NamedTuple):
     seconds: float
     error: float
     n_iterations: int
+
+
+def one_hot_and_imputed(task: Task) -> Task:
+    encoder = make_column_transformer(
+        (
+            OneHotEncoder(handle_unknown="ignore", sparse_output=False),
+            make_column_selector(dtype_include="category"),
+        ),
+        remainder=SimpleImputer(strategy="median"),
+    )
+    return task._replace(
+        X=encoder.fit_transform(task.X), X_test=encoder.transform(task.X_test)
+    )
 
 
 def standardised(task: Task) -> Task:

@@ -1,5 +1,7 @@
 """The benchmark harness draws the right conclusions from what it measures."""
 
+import importlib
+import pkgutil
 import signal
 import sys
 from functools import partial
@@ -10,6 +12,7 @@ import pytest
 pytest.importorskip("pandas")
 pytest.importorskip("pyarrow")
 
+import benchmarks
 from benchmarks import __main__ as command
 from benchmarks import inputs, measure, records, scores, suite, tables, workloads
 from benchmarks.cases import CASES
@@ -177,3 +180,12 @@ def test_the_report_shows_saved_results_and_admits_the_rest(tmp_path):
     for name in ("speed.md", "general.md", "bounds.md", "accuracy.md"):
         header = last_row(written[name].read_text(encoding="utf-8").splitlines()[0])
         assert header[-1] in ("Our loss", "Measured")
+
+
+@pytest.mark.parametrize(
+    "module", [m.name for m in pkgutil.iter_modules(benchmarks.__path__)]
+)
+def test_every_script_imports_and_describes_itself(module):
+    pytest.importorskip("matplotlib")
+    pytest.importorskip("distributed")
+    assert importlib.import_module(f"benchmarks.{module}").__doc__

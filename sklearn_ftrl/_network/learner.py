@@ -224,7 +224,11 @@ class RpropLearner(BatchLearner):
             self,
             self._descend(partial(_sum_gradients, shards), moments, strength),
             self._scorer(train, is_training=True),
-            None if validation is None else self._validation_scorer(validation, factors),
+            None
+            if validation is None
+            else self._validation_scorer(
+                validation, factors, is_trial=strength is not None
+            ),
             plan,
         )
 
@@ -296,13 +300,17 @@ class RpropLearner(BatchLearner):
             metric, {"_network": replace(self._network, parameters=parameters)}, rows
         )
 
-    def _validation_scorer(self, data: Dataset, factors: np.ndarray | None) -> Scorer:
+    def _validation_scorer(
+        self, data: Dataset, factors: np.ndarray | None, *, is_trial: bool
+    ) -> Scorer:
         scorer = self._scorer(data, is_training=False)
         if not any(map(is_loss, self._metrics().values())):
             return scorer
         shards = self._to_shards(data)
         shards.tell(NetworkShard.weigh_classes, factors)
         self._standardise(shards)
+        if is_trial:
+            shards.tell(NetworkShard.clip_inputs, search.HELD_OUT_INPUT_LIMIT)
         return lambda metric, point: (
             _negative_loss(shards, point) if is_loss(metric) else scorer(metric, point)
         )

@@ -80,6 +80,11 @@ class NetworkShard:
         self._loss = loss
         del self._X, self._y, self._weights, self._pooled
 
+    def clip_inputs(self, limit: float) -> None:
+        for batch in self._batches:
+            for values in (batch.inputs.dense, batch.inputs.values):
+                np.clip(values, -limit, limit, out=values)
+
     def loss(self, parameters: np.ndarray) -> float:
         """Return these rows' share of the mean loss."""
         return sum(self._run(sum_loss, parameters))

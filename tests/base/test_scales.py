@@ -73,6 +73,16 @@ def test_heavy_tails_do_not_lose_to_a_constant(model, seed):
     assert found < 1.02 * root_mean_squared_error(y[2000:], np.full(5000, y[:2000].mean()))
 
 
+def test_a_mistyped_input_does_not_cut_a_networks_search_short():
+    X, noise = normal(6000, 5, 0)
+    y = X[:, 0] * X[:, 1] + X[:, 2] + 0.1 * noise
+    X[0, 2] = 1000  # The folds of so few rows hold every row out once.
+    model = RpropRegressor().fit(X[:1200], y[:1200])
+    clean = RpropRegressor().fit(X[1:1200], y[1:1200])
+    assert model.params_["max_iter"] > clean.params_["max_iter"] / 3
+    assert model.score(X[1200:], y[1200:]) > 0.9
+
+
 def test_a_network_on_few_noisy_rows_is_near_a_linear_model():
     task = real_task("higgs")
     X, y = task.X[:2000], task.y[:2000]
