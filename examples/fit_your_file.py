@@ -17,13 +17,9 @@ from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_svmlight_file
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV, train_test_split
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 
 import sklearn_ftrl
 
@@ -209,52 +205,39 @@ def columns_by_kind(table):
     return {"numbers": numbers, "dates": dates, "categories": categories}
 
 
-def as_numbers(X):
-    """Return the input for FTRL and Rprop, which take only numbers, and its encoder."""
-    if sp.issparse(X):
-        return X, MaxAbsScaler()
-    numbers, dates, categories = columns_by_kind(X).values()
-    days = {name: (X[name] - X[name].min()) / pd.Timedelta(days=1) for name in dates}
-    dtypes = dict.fromkeys(numbers, float) | dict.fromkeys(categories, str)
-    # No scale suits an infinity, so it is imputed.
-    X = X.assign(**days).astype(dtypes).replace([np.inf, -np.inf], np.nan)
-    scaled = make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler())
-    one_hot = OneHotEncoder(handle_unknown="ignore")
-    return X, make_column_transformer((scaled, numbers + dates), (one_hot, categories))
-
-
 def print_scores(X, y, has_classes):
     """Tune each estimator on three quarters of the rows, and score it on the rest."""
     if has_classes:
-        kind, scoring, baseline, unit = "Classifier", "neg_log_loss", DummyClassifier(), 1
+        kind, scoring, baseline = "Classifier", "neg_log_loss", DummyClassifier()
     else:
-        kind, scoring = "Regressor", "neg_root_mean_squared_error"
-        # FTRL's steps are about as long as its learning rate, whatever the target's unit.
-        baseline, unit = DummyRegressor(), y.std() or 1
-        y = (y - y.mean()) / unit
+        kind, scoring, baseline = (
+            "Regressor",
+            "neg_root_mean_squared_error",
+            DummyRegressor(),
+        )
     trees, ftrl, rprop = (
         getattr(sklearn_ftrl, f"{name}{kind}") for name in ("GBDT", "FTRL", "Rprop")
     )
-    X_numeric, encoder = as_numbers(X)
+    # No scale suits an infinity, so for all but the trees it becomes a gap.
+    finite = X if sp.issparse(X) else X.replace([np.inf, -np.inf], np.nan)
     candidates = [
-        (X, "passthrough", baseline, {}),
-        (X, "passthrough", trees(), {"model__max_depth": [4, 8]}),
-        (X_numeric, encoder, ftrl(), {"model__learning_rate": [0.03, 0.1, 0.3, 1.0]}),
-        (X_numeric, encoder, rprop(), {"model__hidden_layer_sizes": [(), (16,)]}),
+        (X, baseline, {}),
+        (X, trees(), {"max_depth": [4, 8]}),
+        (finite, ftrl(), {"l2_regularization": [0.1, 1.0, 10.0]}),
+        (finite, rprop(), {"hidden_layer_sizes": [(), (16,)]}),
     ]
     loss = "Test log loss" if has_classes else "Test RMSE"
     print(f"\n{'Estimator':<17}{loss:>14}{'Seconds':>9}  Chosen")
-    for features, preparation, model, grid in candidates:
+    for features, model, grid in candidates:
         X_train, X_test, y_train, y_test = train_test_split(
             features, y, stratify=y if has_classes else None, random_state=0
         )
-        pipeline = Pipeline([("prepare", preparation), ("model", model)])
-        search = GridSearchCV(pipeline, grid, scoring=scoring, cv=3, error_score="raise")
+        search = GridSearchCV(model, grid, scoring=scoring, cv=3, error_score="raise")
         start = time.perf_counter()
         search.fit(X_train, y_train)
         seconds = time.perf_counter() - start
-        chosen = [f"{k.split('__')[1]}={v}" for k, v in search.best_params_.items()]
-        test_loss = -unit * search.score(X_test, y_test)
+        chosen = [f"{name}={value}" for name, value in search.best_params_.items()]
+        test_loss = -search.score(X_test, y_test)
         print(f"{type(model).__name__:<17}{test_loss:>14.5g}{seconds:>9.1f} ", *chosen)
 
 
