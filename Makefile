@@ -48,7 +48,7 @@ bench: build .venv/bench.ready .venv/llvmlite
 sanitize: .venv/test.ready
 	.ci/sanitize $(BIN)/python
 
-release-check: build .venv/test.ready sanitize
+release-check: build .venv/test.ready wheel-check sanitize
 	.ci/version-check
 	$(BIN)/pytest --quiet -m huge
 
