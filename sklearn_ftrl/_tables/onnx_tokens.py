@@ -39,6 +39,8 @@ def tokens_in_onnx(
         pad_value=" ",
         separators=[""],
     )
+    # onnx cannot infer this operator's type, and its checker crashes without one before 1.24.
+    characters = graph.cast(characters, object)
     keys = [chr(point).encode() for point in points.tolist()]
     found = graph.translate(characters, keys, table, WHOLE_WORD - sys.maxunicode)
     # Two separators in front give each character a predecessor, and empty texts a width.
