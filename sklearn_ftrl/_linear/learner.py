@@ -29,9 +29,9 @@ from sklearn_ftrl._linear.passes import Passes
 from sklearn_ftrl._linear.scaling import ColumnScaling
 from sklearn_ftrl._linear.shards import LinearShard
 from sklearn_ftrl._linear.start import (
+    LOWER_RATE_FACTORS,
     MAX_TESTED_VISITS,
     MIN_TESTED_ROWS,
-    RATE_FACTORS,
     TALL_ROWS_PER_FEATURE,
     TALL_SOFTMAX_FACTOR,
     FirstRowsSummary,
@@ -163,11 +163,9 @@ class PassLearner(FTRLModel):
         is_tested = (
             is_free and n_rows >= MIN_TESTED_ROWS and passes.n_visits < MAX_TESTED_VISITS
         )
-        factors = RATE_FACTORS
         if is_free and self._is_tall(passes) and self._loss_and_outputs()[0] == "softmax":
-            factors = (TALL_SOFTMAX_FACTOR, *RATE_FACTORS[1:])
-            summary = summary._replace(rate_factor=factors[0])
-        for factor in factors if is_tested else ():
+            summary = summary._replace(rate_factor=TALL_SOFTMAX_FACTOR)
+        for factor in (summary.rate_factor, *LOWER_RATE_FACTORS) if is_tested else ():
             summary = summary._replace(rate_factor=factor)
             trial = self._start(summary, plan)
             passes.make_pass(trial, options)

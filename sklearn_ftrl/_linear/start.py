@@ -24,8 +24,8 @@ TALL_ROWS_PER_FEATURE = 20
 TALL_VISITS, TALL_PASSES, TALL_SOFTMAX_FACTOR = 200_000, 20, 2.0
 # Between these sizes, all the passes could learn noise, so a trial pass tests the rate...
 MIN_TESTED_ROWS, MAX_TESTED_VISITS = 200, 10_000
-# ...times each of these in turn, until one predicts its rows clearly better than a constant.
-RATE_FACTORS: tuple[float, ...] = (1.0, 1 / 4, 1 / 16, 1 / 64)
+# ...and then these factors in turn, until one predicts its rows clearly better than a constant.
+LOWER_RATE_FACTORS = (1 / 4, 1 / 16, 1 / 64)
 
 
 class FirstRowsSummary(NamedTuple):
