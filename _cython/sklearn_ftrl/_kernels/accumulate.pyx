@@ -38,7 +38,7 @@ cdef enum:
     # Rows that are added between two fetches.
     STRETCH_ROWS = 7
     # Rows that lie at most this far apart, on average, are not gathered.
-    CLOSE_DISTANCE = 10
+    CLOSE_DISTANCE = 7
     CLOSE_BLOCK_ROWS = 8192
     # A private copy of a tile's cells pays from this many rows, and one for every two cells.
     MIN_SHARE_ROWS = 256

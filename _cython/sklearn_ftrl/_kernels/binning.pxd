@@ -38,9 +38,18 @@ cdef inline void find_buckets(
     Py_ssize_t* buckets,
 ) noexcept nogil:
     """Count the edges strictly below each value; the last edge is never read."""
-    cdef Py_ssize_t lane, half
+    cdef Py_ssize_t lane
     for lane in range(n_lanes):
         buckets[lane] = 0
+    narrow_buckets(edges, n_buckets, values, n_lanes, buckets)
+
+
+cdef inline void narrow_buckets(
+    const double* edges, Py_ssize_t n_buckets, const double* values, Py_ssize_t n_lanes,
+    Py_ssize_t* buckets,
+) noexcept nogil:
+    """Do as `find_buckets`, among the `n_buckets` from each lane's present one on."""
+    cdef Py_ssize_t lane, half
     while n_buckets > 1:
         half = n_buckets >> 1
         for lane in range(n_lanes):

@@ -9,6 +9,9 @@ is missing. Then each split is swept over the whole block, 32 rows an instructio
 The splits of an oblivious layer are one sweep without the condition. Node numbers must fit
 a byte, so in large trees the rows walk the rest of the way. A few rows only walk, on their
 raw values.
+
+Counting thresholds would take half the time, so each column has a *grid* of equal steps. A
+value's step tells a few neighbouring thresholds, and only those are searched.
 """
 
 import numpy as np
@@ -16,17 +19,27 @@ import numpy as np
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport prange, threadid
+from libc.math cimport INFINITY
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
 from libc.string cimport memset
 
 from sklearn_ftrl._kernels.arrays cimport data_of, threads_for
-from sklearn_ftrl._kernels.binning cimport SEARCH_LANES, find_buckets, is_missing
+from sklearn_ftrl._kernels.binning cimport SEARCH_LANES, is_missing, narrow_buckets
 from sklearn_ftrl._kernels.runtime cimport avx2_void, baseline_void, use_avx2
 
 cdef enum:
     BLOCK_ROWS = 256
     # Below this, a block's fixed cost is more than walking.
     MIN_BLOCK_ROWS = 24
+    STEPS_PER_EDGE = 8
+
+cdef struct Grid:
+    double origin
+    double scale
+    double last_step
+    # A value's bucket is among the `n_candidates` from `first_bucket[step]` on.
+    Py_ssize_t n_candidates
+    uint8_t* first_bucket
 
 cdef struct Test:
     # A row goes right if its byte plus `shift`, as a signed byte, exceeds `limit`. The
@@ -55,6 +68,7 @@ cdef struct Trees:
     const int32_t* column_feature
     const int64_t* first_edge  # By column.
     const double* edge
+    const Grid* grid  # By column.
     const uint8_t* zero_byte  # By column.
     const int32_t* first_column  # By feature.
 
@@ -138,6 +152,28 @@ cdef void walk_row(const Trees* trees, const Job* job, Py_ssize_t row) noexcept 
         emit(trees, job, tree, row, 1, &node)
 
 
+cdef inline int32_t step_of(Grid grid, double value) noexcept nogil:
+    """Return a step that never falls as the value rises; NaN is in step 0."""
+    cdef double step = (value - grid.origin) * grid.scale
+    step = step if step > 0 else 0.0
+    return <int32_t>(step if step < grid.last_step else grid.last_step)
+
+
+cdef Grid make_grid(const double* edges, Py_ssize_t n, uint8_t* table) noexcept nogil:
+    cdef Py_ssize_t step, first, stop = 0, n_steps = STEPS_PER_EDGE * n
+    # A last edge of infinity only sets the missing values apart.
+    cdef double span = edges[n - 1 - (n > 1 and edges[n - 1] == INFINITY)] - edges[0]
+    cdef Grid grid = Grid(edges[0], n_steps / span if span > 0 else 0, n_steps - 1, 1, table)
+    for step in range(n_steps):
+        first = table[step] = stop
+        while stop < n and step_of(grid, edges[stop]) <= step:
+            stop += 1
+        grid.n_candidates = max(grid.n_candidates, stop - first + 1)
+    for step in range(n_steps):
+        table[step] = min(<Py_ssize_t>table[step], n + 1 - grid.n_candidates)
+    return grid
+
+
 cdef inline void to_bytes(
     const Trees* trees, Py_ssize_t column, const double* values, Py_ssize_t n_lanes,
     uint8_t* out,
@@ -145,9 +181,10 @@ cdef inline void to_bytes(
     cdef Py_ssize_t buckets[SEARCH_LANES]
     cdef Py_ssize_t lane, first = trees.first_edge[column]
     cdef bint zero_as_missing = trees.zero_as_missing
-    find_buckets(
-        trees.edge + first, trees.first_edge[column + 1] - first + 1, values, n_lanes, buckets
-    )
+    cdef Grid grid = trees.grid[column]
+    for lane in range(n_lanes):
+        buckets[lane] = grid.first_bucket[step_of(grid, values[lane])]
+    narrow_buckets(trees.edge + first, grid.n_candidates, values, n_lanes, buckets)
     for lane in range(n_lanes):
         out[lane] = <uint8_t>(buckets[lane] + 1) * (not is_missing(values[lane], zero_as_missing))
 
@@ -196,11 +233,12 @@ cdef inline void sweep_tree(
     cdef int8_t limit
     cdef const uint8_t* column
     cdef Py_ssize_t i, sweep, node
+    cdef const Test* tests = trees.test + trees.first_node[tree]
     cdef Test test
     memset(nodes, 0, BLOCK_ROWS)
     for sweep in range(trees.first_sweep[tree], trees.first_sweep[tree + 1]):
         node = trees.swept_node[sweep]
-        test = trees.test[trees.first_node[tree] + (node if node >= 0 else -1 - node)]
+        test = tests[node if node >= 0 else -1 - node]
         column = block + <Py_ssize_t>test.column * BLOCK_ROWS
         here, left = <uint8_t>node, <uint8_t>test.left
         shift, limit = <uint8_t>test.shift, <int8_t>test.limit
@@ -272,6 +310,7 @@ cdef class Predictor:
 
     cdef Trees trees
     cdef tuple arrays
+    cdef uint8_t[::1] grids, grid_tables
     cdef Py_ssize_t n_features, n_trees
 
     def __init__(self, forest, tables):
@@ -282,6 +321,7 @@ cdef class Predictor:
             )
         ])
         self.n_features, self.n_trees = forest.n_features, forest.n_trees
+        self.make_grids(tables.first_edge, tables.edges)
         self.trees = Trees(
             n_outputs=len(forest.bias),
             leaf_width=forest.value.shape[1],
@@ -300,9 +340,21 @@ cdef class Predictor:
             column_feature=<int32_t*>data_of(tables.column_feature),
             first_edge=<int64_t*>data_of(tables.first_edge),
             edge=<double*>data_of(tables.edges),
+            grid=<Grid*>&self.grids[0],
             zero_byte=<uint8_t*>data_of(tables.zero_bytes),
             first_column=<int32_t*>data_of(tables.first_column),
         )
+
+    cdef make_grids(self, const int64_t[::1] first_edge, const double[::1] edges):
+        cdef Py_ssize_t column, first
+        self.grids = np.empty(first_edge.shape[0] * sizeof(Grid), np.uint8)
+        self.grid_tables = np.empty(STEPS_PER_EDGE * edges.shape[0], np.uint8)
+        for column in range(first_edge.shape[0] - 1):
+            first = first_edge[column]
+            (<Grid*>&self.grids[0])[column] = make_grid(
+                &edges[first], first_edge[column + 1] - first,
+                &self.grid_tables[STEPS_PER_EDGE * first],
+            )
 
     def scores(self, X, int n_threads):
         """Return the (n_rows, n_outputs) raw scores."""

@@ -1,6 +1,5 @@
 """Exact statistics of all the training rows, from integer sums over their shards."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -69,19 +68,17 @@ class TrainingSet:
 
     def find_bins(self, rules: TreeRules, trees: dict[int, OpenTree] | None) -> Bins:
         """Choose bins by weight, or by the Hessians in the open nodes of ``trees``."""
-        cut = partial(
-            find_cuts, max_bins=rules.max_bins, zero_as_missing=rules.zero_as_missing
-        )
+        how = rules.max_bins, rules.zero_as_missing
         shard = self.shards.only_shard()
         if shard is not None and self._is_in_memory and rules.sketch_eps is None:
-            return self._assemble(shard.exact_cuts(cut, trees), rules)
+            return self._assemble(shard.exact_cuts(*how, trees), rules)
         eps = rules.sketch_eps or SKETCH_ERROR_IN_BUCKETS / rules.max_bins
         sketch = Sketch(eps, rules.max_bins)
         # Bins that are never refreshed must suit all the rows.
         shards = self.shards if rules.refresh_bins else self._all_rows()
         for other in shards.ask(TreeShard.sketch, eps, rules.max_bins, trees):
             sketch.absorb(other)
-        return self._assemble([cut(sketch.summary().to_tally())], rules)
+        return self._assemble([find_cuts(sketch.summary().to_tally(), *how)], rules)
 
     def _assemble(self, cuts: list[Cuts], rules: TreeRules) -> Bins:
         self.has_missing |= np.concatenate([part.has_missing for part in cuts])

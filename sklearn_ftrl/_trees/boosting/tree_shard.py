@@ -1,16 +1,16 @@
 """A shard's sketches and histograms, and adding up the histograms of several shards."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from sklearn_ftrl._base.quantiles.summary import Sketch
-from sklearn_ftrl._base.quantiles.tally import Cuts, Tally, map_tallies
+from sklearn_ftrl._base.quantiles.tally import Cuts
 from sklearn_ftrl._batches.shards import Shards
 from sklearn_ftrl._kernels.accumulate import Accumulator
 from sklearn_ftrl._kernels.source import FunctionSource, Source
+from sklearn_ftrl._trees.binning.cuts import find_exact_cuts
 from sklearn_ftrl._trees.boosting.partition_shard import OpenTree, PartitionShard
 
 # The occupied cells of a histogram's sparse slots and their words, or None if there are none.
@@ -45,10 +45,10 @@ class TreeShard(PartitionShard):
         return masses
 
     def exact_cuts(
-        self, function: Callable[[Tally], Cuts], trees: dict[int, OpenTree] | None
+        self, max_bins: int, zero_as_missing: bool, trees: dict[int, OpenTree] | None
     ) -> list[Cuts]:
-        """Cut the columns, in groups, by their exact tallies."""
-        return map_tallies(function, self.X, self._bin_masses(trees), self._n_threads)
+        masses = self._bin_masses(trees)
+        return find_exact_cuts(self.X, masses, max_bins, zero_as_missing, self._n_threads)
 
     def sketch(
         self, eps: float, max_bins: int, trees: dict[int, OpenTree] | None
