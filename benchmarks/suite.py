@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.datasets import load_svmlight_file
 from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
 from sklearn.metrics import log_loss, root_mean_squared_error
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import GroupShuffleSplit, train_test_split
 
 OPEN_SUITE = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -41,15 +41,31 @@ def tasks(kinds: tuple[str, ...], folder: Path = OPEN_SUITE) -> Iterator[Task]:
             yield _load(entry, folder / entry["file"])
 
 
-def task(name: str, folder: Path = OPEN_SUITE) -> Task:
+def task(name: str, folder: Path = OPEN_SUITE, seed: int = 0) -> Task:
     """Return one set by name."""
     entries = {
         entry["name"]: entry for entry in json.loads((folder / "index.json").read_text())
     }
-    return _load(entries[name], folder / entries[name]["file"])
+    return _load(entries[name], folder / entries[name]["file"], seed)
 
 
-def _load(entry: dict[str, Any], path: Path) -> Task:
+def frames(name: str, seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the training and test rows of a ranking, survival, counts or multilabel set."""
+    if (path := OPEN_SUITE / f"{name}.parquet").exists():
+        frame = pd.read_parquet(path)
+    else:
+        X, y, queries = load_svmlight_file(
+            str(OPEN_SUITE / f"{name}.svm.gz"), query_id=True
+        )
+        frame = pd.DataFrame(X.toarray()).add_prefix("f").assign(qid=queries, target=y)
+    if "qid" not in frame:
+        return tuple(train_test_split(frame, random_state=seed))
+    by_query = GroupShuffleSplit(test_size=0.25, random_state=seed)
+    train, test = next(by_query.split(frame, groups=frame["qid"]))
+    return frame.iloc[train], frame.iloc[test]
+
+
+def _load(entry: dict[str, Any], path: Path, seed: int = 0) -> Task:
     kind, is_regression = entry["kind"], entry["task"] == "regression"
     if kind == "svmlight":
         X, y = load_svmlight_file(str(path))
@@ -64,7 +80,7 @@ def _load(entry: dict[str, Any], path: Path) -> Task:
         y,
         shuffle=not in_time_order,
         stratify=None if is_regression or in_time_order else y,
-        random_state=0,
+        random_state=seed,
     )
     if kind == "text":
         words = TfidfVectorizer(ngram_range=(1, 2), min_df=2)

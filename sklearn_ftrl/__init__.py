@@ -14,7 +14,9 @@ from sklearn_ftrl._storage import load, save
 from sklearn_ftrl._tables.hashing.field_hasher import FieldHasher
 from sklearn_ftrl._trees.classifier import GBDTClassifier
 from sklearn_ftrl._trees.leaf_encoder import LeafEncoder
+from sklearn_ftrl._trees.ranker import GBDTRanker
 from sklearn_ftrl._trees.regressor import GBDTRegressor
+from sklearn_ftrl._trees.survival import GBDTSurvival
 
 __version__ = "0.1.0"
 
@@ -24,7 +26,9 @@ __all__ = [
     "FTRLRegressor",
     "FieldHasher",
     "GBDTClassifier",
+    "GBDTRanker",
     "GBDTRegressor",
+    "GBDTSurvival",
     "LeafEncoder",
     "QuantileSketch",
     "RpropClassifier",

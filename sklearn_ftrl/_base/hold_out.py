@@ -28,6 +28,7 @@ class HoldOut(NamedTuple):
         self, y: np.ndarray, weights: np.ndarray | None, groups: np.ndarray | None = None
     ) -> np.ndarray:
         """Return a mask of the validation rows, of which there must be some."""
+        y = y.reshape(len(y), -1)[:, 0]  # Strata follow the first column.
         is_held_out = (
             self._draw(y, weights)
             if groups is None

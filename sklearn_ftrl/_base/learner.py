@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import check_scoring
 
@@ -14,6 +14,7 @@ from sklearn_ftrl._base.hold_out import HoldOut
 from sklearn_ftrl._base.matrices import Matrix, check_matrix, check_weights
 from sklearn_ftrl._base.metrics import has_several, is_loss, name_metrics
 from sklearn_ftrl._base.names import naming_errors
+from sklearn_ftrl._base.offsets import check_offset, warn_of_missing_offset
 from sklearn_ftrl._base.parameters import (
     check_choice,
     check_flag,
@@ -31,7 +32,6 @@ from sklearn_ftrl._base.stored_state import (
     require_count,
     stored_attribute,
 )
-from sklearn_ftrl._base.targets import drop_single_column
 from sklearn_ftrl._base.threads import count_threads
 
 Self = TypeVar("Self", bound="Learner")
@@ -85,6 +85,9 @@ class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
     validation_score_: np.ndarray
     params_: dict[str, Any]
     _seed: int
+    _has_offset = False
+    # Whether a classifier's y has a 0/1 column for each of several labels.
+    _is_multilabel = False
     # Otherwise routing would refuse groups that are meant for a splitter alone.
     __metadata_request__fit: ClassVar = {"groups": False}
 
@@ -113,6 +116,8 @@ class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
         sample_weight_val: Any = None,
         groups: Any = None,
         groups_val: Any = None,
+        offset: Any = None,
+        offset_val: Any = None,
     ) -> Self:
         """Fit the model. After an error or Ctrl-C, the estimator is as it was.
 
@@ -122,7 +127,8 @@ class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
             An absent sparse entry is 0. A frame may hold categories, dates, text and gaps;
             the trees take NaN in an array too.
         y : array-like of shape (n_samples,)
-            The tree and Rprop regressors also take shape (n_samples, n_outputs).
+            Classifiers also take a 0/1 column for each label, dense or sparse, and the tree and
+            Rprop regressors a column for each output.
         sample_weight : array-like of shape (n_samples,), default=None
             Weight 2 equals a repeated row, and weight 0 a dropped one.
         X_val, y_val, sample_weight_val : default=None
@@ -133,6 +139,9 @@ class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
             and ids.
         groups_val : array-like, default=None
             The groups of ``X_val``. Any that is in ``groups`` too gives a warning.
+        offset, offset_val : array-like of shape (n_samples,) or (n_samples, n_scores), default=None
+            Added to the raw scores of X and of ``X_val``: the logarithm of an exposure, or another
+            model's scores. Pass it again to predict.
 
         Returns
         -------
@@ -140,12 +149,20 @@ class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
         """
 
         def read(draft: Learner, reset: bool) -> tuple[Rows, Rows | None]:
-            rows = draft._read_rows(X, y, sample_weight, reset=reset, groups=groups)
-            validation = draft._read_validation(X_val, y_val, sample_weight_val)
+            if not reset:
+                draft._admit_columns(X)
+            rows = draft._read_rows(
+                X, y, sample_weight, reset=reset, groups=groups, offset=offset
+            )
+            if groups_val is not None and (groups is None or X_val is None):
+                raise ValueError("groups_val needs groups, X_val and y_val.")
+            if (offset_val is not None) != (offset is not None and X_val is not None):
+                raise ValueError("offset_val goes with offset and X_val: pass all three.")
+            validation = draft._read_validation(
+                X_val, y_val, sample_weight_val, groups=groups_val, offset=offset_val
+            )
             if groups_val is not None:
-                if groups is None or validation is None:
-                    raise ValueError("groups_val needs groups, X_val and y_val.")
-                warn_of_shared_groups(groups, groups_val, np.shape(y_val)[0])
+                warn_of_shared_groups(groups, groups_val, np.shape(groups_val)[0])
             return rows, validation
 
         return self._fit(read, X=X, y=y, sample_weight=sample_weight)
@@ -156,6 +173,7 @@ class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
             draft._check_parameters()
             resumes = self.warm_start and self.__sklearn_is_fitted__()
             rows, validation = read(draft, not resumes)
+            draft._note_offset(rows, resumes=resumes)
             plan = draft._plan(rows, resumes=resumes, has_validation=validation is not None)
             holds_out = validation is None and draft._holds_out(plan)
             plan = draft._inspect(plan, holds_out=holds_out)
@@ -220,6 +238,7 @@ class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
         name: str = "sample_weight",
         may_be_empty: bool = False,
         groups: Any = None,
+        offset: Any = None,
     ) -> Rows:
         """Check rows, and record (``reset``) or compare their columns and classes.
 
@@ -234,13 +253,36 @@ class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
         if reset:
             self._learn_y(y)
         groups = None if groups is None else number_groups(groups, len(y))
-        return Rows(X, self._encode_y(y), weights, groups)
+        if offset is not None:
+            offset = check_offset(offset, len(y), self._offset_width())
+        return Rows(X, self._encode_y(y), weights, groups, offset)
 
-    def _read_validation(self, X: Any, y: Any, weights: Any) -> Rows | None:
+    def _read_validation(self, X: Any, y: Any, weights: Any, **others: Any) -> Rows | None:
         if not has_validation_data(X, y, weights):
             return None
         with naming_errors("the validation rows"):
-            return self._read_rows(X, y, weights, reset=False, name="sample_weight_val")
+            return self._read_rows(
+                X, y, weights, reset=False, name="sample_weight_val", **others
+            )
+
+    def _note_offset(self, rows: Dataset, *, resumes: bool) -> None:
+        if getattr(rows, "offset", None) is not None:
+            self._has_offset = True
+        elif not resumes:
+            self.__dict__.pop("_has_offset", None)
+        elif self._has_offset:
+            warn_of_missing_offset()
+
+    def _offset_width(self) -> int:
+        return 1
+
+    @property
+    def _n_classes(self) -> int:
+        """The number of classes of which each row has one; 0 for any other kind of target."""
+        return 0 if self._is_multilabel else len(getattr(self, "classes_", ()))
+
+    def _admit_columns(self, X: Any) -> None:
+        """Make room for what is new in the rows from which a fitted model goes on learning."""
 
     def _read_X(self, X: Any, *, reset: bool) -> Any:
         """Check X, and record (``reset``) or compare its columns."""
@@ -289,7 +331,7 @@ class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
         return rows, validation
 
     def _hold_out_rule(self, plan: Plan) -> HoldOut:
-        return HoldOut(self.validation_fraction, plan.split, plan.seed, is_classifier(self))
+        return HoldOut(self.validation_fraction, plan.split, plan.seed, self._n_classes > 0)
 
     def _split(self, rows: Dataset, plan: Plan) -> tuple[Dataset, Dataset | None]:
         return rows.split(self._hold_out_rule(plan))
@@ -328,7 +370,12 @@ class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
         """Apply a metric to encoded rows, and a copy of the draft with these attributes."""
         model = shallow_copy(self)
         model.__dict__.pop("feature_names_in_", None)
+        if rows.offset is not None:  # A scorer passes none.
+            vars(model)["_scores"] = lambda X, _: model._raw_scores(X) + rows.offset
         model.__dict__.update(fitted_attributes)
+        return self._call_scorer(metric, model, rows)
+
+    def _call_scorer(self, metric: Any, model: "Learner", rows: Rows) -> float:
         extra = {} if rows.weights is None else {"sample_weight": rows.weights}
         scorer = check_scoring(model, metric)
         return float(scorer(model, rows.X, self._decode_y(rows.y), **extra))
@@ -354,8 +401,17 @@ class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
         """Return (n_rows, n_outputs) scores, before any link function."""
         raise NotImplementedError
 
-    def _raw_predict(self, X: Any) -> np.ndarray:
-        return drop_single_column(self._raw_scores(X))
+    def _scores(self, X: Any, offset: Any) -> np.ndarray:
+        """Return the raw scores with the user's offset."""
+        scores = self._raw_scores(X)
+        if offset is None and not self._has_offset:
+            return scores
+        return scores + self._read_offset(offset, len(scores))
+
+    def _read_offset(self, offset: Any, n_rows: int) -> np.ndarray:
+        if offset is None and self._has_offset:
+            warn_of_missing_offset()
+        return check_offset(0 if offset is None else offset, n_rows, self._offset_width())
 
     def _check_state(self) -> None:
         if not self.__sklearn_is_fitted__():
@@ -371,6 +427,8 @@ class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
             require(curve.ndim == 1 and curve.dtype == np.float64, f"{name} is not a curve")
         for name in vars(self).keys() & {"params_", "train_scores_", "validation_scores_"}:
             stored_attribute(self, name, dict)
+        for name in vars(self).keys() & {"_has_offset", "_is_multilabel"}:
+            stored_attribute(self, name, bool)
         self._check_stored_outputs(self._check_stored_model())
 
     def _check_stored_model(self) -> int:

@@ -42,17 +42,12 @@ class Persistent:
     """Gives an object's state a format version, and checks a state before adopting it."""
 
     def __getstate__(self) -> dict[str, Any]:
-        # Pickle reads the arrays later, when another thread may be training the model.
         with lock_of(self):
-            return self._stored_state() | self._copy_mutable_state()
+            return self._stored_state()
 
     def _stored_state(self) -> dict[str, Any]:
         state = {k: v for k, v in self.__dict__.items() if k not in _RUNNING_FIT}
         return {**state, VERSION_KEY: FORMAT_VERSION}
-
-    def _copy_mutable_state(self) -> dict[str, Any]:
-        """Return copies of the attributes that training changes in place."""
-        return {}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         with reporting_damage(f"The stored {type(self).__name__}"):

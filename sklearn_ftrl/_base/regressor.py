@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 
 from sklearn_ftrl._base.commit import between_updates
 from sklearn_ftrl._base.learner import Learner
@@ -21,18 +22,30 @@ class Regressor(RegressorMixin, Learner):
         return tags
 
     @between_updates
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any, *, offset: Any = None) -> np.ndarray:
         """Predict the targets.
 
         Parameters
         ----------
         X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
+        offset : array-like of shape (n_samples,) or (n_samples, n_scores), default=None
+            Added to the raw scores, as in `fit`.
 
         Returns
         -------
         ndarray of shape (n_samples,), or (n_samples, n_outputs) if there are several
         """
-        return self._to_predictions(self._raw_scores(X))
+        return self._to_predictions(self._scores(X, offset))
+
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None
+    ) -> float:
+        """Return R², the share of the targets' variance that the predictions explain."""
+        predicted = self.predict(X) if offset is None else self.predict(X, offset=offset)
+        return float(r2_score(y, predicted, sample_weight=sample_weight))
+
+    def _offset_width(self) -> int:
+        return int(getattr(self, "n_outputs_", 1))
 
     def _to_predictions(self, scores: np.ndarray) -> np.ndarray:
         return drop_single_column(scores)

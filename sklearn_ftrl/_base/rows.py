@@ -39,8 +39,8 @@ class Dataset(Protocol):
 class Rows:
     """X, and arrays with a value for each of its rows.
 
-    A classifier's ``y`` holds positions in ``classes_``. Rows are selected, joined and
-    cached field by field, so another per-row array needs only another field.
+    A classifier's ``y`` holds positions in ``classes_``, or a 0/1 column for each label. Rows are
+    selected, joined and cached field by field, so another per-row array needs only another field.
     """
 
     X: Any
@@ -48,6 +48,8 @@ class Rows:
     weights: np.ndarray | None = None
     # Rows that belong together have the same number: the position of the first of them.
     groups: np.ndarray | None = None
+    # (n_rows, n_scores): added to the model's raw scores.
+    offset: np.ndarray | None = None
 
     @cached_property
     def n_rows(self) -> int:
@@ -77,6 +79,10 @@ class Rows:
     def with_weights(self) -> "Rows":
         """Return the same rows with their weights written out, even if all are 1."""
         return replace(self, weights=np.ones(len(self.y))) if self.weights is None else self
+
+    def targets_and_offsets(self) -> np.ndarray:
+        """Return all that must agree, beside X, for two rows to count as one."""
+        return self.y if self.offset is None else np.column_stack([self.y, self.offset])
 
     def map(self, function: Callable[["Rows"], "Rows"]) -> "Rows":
         return function(self)

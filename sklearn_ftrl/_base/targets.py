@@ -1,5 +1,6 @@
 """Checks and encoding of labels and regression targets."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
 from sklearn_ftrl._base.matrices import fill_masked, refuse_times
+from sklearn_ftrl._base.memory import require_memory
 from sklearn_ftrl._base.names import open_frame
 
 
@@ -48,6 +50,32 @@ def check_labels(y: Any, n_rows: int) -> np.ndarray:
     elif y.dtype.kind not in "biuUMm":
         check_classification_targets(y)
     return y
+
+
+def check_label_columns(y: Any, n_rows: int) -> np.ndarray:
+    """Return a 0/1 column for each label, dense and in its own dtype."""
+    if sp.issparse(y):
+        require_memory(
+            8 * y.shape[0] * y.shape[1], f"{y.shape[1]:,} labels", "Drop the rarest ones."
+        )
+        y = y.toarray()
+    y = np.asarray(_from_frame_library(fill_masked(y)))
+    _require_rows(y, n_rows)
+    is_sound = y.ndim == 2 and (
+        y.dtype.kind in "biuf" or all(isinstance(one, Real | np.bool_) for one in y.flat)
+    )
+    if not (is_sound and ((y == 0) | (y == 1)).all()):
+        raise ValueError(
+            "y should be a 1d array of classes, or hold only 0 and 1 in a column for each label. "
+            f"It has shape {y.shape} and other values; for several targets of many classes, use "
+            "MultiOutputClassifier."
+        )
+    return y if y.dtype.kind in "biuf" else y.astype(np.int64)
+
+
+def has_several_columns(y: Any) -> bool:
+    shape = getattr(y, "shape", None) or np.asarray(y, object).shape
+    return len(shape) == 2 and shape[1] > 1
 
 
 def _from_frame_library(y: Any) -> Any:

@@ -27,12 +27,15 @@ MAX_INSPECTED_ROWS = 1 << 20
 # All that the checks of a batch read, beside the parameters.
 INPUT_ATTRIBUTES = (
     "n_features_in_", "feature_names_in_", "classes_", "n_outputs_", "_encoder", "_schema",
-    "_column_labels", "_column_means",
+    "_column_labels", "_column_means", "_is_multilabel", "_label_dtype", "_fields",
 )  # fmt: skip
 
 
 class BatchLearner(TableLearner):
     """Also fits a `Source`, be it a stream or the blocks of Dask collections."""
+
+    def _require_batch_training(self) -> None:
+        """Refuse at once a loss that needs all the rows in one place."""
 
     def _fit_source(
         self: Self, source: Source, validation: Source | tuple[Any, Any, Any]
@@ -64,13 +67,19 @@ class BatchLearner(TableLearner):
             )
             self.__dict__.update(found)
             warn_of(complaints)
+        if name == "sample_weight":
+            self._admit_batch_columns(source)
         sizes: list[int] = []
         examples: Any = None
         for result in source.map(partial(self._reader()._count_batch, name)):
             sizes.append(0 if result is None else result[0])
             if result is not None and examples is None:
                 examples = result[1]
-            elif result is not None and is_classifier(self):
+            elif (
+                result is not None
+                and is_classifier(self)
+                and result[1].ndim == examples.ndim == 1
+            ):
                 examples = _unite(examples, result[1])
         if examples is None:
             raise ValueError("There are no rows of positive weight in batches.")
@@ -79,6 +88,9 @@ class BatchLearner(TableLearner):
         return Batches(
             source.map(self._reader()._read_batch, sizes), np.array(sizes, np.int64)
         )
+
+    def _admit_batch_columns(self, source: Source) -> None:
+        """Do as `_admit_columns` does, for training rows in batches."""
 
     def _may_inspect(self, rows: Dataset) -> bool:
         return isinstance(rows, Rows) or rows.n_rows <= MAX_INSPECTED_ROWS
@@ -111,7 +123,7 @@ class BatchLearner(TableLearner):
         weights = check_weights(weights, n_rows, name=name, allow_all_zero=True)
         y = y if weights is None else y[weights > 0]
         return (
-            (len(y), np.unique(y) if is_classifier(self) else y[:1].copy())
+            (len(y), np.unique(y) if is_classifier(self) and y.ndim == 1 else y[:1].copy())
             if len(y)
             else None
         )

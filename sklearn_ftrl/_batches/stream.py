@@ -107,7 +107,7 @@ def _unpack(batch: Any, position: int) -> tuple[Any, Any, Any]:
     if not isinstance(batch, tuple | list) or len(batch) not in (2, 3):
         raise TypeError(
             f"Batch {position} is a {type(batch).__name__}, but each must be a tuple "
-            "(X, y) or (X, y, sample_weight)."
+            "(X, y) or (X, y, sample_weight). An offset needs fit or partial_fit."
         )
     return batch[0], batch[1], batch[2] if len(batch) == 3 else None
 
@@ -146,7 +146,7 @@ def _fingerprint(batch: tuple[Any, Any, Any]) -> int:
     else:
         parts = [getattr(X, "shape", ()), _sample(X)]
     digest = 0
-    for part in [*parts, y, weights]:
+    for part in [*parts, y.toarray() if sp.issparse(y) else y, weights]:
         array = np.asarray(part, object if isinstance(part, list) else None)
         is_plain = array.dtype.kind in "biufSU"
         content = array.tobytes() if is_plain else repr(array.tolist()).encode()

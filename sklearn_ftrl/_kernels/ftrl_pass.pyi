@@ -8,8 +8,10 @@ def learn(
     state: Any,
     reader: RowReader,
     visits: Any,
-    tally: np.ndarray,
-    fresh_tally: np.ndarray,
+    tallies: tuple[np.ndarray, np.ndarray, np.ndarray],
     n_threads: int,
     use_locking: bool,
 ) -> None: ...
+def learn_one(
+    state: Any, columns: np.ndarray, values: np.ndarray, target: float
+) -> list[float]: ...

@@ -5,7 +5,7 @@ from sklearn_ftrl._kernels.loss import LossKind
 
 def encode_gradients(
     kind: LossKind,
-    parameter: float,
+    parameter: float | np.ndarray,
     scores: np.ndarray,
     targets: np.ndarray,
     weights: np.ndarray | None,

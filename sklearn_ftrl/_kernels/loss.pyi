@@ -9,11 +9,12 @@ class LossKind(IntEnum):
     QUANTILE = 3
     HUBER = 4
     TWEEDIE = 5
-    GIVEN = 6
+    FAILURE_TIME = 6
+    GIVEN = 7
 
 def total_loss(
     kind: LossKind,
-    parameter: float,
+    parameter: float | np.ndarray,
     scores: np.ndarray,
     targets: np.ndarray,
     weights: np.ndarray | None,

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from sklearn_ftrl._base.classifier import Classifier
-from sklearn_ftrl._base.commit import between_updates, updating
+from sklearn_ftrl._base.commit import between_updates, lock_of, updating
 from sklearn_ftrl._base.matrices import Matrix, as_sparse_output
 from sklearn_ftrl._base.persistence import require
 from sklearn_ftrl._base.rows import Rows
@@ -106,6 +106,20 @@ class FTRLModel(BatchLearner):
         self._require_fitted()
         return float(progressive_loss(self._state).by_setting[self._setting])
 
+    @property
+    @between_updates
+    def last_batch_loss_(self) -> float:
+        """The same for the last batch of `partial_fit` alone; after `fit`, for all its rows."""
+        return vars(self).get("_last_batch_loss", self.progressive_loss_)
+
+    @property
+    @between_updates
+    def n_samples_seen_(self) -> int:
+        """The rows of positive weight that have been given to learn from, over all calls."""
+        self._require_fitted()
+        # A model of an earlier release counted only its visits.
+        return int(vars(self).get("_n_samples_seen", self._state.n_visits))
+
     @between_updates
     def predict_uncertainty(self, X: Any) -> np.ndarray:
         """Score how little the model has seen of each row's features.
@@ -187,6 +201,8 @@ class FTRLModel(BatchLearner):
 
         These are the Shapley values against a row of zeros, so absent entries get none.
         A table's numbers are measured from their means, and its columns own their features.
+        With a ``hasher`` the columns are the fields in ``feature_names_in_``, and those of a cross
+        share its value equally.
         A row's values and `expected_value_` add up to its ``decision_function``, or to a
         regressor's prediction (its logarithm for the Poisson loss).
 
@@ -231,12 +247,21 @@ class FTRLModel(BatchLearner):
     def _seed(self) -> int:  # type: ignore[override]
         return self._state.seed
 
-    def _copy_mutable_state(self) -> dict[str, Any]:
-        is_live = self.__sklearn_is_fitted__() and self._state.can_learn_in_place
-        return {"_state": copy.deepcopy(self._state)} if is_live else {}
+    def _stored_state(self) -> dict[str, Any]:
+        stored = super()._stored_state()
+        return stored | ({"_state": self._state.packed()} if "_state" in stored else {})
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Pickle reads the arrays later, when another thread may be training the model.
+        with lock_of(self):
+            stored = super().__getstate__()
+            if "_state" in stored and stored["_state"].can_learn_in_place:
+                stored["_state"] = copy.deepcopy(self._state)
+            return stored
 
     def _check_stored_model(self) -> int:
         state = stored_attribute(self, "_state", State)
+        require(state.places is None, "the weights are not in their stored form")
         require_count(self, "_setting", 0, state.n_settings - 1)
         require_count(state, "seed", 0, MAX_SEED)
         require_count(state, "n_passes", 0, MAX_COUNT)
@@ -256,12 +281,11 @@ class FTRLModel(BatchLearner):
                 "the scaling has another width",
             )
         if self._first_rows is not None:
-            stored_attribute(self, "_first_rows", FirstRows).check(
-                state.n_features, len(getattr(self, "classes_", ()))
-            )
+            stored_attribute(self, "_first_rows", FirstRows).check(state)
         require(min(state.rule.learning_rate) > 0, "a learning rate is not positive")
         require(
-            isinstance(self, Classifier) == (state.loss in ("logistic", "softmax")),
+            isinstance(self, Classifier) == (state.loss not in ("squared_error", "poisson"))
+            and self._is_multilabel == (state.loss == "multilabel"),
             f"the loss {state.loss!r} belongs to another estimator",
         )
         return state.n_outputs

@@ -7,9 +7,15 @@ from scipy.special import expit, log_expit
 
 from sklearn_ftrl._base.classifier import Classifier
 from sklearn_ftrl._base.commit import draft_of, updating
+from sklearn_ftrl._base.matrices import count_rows
 from sklearn_ftrl._base.parameters import check_real
 from sklearn_ftrl._base.rows import Dataset, class_totals
-from sklearn_ftrl._base.targets import check_labels, find_classes, weigh_classes
+from sklearn_ftrl._base.targets import (
+    check_labels,
+    find_classes,
+    has_several_columns,
+    weigh_classes,
+)
 from sklearn_ftrl._linear import docs as shared
 from sklearn_ftrl._linear.stream_learner import FTRLLearner
 from sklearn_ftrl._linear.updates import Options
@@ -23,7 +29,13 @@ class BaseFTRLClassifier(Classifier, FTRLLearner):
     negative_sampling_rate: float
 
     def partial_fit(
-        self: Self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
+        self: Self,
+        X: Any,
+        y: Any,
+        classes: Any = None,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
     ) -> Self:
         """Learn from one more batch, in the order given.
 
@@ -35,8 +47,11 @@ class BaseFTRLClassifier(Classifier, FTRLLearner):
         X : array-like or sparse matrix of shape (n_samples, n_features)
         y : array-like of shape (n_samples,)
         classes : array-like of shape (n_classes,), default=None
-            Every label that the stream can hold. The first call needs it.
+            Every label that the stream can hold. The first call needs it, unless y has a 0/1
+            column for each of several labels.
         sample_weight : array-like of shape (n_samples,), default=None
+        offset : array-like of shape (n_samples,) or (n_samples, n_scores), default=None
+            Added to the raw scores, as in `fit`.
 
         Returns
         -------
@@ -47,9 +62,12 @@ class BaseFTRLClassifier(Classifier, FTRLLearner):
                 "partial_fit cannot use class_weight='balanced', since it never sees all "
                 "the labels. Pass a dict of weights instead."
             )
+        if sample_weight is None and offset is None and self._learn_one_dict(X, y, classes):
+            return self
         with updating(self), draft_of(self) as draft:
-            draft._declare_classes(classes)
-            draft._learn_batch(X, y, sample_weight)
+            draft._declare_classes(classes, y)
+            if not draft._is_empty_batch(X, y):
+                draft._learn_batch(X, y, sample_weight, offset)
         return self
 
     def _to_probabilities(self, scores: np.ndarray) -> np.ndarray:
@@ -61,8 +79,11 @@ class BaseFTRLClassifier(Classifier, FTRLLearner):
             return log_expit(scores * (-1, 1))
         return super()._to_log_probabilities(scores)
 
-    def _declare_classes(self, classes: Any) -> None:
-        is_fitted = self.__sklearn_is_fitted__()
+    def _declare_classes(self, classes: Any, y: Any) -> None:
+        is_fitted = "classes_" in vars(self)
+        if not is_fitted and has_several_columns(y):
+            self._learn_y(self._read_y(y, count_rows(y) or 0))
+            is_fitted = True
         if classes is None:
             if not is_fitted:
                 raise ValueError("classes must be passed on the first call to partial_fit.")
@@ -82,16 +103,18 @@ class BaseFTRLClassifier(Classifier, FTRLLearner):
 
     def _loss_and_outputs(self) -> tuple[str, int]:
         n_classes = len(self.classes_)
+        if self._is_multilabel:
+            return "multilabel", n_classes
         return ("logistic", 1) if n_classes == 2 else ("softmax", n_classes)
 
     def _options(self, all_rows: Dataset | None) -> Options:
         rate = check_real(
             "negative_sampling_rate", self.negative_sampling_rate, above=0, at_most=1
         )
-        if rate < 1 and len(self.classes_) > 2:
+        if rate < 1 and self._n_classes != 2:
             raise ValueError(
                 f"negative_sampling_rate needs two classes, and there are "
-                f"{len(self.classes_)}. Leave it at 1."
+                f"{len(self.classes_)}{' labels' * self._is_multilabel}. Leave it at 1."
             )
         options = super()._options(all_rows)._replace(negative_sampling_rate=rate)
         if self.class_weight is None:
@@ -111,6 +134,7 @@ class FTRLClassifier(BaseFTRLClassifier):
 
     Parameters
     ----------
+    {shared.HASHER}
     learning_rate : float or "auto", default="auto"
         The size of a feature's first steps. ``"auto"`` is 0.5 over the rows' Euclidean
         length, if that is above 1: their mean length in a shuffled `fit`, and the first
@@ -140,6 +164,7 @@ class FTRLClassifier(BaseFTRLClassifier):
     def __init__(
         self,
         *,
+        hasher: Any = None,
         learning_rate: float | str = "auto",
         learning_rate_power: float = -0.5,
         initial_accumulator_value: float = 0.0,

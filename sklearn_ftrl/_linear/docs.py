@@ -1,5 +1,10 @@
 """The descriptions of what the three FTRL estimators share, for their docstrings."""
 
+HASHER = """\
+hasher : FieldHasher or None, default=None
+        Hashes X, which is then a frame or a list of dicts, by the names of its fields. The model
+        keeps its own copy of the hasher's settings."""
+
 UPDATE_PARAMETERS = """\
 learning_rate_power : float, default=-0.5
         A feature's rate is `learning_rate` times its sum of squared gradients to this
@@ -79,6 +84,6 @@ n_iter_ : int
     params_ : dict
         What each "auto" chose. With ``set_params(**params_)``, a fit gives the same model.
     n_features_in_ : int
-        The number of columns.
+        The number of columns, or of the fields that a `hasher` has met.
     feature_names_in_ : ndarray of shape (n_features,)
         The columns' names, if they are all strings."""

@@ -4,7 +4,7 @@ One row says little, and a batch's size must not matter. So the choice is made a
 4 ... `N_FIRST_ROWS` rows have come, and the rows so far are then learned anew.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,6 +12,7 @@ import scipy.sparse as sp
 from sklearn_ftrl._base.matrices import to_canonical_csr
 from sklearn_ftrl._base.rows import Dataset, Rows
 from sklearn_ftrl._batches.cache import join_rows
+from sklearn_ftrl._linear.state import State
 
 N_FIRST_ROWS = 1024
 
@@ -30,11 +31,24 @@ def head(rows: Rows, n_rows: int) -> Rows:
     )
     weights = np.ones(len(chosen)) if rows.weights is None else rows.weights[chosen]
     X = sp.csr_matrix(rows.X[chosen], dtype=np.float64)
-    return Rows(to_canonical_csr(X) if len(chosen) else X, rows.y[chosen], weights)
+    offset = None if rows.offset is None else rows.offset[chosen]
+    return Rows(
+        to_canonical_csr(X) if len(chosen) else X, rows.y[chosen], weights, offset=offset
+    )
 
 
 def join(earlier: Rows, new: Rows) -> Rows:
-    return join_rows([earlier, new]) if earlier.n_rows else new
+    if not earlier.n_rows:
+        return new
+    given = earlier.offset if new.offset is None else new.offset
+    if given is not None:  # Rows that came without an offset have one of 0.
+        earlier, new = (
+            replace(rows, offset=np.zeros((len(rows.y), given.shape[1])))
+            if rows.offset is None
+            else rows
+            for rows in (earlier, new)
+        )
+    return join_rows([earlier, new])
 
 
 def deciding_rows(data: Dataset) -> Rows:
@@ -60,24 +74,37 @@ class FirstRows:
     values: np.ndarray
     y: np.ndarray
     weights: np.ndarray
+    offset: np.ndarray | None = None
 
     @classmethod
     def of(cls, rows: Rows) -> "FirstRows":
         assert rows.weights is not None
-        return cls(rows.X.indptr, rows.X.indices, rows.X.data, rows.y, rows.weights)
+        return cls(
+            rows.X.indptr, rows.X.indices, rows.X.data, rows.y, rows.weights, rows.offset
+        )
 
     def to_rows(self, n_features: int) -> Rows:
         X = sp.csr_matrix(
             (self.values, self.indices, self.indptr), (len(self.y), n_features)
         )
-        return Rows(to_canonical_csr(X), self.y, self.weights)
+        return Rows(to_canonical_csr(X), self.y, self.weights, offset=self.offset)
 
-    def check(self, n_features: int, n_classes: int) -> None:
+    def check(self, state: State) -> None:
         """Refuse stored rows that a kernel could not trust."""
-        self.to_rows(n_features)
+        self.to_rows(state.n_features)
+        n_rows, n_classes = (
+            len(self.y),
+            {"logistic": 2, "softmax": state.n_outputs}.get(state.loss),
+        )
         is_sound = (
-            self.y.shape == self.weights.shape == (self.y.size,)
-            and self.y.size < N_FIRST_ROWS
+            self.weights.shape == (n_rows,)
+            and self.y.shape[1:] == (state.n_outputs,) * (state.loss == "multilabel")
+            and (
+                self.offset is None
+                or (self.offset.shape, self.offset.dtype)
+                == ((n_rows, state.n_outputs), float)
+            )
+            and n_rows < N_FIRST_ROWS
             and self.values.dtype == self.weights.dtype == np.float64
             and (self.weights > 0).all()
             and (not n_classes or np.isin(self.y, np.arange(n_classes)).all())

@@ -21,10 +21,11 @@ from sklearn_ftrl._base.progress import Progress
 from sklearn_ftrl._base.rows import Dataset, Rows
 from sklearn_ftrl._base.threads import count_threads
 from sklearn_ftrl._batches.stream import Stream
-from sklearn_ftrl._linear.base import FTRLModel
+from sklearn_ftrl._linear.field_model import FieldModel
 from sklearn_ftrl._linear.first_rows import (
     deciding_rows,
 )
+from sklearn_ftrl._linear.merging import under_rule
 from sklearn_ftrl._linear.passes import Passes
 from sklearn_ftrl._linear.scaling import ColumnScaling
 from sklearn_ftrl._linear.shards import LinearShard
@@ -47,7 +48,7 @@ Self = TypeVar("Self", bound="PassLearner")
 Setting = tuple[float, float, float]
 
 
-class PassLearner(FTRLModel):
+class PassLearner(FieldModel):
     """Training. Subclasses supply the loss."""
 
     learning_rate: Any
@@ -120,7 +121,7 @@ class PassLearner(FTRLModel):
         # An encoder has scaled a table's numbers already.
         is_needed = self._scales() and self._encoder is None and data.n_rows > 0
         self._scaling = (
-            ColumnScaling.fit(data, self.n_features_in_, may_centre=self.fit_intercept)
+            ColumnScaling.fit(data, self._n_features, may_centre=self.fit_intercept)
             if is_needed
             else None
         )
@@ -138,7 +139,7 @@ class PassLearner(FTRLModel):
         trainer = LinearTrainer(self, state, passes, options, (train, validation), plan)
         trainer.run(self._count_passes(passes), progress)
         self._note_choices({"max_iter": self._count_passes(passes)})
-        self._adopt(trainer)
+        self._adopt(trainer, plan)
 
     def _schedule(self, data: Dataset, seed: int) -> Passes:
         return Passes.of(data, seed if self.shuffle else None, self.n_jobs)
@@ -203,8 +204,11 @@ class PassLearner(FTRLModel):
         )
         return replace(state, auto_rate=auto_rate, seed=plan.seed)
 
-    def _adopt(self, trainer: LinearTrainer) -> None:
+    def _adopt(self, trainer: LinearTrainer, plan: Plan) -> None:
+        n_earlier = self.n_samples_seen_ if plan.resumes else 0
         self.__dict__.update(trainer.fitted_attributes())
+        self._n_samples_seen = n_earlier + plan.rows.n_rows
+        self.__dict__.pop("_last_batch_loss", None)
         self._warn_of_divergence(trainer.kept.loss, trainer.kept.setting)
 
     def _check_parameters(self) -> None:
@@ -251,7 +255,7 @@ class PassLearner(FTRLModel):
                 f"The model was trained with loss={state.loss!r}. Set that again to go on, "
                 "or fit from scratch."
             )
-        return state if rule == state.rule else replace(state, rule=rule)
+        return state if rule == state.rule else under_rule(state, rule)
 
     def _resume_alone(self) -> State | None:
         """Return a copy of the setting that predicts, unless it has learned nothing."""

@@ -18,10 +18,12 @@ lets a weight at zero gather evidence from all the shards.
 All arrays of cells here end with the intercept's.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from sklearn_ftrl._linear.prediction import Derivation, derive_curvatures, derive_weights
-from sklearn_ftrl._linear.state import State, Terms
+from sklearn_ftrl._linear.state import Rule, State, Terms
 
 
 def lengthen_steps(state: State, cells: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -46,6 +48,26 @@ def merge_contributions(state: State, contributions: np.ndarray) -> np.ndarray:
     held = _apply(_held_by_l1, state, state.cells) + contributions[:, 1]
     n = state.cells[:, 1] + contributions[:, 2]
     return _build_cells(state, contributions[:, 0], held, n)
+
+
+def under_rule(state: State, rule: Rule) -> State:
+    """Return the state under another rule. New penalties move the weights; new rates do not.
+
+    It shares the arrays unless z had to be rebuilt.
+    """
+    penalised = replace(state, rule=replace(state.rule, l1=rule.l1, l2=rule.l2))
+    if (
+        replace(penalised.rule, shrinkage=rule.shrinkage, fit_intercept=rule.fit_intercept)
+        == rule
+    ):
+        return replace(state, rule=rule)
+    before = penalised.compact()
+    after, cells = replace(before, rule=rule), before.cells
+    weights, held = (
+        _apply(derive_weights, before, cells),
+        _apply(_held_by_l1, before, cells),
+    )
+    return replace(after, cells=_build_cells(after, weights, held, cells[:, 1])).copy()
 
 
 def _held_by_l1(terms: Terms, cells: np.ndarray) -> np.ndarray:

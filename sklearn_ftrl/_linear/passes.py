@@ -106,7 +106,9 @@ class ParallelPasses(Passes):
         """Return the shards' updates from one piece, and their uses in the next."""
         cells, counts = map(np.concatenate, zip(*uses, strict=True))
         used, places = compact(cells, state.n_features + 1)
-        start = replace(state, cells=state.cells[used], columns=used[:-1])
+        state.claim(used[:-1])
+        held = np.append(state.locate(used[:-1]), -1)
+        start = replace(state, cells=state.cells[held], columns=used[:-1], places=None)
         all_uses = np.bincount(places, counts)
         answers = list(
             self.shards.ask(LinearShard.learn_piece, start, all_uses, options, plan, index)
@@ -115,5 +117,5 @@ class ParallelPasses(Passes):
         contributions = np.zeros((len(used), 3, state.cells.shape[2]))
         for update in updates:
             contributions[update.places] += update.contribution
-        state.cells[used] = merge_contributions(start, contributions)
+        state.cells[held] = merge_contributions(start, contributions)
         return updates, [next_uses for _, next_uses in answers]

@@ -9,6 +9,7 @@ from sklearn_ftrl._base.matrices import Matrix, as_sparse_output
 from sklearn_ftrl._kernels import ftrl_rows, ftrl_update
 from sklearn_ftrl._linear.state import State, Terms
 from sklearn_ftrl._linear.visits import count_block_rows, open_reader
+from sklearn_ftrl._tables.columns import compact
 
 # Turns cells (n_cells, 2, n_outputs) into one number for each cell and output.
 Derivation = Callable[[Terms, np.ndarray], np.ndarray]
@@ -33,21 +34,42 @@ def _derive_step_sizes(terms: Terms, cells: np.ndarray) -> np.ndarray:
 
 
 def coefficients(state: State, setting: int) -> np.ndarray | sp.csr_matrix:
-    """Return weights of shape (n_outputs, n_features), as CSR if the state is compact."""
-    terms, _ = _terms_of(state, setting)
-    weights = derive_weights(terms, state.cells[:-1, :, setting :: state.n_settings]).T
-    if state.columns is None:
-        return weights
-    held = sp.csr_matrix(weights)
-    shape = (state.n_outputs, state.n_features)
-    arrays = held.data, state.columns[held.indices], held.indptr
-    return as_sparse_output(sp.csr_matrix(arrays, shape))
+    """Return weights of shape (n_outputs, n_features), as CSR after `sparsify`."""
+    if state.columns is None or state.is_packed:
+        return weights_of(state, setting, None).T
+    columns, weights = held_weights(state, setting)
+    held = sp.csr_matrix(weights.T)
+    arrays = held.data, columns[held.indices], held.indptr
+    return as_sparse_output(sp.csr_matrix(arrays, (state.n_outputs, state.n_features)))
+
+
+def held_weights(state: State, setting: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rising columns that were learned, and their (n_columns, n_outputs) weights."""
+    held = state if state.columns is not None else state.compact()
+    assert held.columns is not None
+    return held.columns, _derive_held(held, setting, derive_weights)
 
 
 def weights_of(state: State, setting: int, columns: np.ndarray | None) -> np.ndarray:
     """Return (n_columns, n_outputs) weights of the given columns, or of all."""
-    terms, _ = _terms_of(state, setting)
-    return derive_weights(terms, state.cells_of(columns, setting))
+    if columns is not None:
+        return derive_weights(
+            _terms_of(state, setting)[0], state.cells_of(columns, setting)
+        )
+    if state.is_full:
+        return _derive_held(state, setting, derive_weights)
+    weights, (held, found) = (
+        np.zeros((state.n_features, state.n_outputs)),
+        held_weights(state, setting),
+    )
+    weights[held] = found
+    return weights
+
+
+def _derive_held(state: State, setting: int, derive: Derivation) -> np.ndarray:
+    return derive(
+        _terms_of(state, setting)[0], state.cells[:-1, :, setting :: state.n_settings]
+    )
 
 
 def intercepts(state: State, setting: int) -> np.ndarray:
@@ -89,14 +111,19 @@ def _derive_for_intercept(state: State, setting: int, derive: Derivation) -> np.
 def _multiply(
     state: State, setting: int, X: Matrix, derive: Derivation, *, absolute: bool
 ) -> np.ndarray:
-    """Derive a number per feature or per entry of X, whichever are fewer, and multiply."""
-    if sp.issparse(X) and len(X.indices) < state.n_features:
-        columns = X.indices
-        entries = np.arange(len(columns), dtype=columns.dtype)
-        reader = ftrl_rows.RowReader(X.data, entries, X.indptr)
+    """Derive a number per entry of X, per column in use or per feature, and multiply."""
+    columns, reader = None, open_reader(X)
+    if sp.issparse(X) and len(X.indices) * state.n_outputs < state.n_features:
+        columns, entries = X.indices, np.arange(len(X.indices))
+    elif sp.issparse(X) and (not state.is_full or len(X.indices) < state.n_features):
+        columns, entries = compact(X.indices, state.n_features)
+    if columns is not None:
+        reader = ftrl_rows.RowReader(X.data, entries.astype(X.indptr.dtype), X.indptr)
+    if columns is None and state.is_full:
+        table = _derive_held(state, setting, derive)
     else:
-        columns, reader = None, open_reader(X)
-    table = derive(_terms_of(state, setting)[0], state.cells_of(columns, setting))
+        columns = np.arange(state.n_features) if columns is None else columns
+        table = derive(_terms_of(state, setting)[0], state.cells_of(columns, setting))
     table = np.ascontiguousarray(table)
     products = np.empty((X.shape[0], state.n_outputs))
     block_rows = count_block_rows(X, state.n_outputs)

@@ -10,10 +10,8 @@ from sklearn_ftrl._base.parameters import check_choice
 from sklearn_ftrl._base.regressor import Regressor
 from sklearn_ftrl._base.targets import check_targets
 from sklearn_ftrl._linear import docs as shared
+from sklearn_ftrl._linear.state import MAX_LOG_MEAN
 from sklearn_ftrl._linear.stream_learner import FTRLLearner
-
-# The exponential of a higher score is not a finite float64.
-MAX_LOG_MEAN = 708.0
 
 
 class FTRLRegressor(Regressor, FTRLLearner):
@@ -21,6 +19,7 @@ class FTRLRegressor(Regressor, FTRLLearner):
 
     Parameters
     ----------
+    {shared.HASHER}
     loss : {{"squared_error", "poisson"}}, default="squared_error"
         Half the squared error, or half the Poisson deviance. The second suits counts: it
         needs ``y >= 0`` and predicts the exponential of a linear score.
@@ -56,6 +55,7 @@ class FTRLRegressor(Regressor, FTRLLearner):
     def __init__(
         self,
         *,
+        hasher: Any = None,
         loss: str = "squared_error",
         learning_rate: float | str = "auto",
         learning_rate_power: float = -0.5,
@@ -97,7 +97,9 @@ class FTRLRegressor(Regressor, FTRLLearner):
         weights = super().coef_
         return weights if sp.issparse(weights) else weights[0]
 
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> "FTRLRegressor":
+    def partial_fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None
+    ) -> "FTRLRegressor":
         """Learn from one more batch, in the order given.
 
         The model does not depend on how a stream is cut into batches. After Ctrl-C it has
@@ -108,13 +110,18 @@ class FTRLRegressor(Regressor, FTRLLearner):
         X : array-like or sparse matrix of shape (n_samples, n_features)
         y : array-like of shape (n_samples,)
         sample_weight : array-like of shape (n_samples,), default=None
+        offset : array-like of shape (n_samples,), default=None
+            Added to the raw scores, as in `fit`.
 
         Returns
         -------
         self
         """
+        if sample_weight is None and offset is None and self._learn_one_dict(X, y):
+            return self
         with updating(self), draft_of(self) as draft:
-            draft._learn_batch(X, y, sample_weight)
+            if not draft._is_empty_batch(X, y):
+                draft._learn_batch(X, y, sample_weight, offset)
         return self
 
     def _to_predictions(self, scores: np.ndarray) -> np.ndarray:

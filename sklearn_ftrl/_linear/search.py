@@ -21,7 +21,7 @@ from sklearn_ftrl._linear.learner import Setting, check_setting, split_by_weight
 from sklearn_ftrl._linear.passes import Passes
 from sklearn_ftrl._linear.state import Rule, State
 from sklearn_ftrl._linear.trainer import Checkpoint, LinearTrainer, pick_best
-from sklearn_ftrl._linear.updates import Options, progressive_loss
+from sklearn_ftrl._linear.updates import Options, recent_loss
 
 # The automatic grid, in multiples of `FTRLClassifier`'s automatic rate.
 AUTO_RATE_FACTORS = (0.25, 1.0, 2.0, 4.0)
@@ -32,13 +32,14 @@ class FTRLClassifierCV(BaseFTRLClassifier):
     __doc__ = f"""An `FTRLClassifier` that picks its learning rate and penalties.
 
     All the candidates learn in the same passes, and each equals its separate fit. The
-    lowest progressive loss wins, and every candidate is kept, in `partial_fit` and in a `fit` of
-    one pass with ``scoring="loss"`` and no early stopping. Otherwise the best score on
-    validation rows wins, and only the winner is kept. Without ``X_val`` those rows are
+    lowest recent progressive loss wins, and every candidate is kept, in `partial_fit` and in a
+    `fit` of one pass with ``scoring="loss"`` and no early stopping. Otherwise the best score
+    on validation rows wins, and only the winner is kept. Without ``X_val`` those rows are
     held out, and the winner is then trained again on all rows.
 
     Parameters
     ----------
+    {shared.HASHER}
     learning_rate : sequence of float, float or "auto", default="auto"
         The rates to try. ``"auto"`` is 0.25, 1, 2 and 4 times `FTRLClassifier`'s.
     l1_regularization : sequence of float or float, default=0.0
@@ -84,6 +85,7 @@ class FTRLClassifierCV(BaseFTRLClassifier):
     def __init__(
         self,
         *,
+        hasher: Any = None,
         learning_rate: Sequence[float] | float | str = "auto",
         learning_rate_power: float = -0.5,
         initial_accumulator_value: float = 0.0,
@@ -133,12 +135,22 @@ class FTRLClassifierCV(BaseFTRLClassifier):
                 "fit FTRLClassifier with its parameters from candidates_."
             )
         model = FTRLClassifier(
-            **{**self.get_params(), **self.candidates_[index], "scale": self._scales()}
+            **{
+                **self.get_params(deep=False),
+                **self.candidates_[index],
+                "scale": self._scales(),
+            }
         )
         model._state = self._state.select(index if self._holds_all_candidates() else 0)
         model._setting = 0
         model.train_score_, model.validation_score_ = np.empty(0), np.empty(0)
-        for name in (*INPUT_ATTRIBUTES, "n_iter_", "_scaling"):
+        for name in (
+            *INPUT_ATTRIBUTES,
+            "n_iter_",
+            "_scaling",
+            "_has_offset",
+            "_n_samples_seen",
+        ):
             if name in vars(self):
                 setattr(model, name, getattr(self, name))
         return model
@@ -189,7 +201,7 @@ class FTRLClassifierCV(BaseFTRLClassifier):
         elif validation is not None and not stops_early:
             trainer.kept = trainer.kept.detach()
         self._list_candidates(state.rule, trainer.kept.setting_scores)
-        return self._adopt(trainer)
+        return self._adopt(trainer, plan)
 
     def _needs_validation(self, passes: Passes) -> bool:
         """The progressive loss cannot replace a scorer, and is unbiased only on unseen rows."""
@@ -223,7 +235,7 @@ class FTRLClassifierCV(BaseFTRLClassifier):
 
     def _after_batch(self) -> None:
         if "candidates_" not in vars(self) or self._holds_all_candidates():
-            scores = -progressive_loss(self._state).by_setting
+            scores = -recent_loss(self._state)
             self._list_candidates(self._state.rule, scores)
             self._setting = self.best_index_
         super()._after_batch()

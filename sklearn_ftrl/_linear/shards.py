@@ -9,7 +9,6 @@ from weakref import WeakValueDictionary
 import numpy as np
 import scipy.sparse as sp
 
-from sklearn_ftrl._base.pooling import pool_rows
 from sklearn_ftrl._base.rows import Rows
 from sklearn_ftrl._batches.shards import Site
 from sklearn_ftrl._linear.merging import lengthen_steps, shard_contribution
@@ -57,12 +56,8 @@ class LinearShard:
     """Rows and their schedule, which is shuffled if there is a seed. Only its caches change."""
 
     def __init__(self, rows: Rows, site: Site, seed: int | None) -> None:
-        self._in_order = InOrder(rows.X, rows.y, rows.weights)
-        self._n_threads = site.n_threads
-        self.schedule: Schedule = self._in_order
-        if seed is not None:
-            pooled = pool_rows(rows.X, rows.y, rows.weights, seed)
-            self.schedule = Shuffled(rows.X, rows.y, pooled, seed)
+        self._in_order, self._n_threads = InOrder(rows), site.n_threads
+        self.schedule: Schedule = self._in_order if seed is None else Shuffled(rows, seed)
         self._pieces: dict[PassPlan, list[Visits]] = {}
         self._uses: dict[tuple[PassPlan, int], Uses] = {}
         self._scratch: np.ndarray | None = None
@@ -118,27 +113,32 @@ class LinearShard:
         used, uses = self.count_uses(plan, index)
         places = np.searchsorted(np.append(start.columns, start.n_features), used)
         shares = uses / all_uses[places]
-        state = self._blank_like(start)
-        state.cells[used] = before = lengthen_steps(start, start.cells[places], shares)
+        before = lengthen_steps(start, start.cells[places], shares)
+        state = self._state_of(start, used[:-1], before)
         piece: Any = _Piece(self.schedule.X, self.schedule.reader, visits)
         options = options._replace(n_threads=self._n_threads)
-        loss = learn_pass(state, piece, options, is_fresh=plan[2])
-        contribution = shard_contribution(start, before, state.cells[used], shares)
+        loss = learn_pass(state, piece, options, is_fresh=plan[2], has_cells=True)
+        after = state.cells[np.append(state.locate(used[:-1]), -1)]
+        contribution = shard_contribution(start, before, after, shares)
         fresh_sums = np.append(state.fresh_tally, state.fresh_start_loss)
         update = Update(places, contribution, loss, fresh_sums, len(visits.rows))
         return update, self.count_uses(plan, index + 1)
 
-    def _blank_like(self, start: State) -> State:
-        """Return a full-width state with zero loss sums, whose cells hold stale values."""
+    def _state_of(self, start: State, columns: np.ndarray, cells: np.ndarray) -> State:
+        """Return a state with these cells and zero loss sums. Other cells may hold anything."""
+        state = replace(
+            start, cells=cells, columns=columns, fresh_tally=np.zeros_like(start.fresh_tally),
+            fresh_start_loss=0.0, recent_tally=None,
+        )  # fmt: skip
+        if state.needs_index:
+            return state.copy()
         shape = (start.n_features + 1, *start.cells.shape[1:])
         key = (threading.get_ident(), *shape)
         self._scratch = _SCRATCH_CELLS.get(key)
         if self._scratch is None:
             self._scratch = _SCRATCH_CELLS[key] = np.zeros(shape)
-        return replace(
-            start, cells=self._scratch, columns=None,
-            fresh_tally=np.zeros_like(start.fresh_tally), fresh_start_loss=0.0,
-        )  # fmt: skip
+        self._scratch[np.append(columns, -1)] = cells
+        return replace(state, cells=self._scratch, columns=None)
 
 
 def _count_uses(X: Any, visits: Visits | None) -> Uses:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import log_expit, log_softmax, logsumexp
 
 from sklearn_ftrl._base.rows import Rows
 from sklearn_ftrl._kernels import ftrl_rows
@@ -14,6 +15,8 @@ UNIT_RATE = 0.5
 SPREAD_SHARE = 0.5
 # Enough random rows to tell the mean length of all.
 SAMPLE_ROWS = 1024
+# Steps towards the best constant beside an offset. Under a log link the first is exact.
+N_OFFSET_STEPS = 8
 # With fewer of a stream's rows, it starts from zero.
 MIN_ROWS_FOR_A_CONSTANT = 16
 # The automatic number of passes is the least, within bounds, that makes this many visits.
@@ -36,6 +39,7 @@ class FirstRowsSummary(NamedTuple):
     mean_length: float
     sees_all_rows: bool
     rate_factor: float = 1.0
+    offsets: np.ndarray = np.empty(0)
 
     @classmethod
     def of(cls, schedule: Schedule, class_factors: np.ndarray | None) -> "FirstRowsSummary":
@@ -43,14 +47,20 @@ class FirstRowsSummary(NamedTuple):
         preview = schedule.preview().weigh_classes(class_factors)
         with np.errstate(over="ignore", invalid="ignore"):
             length = _mean_length(schedule, preview) if len(preview.rows) else 0.0
-        return cls(preview.targets, preview.weights, length, isinstance(schedule, Shuffled))
+        return cls(
+            preview.targets,
+            preview.weights,
+            length,
+            isinstance(schedule, Shuffled),
+            offsets=preview.offsets,
+        )
 
     @classmethod
     def of_stream(cls, rows: Rows, class_factors: np.ndarray | None) -> "FirstRowsSummary":
         """Summarise a stream's deciding rows, of which an odd one must not matter."""
         if not len(rows.y):
             return cls(np.empty(0), np.empty(0), 0.0, sees_all_rows=False)
-        schedule = InOrder(rows.X, rows.y, rows.weights)
+        schedule = InOrder(rows)
         visits = next(schedule.blocks(0, len(rows.y), is_fresh=True)).weigh_classes(
             class_factors
         )
@@ -61,12 +71,16 @@ class FirstRowsSummary(NamedTuple):
             visits.weights,
             float(np.median(lengths)),
             len(rows.y) >= MIN_ROWS_FOR_A_CONSTANT,
+            offsets=visits.offsets,
         )
 
     def condensed(self, loss: str) -> "FirstRowsSummary":
         """Shrink the targets to one for each class, or to two of the same mean and spread."""
         if len(self.targets) < 2:
             return self
+        if loss == "multilabel":
+            shares = np.average(self.targets, axis=0, weights=self.weights, keepdims=True)
+            return self._replace(targets=shares, weights=self.weights.sum(keepdims=True))
         if loss in ("logistic", "softmax"):
             totals = np.bincount(self.targets.astype(np.intp), self.weights)
             labels = np.arange(len(totals), dtype=float)
@@ -81,7 +95,7 @@ class FirstRowsSummary(NamedTuple):
         weights = np.append(self.weights, other.weights)
         share = other.weights.sum() / (weights.sum() or 1)
         length = (1 - share) * self.mean_length + share * other.mean_length
-        targets = np.append(self.targets, other.targets)
+        targets = np.concatenate([self.targets, other.targets])
         return FirstRowsSummary(targets, weights, length, sees_all_rows=True)
 
 
@@ -100,10 +114,13 @@ def choose_start(
     with np.errstate(over="ignore", invalid="ignore"):
         if summary.sees_all_rows and fit_intercept:
             scores[:] = _best_constant(loss, n_outputs, summary)
+            if summary.offsets.size:
+                scores[:] = _allow_for_offsets(loss, scores, summary)
         # The intercept uses this rate too, and its input is 1, so no row is shorter.
         rate = summary.rate_factor * UNIT_RATE / max(1.0, summary.mean_length)
         if loss == "squared_error":
-            squares = (summary.targets - scores[0]) ** 2
+            offsets = summary.offsets[:, 0] if summary.offsets.size else 0
+            squares = (summary.targets - offsets - scores[0]) ** 2
             spread = float(np.sqrt(np.average(squares, weights=summary.weights)))
             # One target near zero says nothing about the rest of a stream.
             rate *= SPREAD_SHARE * (spread if summary.sees_all_rows else max(1.0, spread))
@@ -124,7 +141,36 @@ def _mean_length(schedule: Schedule, preview: Visits) -> float:
     return float((shares * lengths).sum())
 
 
+def _allow_for_offsets(
+    loss: str, plain: np.ndarray, preview: FirstRowsSummary
+) -> np.ndarray:
+    """Return the scores that, with the offsets, predict on average what ``plain`` does alone."""
+
+    def mean_prediction(scores: np.ndarray) -> np.ndarray:
+        """Return it on the scale of the scores."""
+        if loss == "squared_error":
+            return np.einsum("i,ij", shares, scores)
+        if loss in ("logistic", "multilabel"):
+            return log_mean(log_expit(scores)) - log_mean(log_expit(-scores))
+        return log_mean(log_softmax(scores, axis=1) if loss == "softmax" else scores)
+
+    def log_mean(logs: np.ndarray) -> np.ndarray:
+        return logsumexp(logs, axis=0, b=shares[:, None])
+
+    shares = preview.weights / preview.weights.sum()
+    goal = log_softmax(plain) if loss == "softmax" else plain
+    scores = plain - np.einsum("i,ij", shares, preview.offsets)
+    for _ in range(N_OFFSET_STEPS):
+        scores = scores + goal - mean_prediction(scores + preview.offsets)
+    return scores
+
+
 def _best_constant(loss: str, n_outputs: int, preview: FirstRowsSummary) -> np.ndarray:
+    if loss == "multilabel":
+        totals = np.einsum("i,ij", preview.weights, preview.targets)
+        return np.log(
+            (totals + 0.5) / (np.maximum(preview.weights.sum() - totals, 0) + 0.5)
+        )
     if loss in ("squared_error", "poisson"):
         mean = (preview.weights / preview.weights.sum() * preview.targets).sum()
         return mean if loss == "squared_error" else np.log(max(mean, 1e-12))

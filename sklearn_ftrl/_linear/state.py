@@ -4,15 +4,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sklearn_ftrl._base.memory import require_memory
 
-LOSSES = ("logistic", "softmax", "squared_error", "poisson")
+LOSSES = ("logistic", "softmax", "squared_error", "poisson", "multilabel")
 # The kernels multiply by the inverse, which must be finite.
 MIN_LEARNING_RATE = 1e-300
+# The exponential of a higher score is not a finite float64.
+MAX_LOG_MEAN = 708.0
+# With several lanes, a larger table gives cells only to the features that have been seen.
+MAX_FULL_TABLE_BYTES = 2**23
+# The columns of a matrix claim their cells in pieces of this many entries.
+CLAIM_ENTRIES = 2**20
 
 
 class Terms(NamedTuple):
@@ -68,6 +74,9 @@ class Rule:
 class State:
     """A linear model in training, for every setting of its rule.
 
+    A *full* state has a cell for every feature, in order. An *indexed* one adds cells as features
+    come, and finds them through ``places``. A *compact* one lists its ``columns``; it cannot learn.
+
     Attributes
     ----------
     cells : (n_cells + 1, 2, n_outputs * n_settings)
@@ -89,6 +98,12 @@ class State:
         Whether the warning has been given, which happens once.
     is_frozen
         Whether cells of zero weight have been dropped, so that learning cannot go on.
+    recent_tally : (n_settings + 2,)
+        With several settings: `fresh_tally` for the recent rows, then the number of all rows.
+    places : int32 (n_features,) or None
+        Each feature's cell, among the first ``n_used``. Those that have none share cell 0.
+    is_packed
+        Whether it is compact only for storage, and not because the user asked.
     """
 
     loss: str
@@ -105,18 +120,27 @@ class State:
     n_visits: int = 0
     has_diverged: bool = False
     is_frozen: bool = False
+    recent_tally: np.ndarray | None = None
+    places: np.ndarray | None = None
+    n_used: int = 0
+    is_packed: bool = False
 
     def __post_init__(self) -> None:
+        if self.recent_tally is None:
+            self.recent_tally = np.zeros(self.n_settings + 2)
         n_cells = self.n_features if self.columns is None else len(self.columns)
+        n_cells = n_cells if self.places is None else len(self.cells) - 1
         shapes = [
             (self.cells, (n_cells + 1, 2, self.n_outputs * self.n_settings)),
             (self.start_scores, (self.n_outputs,)),
             (self.fresh_tally, (self.n_settings + 1,)),
+            (self.recent_tally, (self.n_settings + 2,)),
         ]
         is_valid = (
             self.loss in LOSSES
             and self.n_features > 0
-            and (self.n_outputs > 1 if self.loss == "softmax" else self.n_outputs == 1)
+            and self.n_outputs > 0
+            and (self.n_outputs > 1) == (self.loss in ("softmax", "multilabel"))
             and all(a.shape == shape and a.dtype == np.float64 for a, shape in shapes)
             and (self.columns is None or _rises_within(self.columns, self.n_features))
         )
@@ -135,8 +159,11 @@ class State:
         """Return an untrained state, if there is room for it and ``n_copies`` of one setting."""
         n_settings = len(rule.learning_rate)
         shape = n_features + 1, 2, len(start_scores) * n_settings
-        cells = _aligned_zeros(shape, 16 * n_features * len(start_scores) * n_copies)
         tally = np.zeros(n_settings + 1)
+        if _needs_index(n_features, shape[2]):
+            cells, columns = np.zeros((1, *shape[1:])), np.empty(0, np.intp)
+            return cls(loss, rule, n_features, cells, start_scores, tally, columns).copy()
+        cells = _aligned_zeros(shape, 16 * n_features * len(start_scores) * n_copies)
         return cls(loss, rule, n_features, cells, start_scores, tally)
 
     @property
@@ -146,6 +173,15 @@ class State:
     @property
     def n_settings(self) -> int:
         return len(self.rule.learning_rate)
+
+    @property
+    def is_full(self) -> bool:
+        return self.columns is None and self.places is None
+
+    @property
+    def needs_index(self) -> bool:
+        """Whether it learns as an indexed state."""
+        return _needs_index(self.n_features, self.cells.shape[2])
 
     @property
     def loss_code(self) -> int:
@@ -168,83 +204,158 @@ class State:
             self.columns is None
             and self.cells.flags.carray
             and self.fresh_tally.flags.writeable
+            and self.tallies[1].flags.writeable
         )
+
+    @property
+    def tallies(self) -> tuple[np.ndarray, np.ndarray]:
+        assert self.recent_tally is not None
+        return self.fresh_tally, self.recent_tally
+
+    def _copied_tallies(self) -> dict[str, Any]:
+        return {
+            "fresh_tally": self.tallies[0].copy(),
+            "recent_tally": self.tallies[1].copy(),
+        }
 
     def change_rule(self, rule: Rule) -> None:
         """Go on under another rule with as many settings."""
         self.__dict__.pop("terms", None)
         self.rule = rule
 
+    def locate(self, columns: np.ndarray) -> np.ndarray:
+        """Return where a full or an indexed state has the cells of some columns."""
+        return columns if self.places is None else self.places[columns]
+
+    def claim(self, columns: np.ndarray) -> None:
+        """Give these columns, which may repeat, cells to learn in."""
+        for start in range(0, 0 if self.places is None else len(columns), CLAIM_ENTRIES):
+            assert self.places is not None
+            piece = columns[start : start + CLAIM_ENTRIES]
+            new = piece[self.places.take(piece) == 0]
+            if len(new):
+                self._append_cells(np.unique(new))
+
+    def _append_cells(self, columns: np.ndarray) -> None:
+        assert self.places is not None
+        first, stop = self.n_used, self.n_used + len(columns)
+        if stop >= len(self.cells):
+            size = min(max(stop, first * 3 // 2), self.n_features + 1) + 1
+            cells = _aligned_zeros((size, *self.cells.shape[1:]), self.cells.nbytes)
+            cells[:first], cells[-1] = self.cells[:first], self.cells[-1]
+            self.cells = cells
+        # In this order, Ctrl-C can at worst waste some cells.
+        self.n_used = stop
+        self.places[columns] = np.arange(first, stop)
+
     @contextmanager
     def undone_on_error(self, learned: np.ndarray, to_learn: np.ndarray) -> Iterator[None]:
         """Spare a `copy`, given all the columns learned so far and those that will be."""
-        places = np.unique(np.append(learned, np.int32(-1)))
-        fields = vars(self) | {"fresh_tally": self.fresh_tally.copy()}
-        cells = self.cells[places]
+        self.claim(to_learn)
+        places = np.unique(np.append(self.locate(learned), np.int32(-1)))
+        fields, cells = vars(self) | self._copied_tallies(), self.cells[places]
         try:
             yield
         except BaseException:
-            self.cells[to_learn] = 0
+            self.cells[self.locate(to_learn)] = 0
             self.__dict__, self.cells[places] = fields, cells
             raise
 
     def restart(self, start: "State", columns: np.ndarray) -> None:
         """Become like an untrained state of any width; only ``columns`` have been learned."""
-        self.cells[columns] = self.cells[-1] = 0
-        self.__dict__ = vars(replace(start, n_features=self.n_features, cells=self.cells))
+        self.cells[self.locate(columns)] = self.cells[-1] = 0
+        kept = {
+            name: vars(self)[name] for name in ("n_features", "cells", "places", "n_used")
+        }
+        self.__dict__ = vars(replace(start, **kept))
 
     def copy(self) -> "State":
-        """Return an independent state that has a cell for every feature."""
-        shape = self.n_features + 1, *self.cells.shape[1:]
-        cells = _aligned_zeros(shape, self.cells.nbytes)
-        places = slice(-1) if self.columns is None else self.columns
-        cells[places], cells[-1] = self.cells[:-1], self.cells[-1]
-        return replace(self, cells=cells, columns=None, fresh_tally=self.fresh_tally.copy())
+        """Return an independent state that can learn."""
+        fresh = {"columns": None, "is_packed": False, **self._copied_tallies()}
+        if not self.needs_index:
+            shape = self.n_features + 1, *self.cells.shape[1:]
+            cells = _aligned_zeros(shape, self.cells.nbytes)
+            rows = slice(-1) if self.columns is None else self.columns
+            cells[rows], cells[-1] = self.cells[:-1], self.cells[-1]
+            return replace(self, cells=cells, **fresh)
+        held = self if self.columns is not None else self.compact()
+        n_used = len(held.cells)
+        cells = _aligned_zeros((n_used + 1, *held.cells.shape[1:]), 4 * self.n_features)
+        cells[1:], places = held.cells, np.zeros(self.n_features, np.int32)
+        places[held.columns] = np.arange(1, n_used)
+        return replace(self, cells=cells, places=places, n_used=n_used, **fresh)
 
     def widen(self, places: np.ndarray, n_features: int) -> "State":
         """Return an independent state of more features, given the new place of each old one."""
-        columns = places if self.columns is None else places[self.columns]
-        return replace(self, n_features=n_features, columns=columns).copy()
+        held = self if self.places is None else self.compact()
+        columns = places if held.columns is None else places[held.columns]
+        return replace(held, n_features=n_features, columns=columns).copy()
 
     def select(self, setting: int) -> "State":
         """Return an independent state of one setting."""
+        if self.places is not None:
+            return self.compact().select(setting).copy()
         return replace(
             self,
             rule=self.rule.select(setting),
             cells=self.cells[:, :, setting :: self.n_settings].copy(),
             fresh_tally=self.fresh_tally[[setting, -1]],
+            recent_tally=None,
         )
 
     def compact(self, is_kept: np.ndarray | None = None) -> "State":
         """Return a state of the cells under a mask, by default of those ever updated."""
-        mask = self.cells[:-1].any(axis=(1, 2)) if is_kept is None else is_kept
-        places = np.flatnonzero(mask)
+        mask = _has_learned(self.cells[:-1]) if is_kept is None else is_kept
+        if self.places is None:
+            rows = np.flatnonzero(mask)
+            columns = rows if self.columns is None else self.columns[rows]
+        else:
+            columns = np.flatnonzero(mask[self.places])
+            rows = self.places[columns]
         return replace(
-            self,
-            cells=self.cells[np.append(places, -1)],
-            columns=places if self.columns is None else self.columns[places],
-            fresh_tally=self.fresh_tally.copy(),
-        )
+            self, cells=self.cells[np.append(rows, -1)], columns=columns, places=None, n_used=0,
+            is_packed=False, **self._copied_tallies(),
+        )  # fmt: skip
 
-    def cells_of(self, columns: np.ndarray | None, setting: int) -> np.ndarray:
-        """Return one setting's cells for the given columns, or for all."""
+    def packed(self) -> "State":
+        """Return the smallest form that loses nothing: itself, or an independent state."""
+        if self.columns is not None:
+            return self
+        held = self.compact()
+        assert held.columns is not None
+        if (
+            self.places is None
+            and held.cells.nbytes + 4 * len(held.columns) >= self.cells.nbytes
+        ):
+            return self
+        return replace(held, columns=held.columns.astype(np.int32), is_packed=True)
+
+    def cells_of(self, columns: np.ndarray, setting: int) -> np.ndarray:
+        """Return one setting's cells for the given columns."""
         cells = self.cells[:-1, :, setting :: self.n_settings]
         if self.columns is None:
-            return cells if columns is None else cells[columns]
-        if columns is None:
-            found = np.zeros((self.n_features, 2, self.n_outputs))
-            found[self.columns] = cells
-            return found
+            return cells[self.locate(columns)]
         found = np.zeros((len(columns), 2, self.n_outputs))
-        places = np.searchsorted(self.columns, columns)
+        # Another dtype would have all the held columns converted.
+        places = np.searchsorted(self.columns, columns.astype(self.columns.dtype))
         is_held = places < len(self.columns)
         is_held[is_held] = self.columns[places[is_held]] == columns[is_held]
         found[is_held] = cells[places[is_held]]
         return found
 
 
+def _needs_index(n_features: int, n_lanes: int) -> bool:
+    return n_lanes > 1 and 16 * n_lanes * n_features > MAX_FULL_TABLE_BYTES
+
+
+def _has_learned(cells: np.ndarray) -> np.ndarray:
+    if cells.shape[2] == 1:  # Several times as fast as `any` over so short an axis.
+        return np.logical_or(cells[:, 0, 0], cells[:, 1, 0])
+    return np.asarray(cells.any(axis=(1, 2)))
+
+
 def _rises_within(columns: np.ndarray, n_features: int) -> bool:
-    if columns.ndim != 1 or columns.dtype.kind != "i":
+    if columns.ndim != 1 or columns.dtype not in (np.int32, np.int64):
         return False
     bounded = np.concatenate([[-1], columns, [n_features]])
     return bool((bounded[1:] > bounded[:-1]).all())

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_ftrl._base.commit import updating
 from sklearn_ftrl._base.learner import Plan
 from sklearn_ftrl._base.parameters import (
     draw_seed,
 )
 from sklearn_ftrl._base.rows import Rows
+from sklearn_ftrl._linear import one_dict
 from sklearn_ftrl._linear.first_rows import (
     N_FIRST_ROWS,
     FirstRows,
@@ -32,20 +34,23 @@ from sklearn_ftrl._tables.schema import Table
 # `partial_fit` applies this many entries and lanes in one call that cannot be interrupted,
 # in well under a second. For more, it works on a copy of the state.
 IN_PLACE_WORK = 2**26
+# Looking for divergence takes as long as learning a dict, so it waits for this many of them.
+DIVERGENCE_CHECK_ROWS = 64
 
 
 class FTRLLearner(PassLearner):
     """Adds learning from a stream, which is the same however it is cut into batches."""
 
-    def _learn_batch(self, X: Any, y: Any, sample_weight: Any) -> None:
+    def _learn_batch(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> None:
         """Check a batch of `partial_fit`, and then apply all of it or none."""
         self._check_parameters()
         is_first = not self.__sklearn_is_fitted__()
-        if is_first:
-            self._read_X(X, reset=True)
-            if self._schema is None:
-                del self._schema
-        rows = self._read_rows(X, y, sample_weight, reset=False, may_be_empty=True)
+        n_earlier = 0 if is_first else self.n_samples_seen_
+        (self._start_columns if is_first else self._admit_columns)(X)
+        rows = self._read_rows(
+            X, y, sample_weight, reset=False, may_be_empty=True, offset=offset
+        )
+        self._note_offset(rows, resumes=not is_first)
         if isinstance(rows.X, Table):
             rows = self._encode_batch(rows)
         options, resumed = self._options(None), None if is_first else self._resume()
@@ -57,9 +62,7 @@ class FTRLLearner(PassLearner):
         if self._scales() and (is_new or self._first_rows is not None):
             self._learn_first_rows(rows, resumed, options, plan)
         elif resumed is None or is_new:
-            summary = FirstRowsSummary.of(
-                InOrder(rows.X, rows.y, rows.weights), options.class_factors
-            )
+            summary = FirstRowsSummary.of(InOrder(rows), options.class_factors)
             self._scaling = None
             self._learn_rows(self._start(summary, plan), rows, options)
         elif (
@@ -68,7 +71,9 @@ class FTRLLearner(PassLearner):
         ):
             # Ctrl-C cannot take these updates back, so their rule and counters must be in
             # the very state that the estimator holds.
-            if resumed is not self._state:
+            if resumed.cells is not self._state.cells:
+                self._state = resumed
+            elif resumed is not self._state:
                 self._state.change_rule(resumed.rule)
             self._learn_rows(self._state, rows, options, block_rows=len(rows.y))
         else:
@@ -76,15 +81,32 @@ class FTRLLearner(PassLearner):
         if is_first:
             self._setting, self.n_iter_ = 0, 1
             self.train_score_, self.validation_score_ = np.empty(0), np.empty(0)
+        self._n_samples_seen = n_earlier + rows.n_rows
         self._after_batch()
+        if self._batch_loss.weight > 0:
+            self._last_batch_loss = float(self._batch_loss.by_setting[self._setting])
+        del self._batch_loss
+
+    def _learn_one_dict(self, X: Any, y: Any, classes: Any = None) -> bool:
+        """Learn a batch of one plain dict without the general steps; return whether it was one."""
+        if self._fields is None or type(X) is not list or len(X) != 1:
+            return False
+        with updating(self):
+            loss = one_dict.learn(self, X[0], y, classes)
+            if loss is None:
+                return False
+            self._n_samples_seen += 1
+            if len(loss) > 1 or self._state.n_visits % DIVERGENCE_CHECK_ROWS == 0:
+                self._after_batch()
+            self._last_batch_loss = loss[self._setting]
+        return True
 
     def _learn_rows(
         self, state: State, rows: Rows, options: Options, block_rows: int | None = None
     ) -> None:
-        X = rows.X if self._scaling is None else self._scaling.transform(rows.X)
-        learn_pass(
+        self._batch_loss = learn_pass(
             state,
-            InOrder(X, rows.y, rows.weights),
+            InOrder(rows if self._scaling is None else self._scaling.transform_rows(rows)),
             options,
             is_fresh=True,
             block_rows=block_rows,

@@ -11,7 +11,7 @@ from sklearn_ftrl._base.rows import Dataset, Rows
 from sklearn_ftrl._base.trainer import Scores, Trainer, beats
 from sklearn_ftrl._linear.passes import Passes
 from sklearn_ftrl._linear.state import State
-from sklearn_ftrl._linear.updates import Options, PassLoss, progressive_loss
+from sklearn_ftrl._linear.updates import Options, PassLoss, progressive_loss, recent_loss
 
 
 class Checkpoint(NamedTuple):
@@ -92,7 +92,11 @@ class LinearTrainer(Trainer):
 
     def _keep(self, validation_scores: np.ndarray | None) -> None:
         progressive = progressive_loss(self.state)
-        scores = -progressive.by_setting if validation_scores is None else validation_scores
+        # Only rows in their given order have a recent part.
+        losses = (
+            progressive.by_setting if self.estimator.shuffle else recent_loss(self.state)
+        )
+        scores = -losses if validation_scores is None else validation_scores
         self._best = pick_best(scores)
         latest = Checkpoint(
             self.state, self.n_rounds, self._best, scores, self._loss or progressive

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 from scipy.special import log_softmax, xlogy
 
 from sklearn_ftrl._kernels import ftrl_pass
@@ -67,6 +68,14 @@ def progressive_loss(state: State) -> PassLoss:
     return PassLoss.from_sums(state.fresh_tally, state.fresh_start_loss)
 
 
+def recent_loss(state: State) -> np.ndarray:
+    """Return each setting's progressive loss, in which the earlier rows of a long stream fade."""
+    recent = state.tallies[1][:-1]
+    return PassLoss.from_sums(
+        recent if recent[-1] > 0 else state.fresh_tally, 0.0
+    ).by_setting
+
+
 def learn_pass(
     state: State,
     schedule: Schedule,
@@ -74,13 +83,18 @@ def learn_pass(
     *,
     is_fresh: bool,
     block_rows: int | None = None,
+    has_cells: bool = False,
 ) -> PassLoss:
     """Make one pass in place; return the losses, each measured just before its update.
 
     The rows count towards the progressive loss if ``is_fresh``. An interruption takes
-    effect between blocks of ``block_rows`` visits.
+    effect between blocks of ``block_rows`` visits. ``has_cells`` says that the columns have
+    claimed theirs already.
     """
     _require_whole(state, schedule)
+    if not has_cells and state.places is not None:
+        X = schedule.X
+        state.claim(X.indices if sp.issparse(X) else np.arange(X.shape[1]))
     block_rows = block_rows or count_block_rows(schedule.X, state.cells.shape[2])
     tally, start_loss = np.zeros(state.n_settings + 1), 0.0
     for visits in schedule.blocks(state.n_passes, block_rows, is_fresh):
@@ -95,7 +109,7 @@ def learn_pass(
         if len(visits.rows):
             n_threads = min(options.n_threads, -(-len(visits.rows) // MIN_THREAD_ROWS))
             ftrl_pass.learn(
-                state, schedule.reader, visits, tally, state.fresh_tally,
+                state, schedule.reader, visits, (tally, *state.tallies),
                 n_threads, options.use_locking,
             )  # fmt: skip
     return PassLoss.from_sums(tally, start_loss)
@@ -113,7 +127,7 @@ def evaluate(state: State, rows: InOrder, class_factors: np.ndarray | None) -> P
             tally[-1] += visits.weights.sum()
         elif len(visits.rows):
             visits = visits._replace(weights=np.zeros(len(visits.rows)))
-            ftrl_pass.learn(state, rows.reader, visits, unused, tally, 1, False)
+            ftrl_pass.learn(state, rows.reader, visits, (unused, tally, unused), 1, False)
     return PassLoss.from_sums(tally, 0.0)
 
 
@@ -131,17 +145,26 @@ def _sample_negatives(visits: Visits, rate: float, state: State) -> Visits:
 
 def _sum_start_losses(state: State, visits: Visits) -> tuple[float, float]:
     """Add up the losses of the starting prediction, by `weights` and by `fresh_weights`."""
-    start, targets = state.start_scores, visits.targets
     with np.errstate(over="ignore", invalid="ignore"):
-        if state.loss == "logistic":
-            losses = np.logaddexp(0, start[0]) - targets * start[0]
-        elif state.loss == "softmax":
-            losses = -log_softmax(start)[targets.astype(int)]
-        elif state.loss == "squared_error":
-            losses = 0.5 * (targets - start[0]) ** 2
-        else:
-            losses = xlogy(targets, targets) - targets * (start[0] + 1) + np.exp(start[0])
+        scores = state.start_scores[None] + (visits.offsets if visits.offsets.size else 0)
+        losses = row_losses(state.loss, scores, visits.targets)
         return (
             float(np.einsum("i,i", losses, visits.weights)),
             float(np.einsum("i,i", losses, visits.fresh_weights)),
         )
+
+
+def row_losses(loss: str, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Return each row's loss. One row of scores may serve all."""
+    if loss == "multilabel":
+        return np.sum(np.logaddexp(0, scores) - targets * scores, axis=1)
+    if loss == "softmax":
+        return -np.take_along_axis(
+            log_softmax(scores, axis=1), targets.astype(int)[:, None], 1
+        )[:, 0]
+    score = scores[:, 0]
+    if loss == "logistic":
+        return np.logaddexp(0, score) - targets * score
+    if loss == "squared_error":
+        return 0.5 * (targets - score) ** 2
+    return xlogy(targets, targets) - targets * (score + 1) + np.exp(score)

@@ -7,7 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from sklearn_ftrl._base.matrices import Matrix
-from sklearn_ftrl._base.pooling import PooledRows
+from sklearn_ftrl._base.pooling import pool_rows
+from sklearn_ftrl._base.rows import Rows
 from sklearn_ftrl._kernels import ftrl_rows
 
 # Python regains control, and can answer Ctrl-C, after about this many entries × lanes.
@@ -18,13 +19,14 @@ VISIT_BUDGET = 2**20
 
 
 class Visits(NamedTuple):
-    """Consecutive visits to rows. All four arrays have one length."""
+    """Consecutive visits to rows. All the arrays have one length."""
 
     rows: np.ndarray  # intp: positions in X.
-    targets: np.ndarray  # float64: a number, or the position of a class.
+    targets: np.ndarray  # float64: a number, the position of a class, or a row of labels.
     weights: np.ndarray  # float64: the weight of each update.
     # float64: the weight in the progressive loss, 0 if the model has met the row before.
     fresh_weights: np.ndarray
+    offsets: np.ndarray  # (n_visits, n_outputs), or of width 0 if there are none.
 
     def weigh_classes(self, factors: np.ndarray | None) -> "Visits":
         """Apply one factor per class, if there are any."""
@@ -59,9 +61,14 @@ def count_block_rows(X: Matrix, n_lanes: int) -> int:
 class InOrder:
     """One visit to each row of positive weight, in the order given."""
 
-    def __init__(self, X: Matrix, y: np.ndarray, weights: np.ndarray | None) -> None:
-        self.X, self.y, self.weights = X, y, weights
-        self.reader = open_reader(X)
+    def __init__(self, rows: Rows) -> None:
+        self.X, self.y, self.weights, self.offset = (
+            rows.X,
+            rows.y,
+            rows.weights,
+            rows.offset,
+        )
+        self.reader = open_reader(rows.X)
 
     def count_visits(self) -> int:
         return len(self.y) if self.weights is None else int(np.count_nonzero(self.weights))
@@ -85,7 +92,10 @@ class InOrder:
         else:
             rows = start + np.flatnonzero(self.weights[start:stop])
             weights, targets = self.weights[rows], self.y[rows].astype(np.float64)
-        return Visits(rows, targets, weights, weights if is_fresh else np.zeros(len(rows)))
+        fresh_weights = weights if is_fresh else np.zeros(len(rows))
+        return Visits(
+            rows, targets, weights, fresh_weights, _take_offsets(self.offset, rows)
+        )
 
 
 class Shuffled:
@@ -94,10 +104,11 @@ class Shuffled:
     One update of weight W would learn far less than W rows do.
     """
 
-    def __init__(self, X: Matrix, y: np.ndarray, pooled: PooledRows, seed: int) -> None:
-        self.X, self.y, self.pooled, self.seed = X, y, pooled, seed
-        self.reader = open_reader(X)
-        self.counts = _split_into_visits(pooled.weights)
+    def __init__(self, rows: Rows, seed: int) -> None:
+        self.X, self.y, self.offset, self.seed = rows.X, rows.y, rows.offset, seed
+        self.pooled = pool_rows(rows.X, rows.targets_and_offsets(), rows.weights, seed)
+        self.reader = open_reader(rows.X)
+        self.counts = _split_into_visits(self.pooled.weights)
         self.repeats_rows = bool(self.counts.max() > 1)
         if not self.repeats_rows:  # Ones need no memory.
             self.counts = np.broadcast_to(self.counts[0], len(self.counts))
@@ -111,7 +122,13 @@ class Shuffled:
     def preview(self) -> Visits:
         """Return the distinct rows in random order, each with its whole weight."""
         rows, weights = self.pooled
-        return Visits(rows, self.y[rows].astype(np.float64), weights, weights)
+        return Visits(
+            rows,
+            self.y[rows].astype(np.float64),
+            weights,
+            weights,
+            _take_offsets(self.offset, rows),
+        )
 
     def blocks(self, pass_number: int, block_rows: int, is_fresh: bool) -> Iterator[Visits]:
         """Yield the visits of one pass."""
@@ -130,14 +147,19 @@ class Shuffled:
             rows, totals = self.pooled.rows.take(pairs), self.pooled.weights.take(pairs)
             yield Visits(
                 rows,
-                self.y.take(rows).astype(np.float64),
+                self.y.take(rows, axis=0).astype(np.float64),
                 totals / self.counts.take(pairs) if self.repeats_rows else totals,
                 # Only a row's first visit is scored, since later ones would reward memorising.
                 totals * ftrl_rows.mark_first_sightings(pairs, is_seen),
+                _take_offsets(self.offset, rows),
             )
 
 
 Schedule = InOrder | Shuffled
+
+
+def _take_offsets(offset: np.ndarray | None, rows: np.ndarray) -> np.ndarray:
+    return np.empty((len(rows), 0)) if offset is None else offset[rows]
 
 
 def _split_into_visits(weights: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import logit
 
 from sklearn_ftrl._base.classifier import Classifier
 from sklearn_ftrl._base.parameters import check_choice
@@ -89,16 +90,23 @@ class RpropClassifier(Classifier, RpropLearner):
         return n_rows > MANY_ROWS
 
     def _class_factors(self, shards: Shards[NetworkShard]) -> np.ndarray | None:
+        if self._is_multilabel:
+            return None
         totals = shards.add_up(NetworkShard.class_totals, len(self.classes_))
         return weigh_classes(self.class_weight, self.classes_, totals)
 
     def _describe_targets(
         self, shards: Shards[NetworkShard], *, is_in_memory: bool
     ) -> tuple[TargetScaling, np.ndarray]:
+        if self._is_multilabel:
+            totals = shards.add_up(NetworkShard.label_totals)
+            priors = totals / shards.add_up(NetworkShard.total_weight)
+            log_odds = logit(np.clip(priors, MIN_PRIOR, 1 - MIN_PRIOR))
+            return TargetScaling.identity(len(priors)), log_odds
         totals = shards.add_up(NetworkShard.class_totals, len(self.classes_))
         log_priors = np.log(np.maximum(totals / totals.sum(), MIN_PRIOR))
         scores = np.diff(log_priors) if len(totals) == 2 else log_priors
         return TargetScaling.identity(len(scores)), scores
 
     def _network_loss(self) -> Loss:
-        return Loss("log_loss", np.zeros(1))
+        return Loss("label_loss" if self._is_multilabel else "log_loss", np.zeros(1))

@@ -48,7 +48,12 @@ class Network:
         return outputs
 
     def make_batches(
-        self, X: Matrix, rows: np.ndarray, targets: np.ndarray, shares: np.ndarray
+        self,
+        X: Matrix,
+        rows: np.ndarray,
+        targets: np.ndarray,
+        shares: np.ndarray,
+        offsets: np.ndarray,
     ) -> Iterator[Batch]:
         """Standardise the chosen rows for training; see `Batch` for the other arguments.
 
@@ -59,7 +64,12 @@ class Network:
         standardise = self.input_scaling.standardise
         size = self._rows_per_piece(4 * PIECE_ENTRIES)
         for piece in pieces(len(rows), size):
-            yield Batch(standardise(X, rows[piece], dtype), targets[piece], shares[piece])
+            yield Batch(
+                standardise(X, rows[piece], dtype),
+                targets[piece],
+                shares[piece],
+                offsets[piece],
+            )
 
     def _rows_per_piece(self, max_entries: int) -> float:
         """Size pieces by the training rows, so that dense and sparse X are divided alike."""

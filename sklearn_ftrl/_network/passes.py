@@ -9,7 +9,7 @@ from sklearn_ftrl._network.architecture import ACTIVATIONS, Architecture
 from sklearn_ftrl._network.blas import serial_blas
 from sklearn_ftrl._network.scaling import Inputs
 
-LOSSES = ("squared_error", "absolute_error", "huber", "quantile", "log_loss")
+LOSSES = ("squared_error", "absolute_error", "huber", "quantile", "log_loss", "label_loss")
 
 MAX_LANES = 32
 # A lane should do at least this many multiplications, or waking a thread does not pay.
@@ -31,6 +31,8 @@ class Batch(NamedTuple):
     targets: np.ndarray
     # (n_rows,) float64: each row's share of the weight of all batches, so that sums are means.
     weights: np.ndarray
+    # (n_rows, n_outputs) float64, added to the outputs; or empty.
+    offsets: np.ndarray = np.empty(0)
 
 
 def compute_outputs(
@@ -92,8 +94,9 @@ def _count_lanes(architecture: Architecture, inputs: Inputs) -> int:
     return 1 << (max(1, int(limit)).bit_length() - 1)
 
 
-def _targets(batch: Batch, loss: Loss) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
-    return LOSSES.index(loss.name), loss.constants, batch.targets.ravel(), batch.weights
+def _targets(batch: Batch, loss: Loss) -> tuple[Any, ...]:
+    arrays = batch.targets.ravel(), batch.weights, batch.offsets.ravel()
+    return LOSSES.index(loss.name), loss.constants, *arrays
 
 
 def _run(

@@ -26,9 +26,15 @@ class NetworkShard:
 
     def __init__(self, rows: Rows, site: Site, pooling_seed: int | None = None) -> None:
         self._X, self._y, self._site = rows.X, rows.y.reshape(len(rows.y), -1), site
-        self._pooled = None
+        self._offsets, self._pooled = np.empty((len(rows.y), 0)), None
+        if rows.offset is not None and rows.y.dtype.kind == "f":
+            self._y = self._y - rows.offset  # Every regression loss is one of the residual.
+        elif rows.offset is not None:
+            self._offsets = rows.offset
         if pooling_seed is not None:
-            self._pooled = pool_rows(rows.X, rows.y, rows.weights, pooling_seed)
+            self._pooled = pool_rows(
+                rows.X, rows.targets_and_offsets(), rows.weights, pooling_seed
+            )
         ones = np.broadcast_to(1.0, len(rows.y))
         self._weights = ones if rows.weights is None else rows.weights
         self._class_factors: np.ndarray | None = None
@@ -43,6 +49,10 @@ class NetworkShard:
     def class_totals(self, n_classes: int) -> np.ndarray:
         rows, weights = self._counted_rows()
         return np.bincount(self._y[rows, 0], weights, n_classes)
+
+    def label_totals(self) -> np.ndarray:
+        rows, weights = self._counted_rows()
+        return np.einsum("i,ij", weights, self._y[rows])
 
     def weigh_classes(self, factors: np.ndarray | None) -> None:
         self._class_factors = factors
@@ -68,9 +78,11 @@ class NetworkShard:
         """Replace the raw rows by a network's inputs, given the weight of all shards."""
         rows, weights = self._counted_rows()
         targets = self._y[rows].astype(np.float64)
-        if loss.name != "log_loss":
+        if loss.name not in ("log_loss", "label_loss"):
             targets = network.target_scaling.standardise(targets)
-        batches = network.make_batches(self._X, rows, targets, weights / total_weight)
+        batches = network.make_batches(
+            self._X, rows, targets, weights / total_weight, self._offsets[rows]
+        )
         if self._site.allocate is not np.empty:
             keep = partial(copy_with, self._site.allocate)
             batches = (
@@ -78,7 +90,7 @@ class NetworkShard:
             )
         self._architecture, self._batches = network.architecture, list(batches)
         self._loss = loss
-        del self._X, self._y, self._weights, self._pooled
+        del self._X, self._y, self._weights, self._pooled, self._offsets
 
     def clip_inputs(self, limit: float) -> None:
         for batch in self._batches:

@@ -21,6 +21,7 @@ from sklearn_ftrl._tables.categories import Lookup
 from sklearn_ftrl._tables.crosses import Crosses
 from sklearn_ftrl._tables.encoder import TableEncoder
 from sklearn_ftrl._tables.hashing.field_hasher import FieldHasher
+from sklearn_ftrl._tables.hashing.scheme import Scheme
 from sklearn_ftrl._tables.indicators import Indicators
 from sklearn_ftrl._tables.numbers import ScaledNumbers
 from sklearn_ftrl._tables.schema import Schema
@@ -28,8 +29,12 @@ from sklearn_ftrl._tables.text import TextScores, Words
 from sklearn_ftrl._tables.vocabulary import Vocabulary
 from sklearn_ftrl._trees.classifier import GBDTClassifier
 from sklearn_ftrl._trees.forest.forest import Forest
+from sklearn_ftrl._trees.intervals import Intervals
 from sklearn_ftrl._trees.leaf_encoder import LeafEncoder
+from sklearn_ftrl._trees.ranker import GBDTRanker
 from sklearn_ftrl._trees.regressor import GBDTRegressor
+from sklearn_ftrl._trees.survival import GBDTSurvival
+from sklearn_ftrl._trees.survival_curves import BaselineCurve
 
 # Subclasses of `Persistent`.
 MODELS: dict[str, type] = {
@@ -39,6 +44,8 @@ MODELS: dict[str, type] = {
     "FTRLRegressor": FTRLRegressor,
     "FieldHasher": FieldHasher,
     "GBDTClassifier": GBDTClassifier,
+    "GBDTRanker": GBDTRanker,
+    "GBDTSurvival": GBDTSurvival,
     "GBDTRegressor": GBDTRegressor,
     "LeafEncoder": LeafEncoder,
     "QuantileSketch": QuantileSketch,
@@ -51,8 +58,11 @@ PARTS: dict[str, type] = {
     "forest": Forest,
     "ftrl_column_scaling": ColumnScaling,
     "ftrl_first_rows": FirstRows,
+    "hashed_fields": Scheme,
     "ftrl_rule": Rule,
     "ftrl_state": State,
+    "intervals": Intervals,
+    "survival_curve": BaselineCurve,
     "network": Network,
     "network_architecture": Architecture,
     "network_checkpoint": Checkpoint,

@@ -243,7 +243,7 @@ class TableLearner(Learner):
 
     def _encoding_targets(self, y: np.ndarray) -> Any:
         """Return the (n_rows, n_targets) values that are averaged by category."""
-        n_classes = len(getattr(self, "classes_", ()))
+        n_classes = self._n_classes
         if n_classes <= 2:
             return y.reshape(len(y), -1).astype(np.float64, copy=False)
         one_hot = np.ones(len(y)), y, np.arange(len(y) + 1)

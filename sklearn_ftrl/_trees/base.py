@@ -22,7 +22,7 @@ MIN_ROWS_FOR_THREADS = 512
 
 
 class BaseGBDT(TreeLearner):
-    """What the tree classifier and regressor share."""
+    """What the tree estimators share."""
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -41,9 +41,11 @@ class BaseGBDT(TreeLearner):
         return self._forest.scores(features, self._threads_for(features))
 
     @between_updates
-    def _staged_raw_scores(self, X: Any) -> Iterator[np.ndarray]:
+    def _staged_scores(self, X: Any, offset: Any) -> Iterator[np.ndarray]:
         features = self._to_features(X)
-        return self._forest.staged_scores(features, self._threads_for(features))
+        offset = self._read_offset(offset, features.shape[0])
+        stages = self._forest.staged_scores(features, self._threads_for(features))
+        return (scores + offset for scores in stages)
 
     @between_updates
     def apply(self, X: Any) -> np.ndarray:
@@ -83,9 +85,9 @@ class BaseGBDT(TreeLearner):
         """Return what each column adds to each row's raw prediction.
 
         A row's values and `expected_value_` add up to its ``decision_function``, or to a
-        regressor's prediction (its logarithm for the Poisson, gamma and Tweedie losses).
-        All the features derived from a category column count as that column. Those of a
-        pair of columns count as one more, whose value is divided equally between the two.
+        regressor's prediction (its logarithm for the Poisson, gamma and Tweedie losses),
+        less any offset. All the features derived from a category column count as that column.
+        Those of a pair of columns count as one more, whose value is divided equally between them.
 
         Parameters
         ----------
@@ -104,7 +106,7 @@ class BaseGBDT(TreeLearner):
         places: Any = slice(None) if is_sparse else explainer.columns
         values = np.zeros((n_rows, width, n_outputs))
         for rows, batch in explainer.batches(features, count_threads(self.n_jobs)):
-            values[rows, places] = batch
+            values[rows, places] = self._adjust_shap(batch)
         if not is_sparse:
             return drop_single_column(values)
         matrices = [
@@ -112,6 +114,10 @@ class BaseGBDT(TreeLearner):
             for output in range(n_outputs)
         ]
         return matrices[0] if n_outputs == 1 else matrices
+
+    def _adjust_shap(self, values: np.ndarray) -> np.ndarray:
+        """Allow for whatever the estimator does to the forest's scores before any link."""
+        return values
 
     def _explainer(self) -> TreeExplainer:
         self._require_fitted()

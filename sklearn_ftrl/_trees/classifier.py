@@ -11,13 +11,13 @@ from sklearn_ftrl._kernels.loss import to_probabilities
 from sklearn_ftrl._trees.base import BaseGBDT
 from sklearn_ftrl._trees.docs import with_shared_docs
 from sklearn_ftrl._trees.losses.base import Loss
-from sklearn_ftrl._trees.losses.classification import LogLoss
+from sklearn_ftrl._trees.losses.classification import LabelLoss, LogLoss
 from sklearn_ftrl._trees.losses.custom import CustomLoss
 
 
 @with_shared_docs
 class GBDTClassifier(Classifier, BaseGBDT):
-    """Gradient-boosted trees for two classes or more, on arrays, sparse matrices and frames.
+    """Gradient-boosted trees for classes or several labels, on arrays, sparse matrices and frames.
 
     Parameters
     ----------
@@ -100,7 +100,11 @@ default="auto"
         self._store_parameters(locals())
 
     def _make_loss(self) -> Loss:
-        log_loss = LogLoss(len(self.classes_))
+        log_loss = (LabelLoss if self._is_multilabel else LogLoss)(len(self.classes_))
+        if self._is_multilabel and self.multiclass_strategy == "full_hessian":
+            raise ValueError(
+                "Several labels have no full Hessian. Use multiclass_strategy='diagonal_hessian'."
+            )
         if callable(self.loss):
             return CustomLoss(self.loss, log_loss, is_labels=True)
         if not (isinstance(self.loss, str) and self.loss == "log_loss"):
@@ -109,16 +113,20 @@ default="auto"
 
     def _to_probabilities(self, scores: np.ndarray) -> np.ndarray:
         # The kernel's exponential gives the same bits on every platform.
+        if self._is_multilabel:
+            return to_probabilities(scores.reshape(-1, 1))[:, 1].reshape(scores.shape)
         return to_probabilities(scores)
 
-    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+    def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
         """Yield what `predict` gives after each round."""
-        return map(self._to_labels, self._staged_raw_scores(X))
+        return map(self._to_labels, self._staged_scores(X, offset))
 
-    def staged_predict_proba(self, X: Any) -> Iterator[np.ndarray]:
+    def staged_predict_proba(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
         """Yield what `predict_proba` gives after each round."""
-        return map(to_probabilities, self._staged_raw_scores(X))
+        return map(self._to_probabilities, self._staged_scores(X, offset))
 
-    def staged_decision_function(self, X: Any) -> Iterator[np.ndarray]:
+    def staged_decision_function(
+        self, X: Any, *, offset: Any = None
+    ) -> Iterator[np.ndarray]:
         """Yield what `decision_function` gives after each round."""
-        return map(drop_single_column, self._staged_raw_scores(X))
+        return map(drop_single_column, self._staged_scores(X, offset))

@@ -29,6 +29,7 @@ class Shape(NamedTuple):
     n_rows: int
     n_features: int
     n_classes: int  # 0 for regression
+    n_labels: int = 0
 
 
 class Profile(NamedTuple):
@@ -48,6 +49,7 @@ class Profile(NamedTuple):
 USUAL = Profile("tree_per_class", 1, 1 / 4, l2=3.0, tree_share=0.6, split_share=0.7)
 # Classes that share a tree each get a part of its splits, so it needs more of them.
 MULTICLASS = Profile("diagonal_hessian", 2, 1 / 2, l2=1.0, tree_share=1.0, split_share=0.3)
+MULTILABEL = MULTICLASS._replace(rate_factor=1)
 # As in text: many weak features, each of which points to one class.
 WIDE = Profile("tree_per_class", 2, 1 / 8, l2=1.0, tree_share=0.3, split_share=1.0)
 
@@ -62,7 +64,7 @@ def choose_defaults(
     model: int = 0,
 ) -> dict[str, Any]:
     """Return a value for each parameter that may be "auto", except ``n_estimators``."""
-    profile = MULTICLASS if shape.n_classes > 2 else USUAL
+    profile = MULTICLASS if shape.n_classes > 2 else MULTILABEL if shape.n_labels else USUAL
     if shape.n_features > MAX_NARROW_FEATURES:
         profile = WIDE
     # Models that differ make different errors, which cancel in their mean.

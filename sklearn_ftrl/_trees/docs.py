@@ -1,4 +1,4 @@
-"""The descriptions of the parameters and attributes that both tree estimators have."""
+"""The descriptions of the parameters and attributes that all the tree estimators have."""
 
 import inspect
 from typing import TypeVar

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
-from sklearn.base import is_classifier
 
 from sklearn_ftrl._base.evidence import measure_evidence, shrink_rounds
 from sklearn_ftrl._base.learner import Plan
@@ -92,6 +91,7 @@ class TreeLearner(BatchLearner):
         -------
         self : object
         """
+        self._require_batch_training()
         if rows_per_layer is not None:
             rows_per_layer = check_integer("rows_per_layer", rows_per_layer, at_least=1)
             if self.boost_by != "layer":
@@ -190,7 +190,7 @@ class TreeLearner(BatchLearner):
         if not (loss.measures_evidence and self._stops_by_loss()):
             return math.inf
         return measure_evidence(
-            losses[0], losses.min(), n_held_out, is_log_loss=is_classifier(self)
+            losses[0], losses.min(), n_held_out, is_log_loss=loss.is_log_likelihood
         )
 
     def _run_models(
@@ -238,12 +238,15 @@ class TreeLearner(BatchLearner):
                 for key, values in by_name.items()
             }
         )
+        self._after_trees(train, validation)
         # Trees that are still to come may want any table.
         if self._encoder is not None and not self.warm_start:
-            is_read = (
-                np.bincount(forest.feature + 1, minlength=self._n_features + 1)[1:] > 0
+            self._encoder = self._encoder.without_unread_tables(
+                forest.is_read(self._n_features)
             )
-            self._encoder = self._encoder.without_unread_tables(is_read)
+
+    def _after_trees(self, train: Dataset, validation: Dataset | None) -> None:
+        """Learn whatever rests on the finished trees, after a trial and again after a refit."""
 
     def _describe_loss(self, loss: Loss) -> dict[str, Any]:
         """Return what the loss has chosen, by the names of the parameters."""
@@ -303,6 +306,10 @@ class TreeLearner(BatchLearner):
         n_features = self._n_features
         loss, constraints = self._make_loss(), self._constraints()
         _require_room(train, n_features, loss.n_outputs)
+        train, validation = (
+            train.map(loss.prepare),
+            validation and validation.map(loss.prepare),
+        )
         factors = (
             outputs.find_output_factors(train)
             if loss.n_outputs > 1 and loss.can_scale_outputs
@@ -316,11 +323,14 @@ class TreeLearner(BatchLearner):
         held_out = None
         if validation is not None:
             held_out = to_shards(validation, partial(TreeShard, is_held_out=True), n_jobs)
-        training = self._make_training_set(train, n_jobs)
+        training = self._make_training_set(train, loss, n_jobs)
         loss.calibrate(training)
         automatic = defaults.choose_defaults(
             defaults.Shape(
-                plan.rows.n_rows, n_features, len(getattr(self, "classes_", ()))
+                plan.rows.n_rows,
+                n_features,
+                self._n_classes,
+                self._is_multilabel * loss.n_outputs,
             ),
             chooses_rounds=is_auto(self.n_estimators),
             hessian_scale=defaults.hessian_scale(training, loss),
@@ -356,11 +366,12 @@ class TreeLearner(BatchLearner):
             else count_threads(self.n_jobs)
         )
 
-    def _make_training_set(self, train: Dataset, n_jobs: int | None) -> TrainingSet:
-        n_targets = getattr(self, "n_outputs_", 1)
+    def _make_training_set(
+        self, train: Dataset, loss: Loss, n_jobs: int | None
+    ) -> TrainingSet:
         targets = (
-            n_targets,
-            getattr(self, "classes_", None),
+            1 if self._n_classes else loss.n_outputs,
+            getattr(self, "classes_", None) if self._n_classes else None,
             getattr(self, "class_weight", None),
         )
         if isinstance(train, Batches) and train.source.window_rows:

@@ -24,7 +24,8 @@ def find_output_factors(data: Dataset) -> np.ndarray | None:
 
 
 def scale_outputs(factors: np.ndarray, rows: Rows) -> Rows:
-    return replace(rows, y=rows.y * factors)
+    offset = None if rows.offset is None else rows.offset * factors
+    return replace(rows, y=rows.y * factors, offset=offset)
 
 
 def _measure(rows: Rows) -> list[NumberRange]:

@@ -1,20 +1,27 @@
 """Gradient-boosted trees for regression."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import d2_pinball_score
 
-from sklearn_ftrl._base.parameters import check_choice, check_real, is_auto
+from sklearn_ftrl._base.commit import between_updates
+from sklearn_ftrl._base.parameters import check_choice, check_real, is_auto, is_list
+from sklearn_ftrl._base.persistence import require
 from sklearn_ftrl._base.regressor import Regressor
+from sklearn_ftrl._base.rows import Dataset, Rows
 from sklearn_ftrl._base.stored_state import stored_attribute
 from sklearn_ftrl._base.targets import drop_single_column
 from sklearn_ftrl._trees.base import BaseGBDT
 from sklearn_ftrl._trees.docs import with_shared_docs
+from sklearn_ftrl._trees.forest.tree_shap import rescale_values
+from sklearn_ftrl._trees.intervals import Intervals
 from sklearn_ftrl._trees.losses.base import Loss
 from sklearn_ftrl._trees.losses.custom import CustomLoss
 from sklearn_ftrl._trees.losses.regression import (
     HuberLoss,
+    MultiQuantileLoss,
     QuantileLoss,
     SquaredError,
     TweedieLoss,
@@ -38,8 +45,9 @@ class GBDTRegressor(Regressor, BaseGBDT):
         A callable takes ``(y, predictions)`` and returns ``(gradients, hessians)`` of their
         shape; weights are applied afterwards. It may return each row's loss as a third
         array; otherwise ``scoring="loss"`` follows the loss through its gradients.
-    quantile : float, default=0.5
-        The quantile that ``loss="quantile"`` predicts.
+    quantile : float or list of float, default=0.5
+        The quantile that ``loss="quantile"`` predicts. A list gives one model that predicts a
+        column for each, never crossing.
     huber_delta : float or "auto", default="auto"
         Where ``loss="huber"`` turns from squared to absolute, in the units of y. "auto" is
         half the interquartile range of y.
@@ -50,7 +58,7 @@ class GBDTRegressor(Regressor, BaseGBDT):
     Attributes
     ----------
     n_outputs_ : int
-        The number of columns of y.
+        The number of columns of y, or of quantiles.
     {attributes}
 
     Examples
@@ -63,16 +71,19 @@ class GBDTRegressor(Regressor, BaseGBDT):
     """
 
     loss: Any
-    quantile: float
+    quantile: Any
     huber_delta: float | str
     tweedie_power: float
     _has_log_link: bool
+    # The quantiles that the columns predict, if they were given as a list.
+    _quantiles: tuple[float, ...] = ()
+    _intervals: Intervals | None = None
 
     def __init__(
         self,
         *,
         loss: Any = "squared_error",
-        quantile: float = 0.5,
+        quantile: float | Sequence[float] = 0.5,
         huber_delta: float | str = "auto",
         tweedie_power: float = 1.5,
         n_models: int = 1,
@@ -124,14 +135,48 @@ class GBDTRegressor(Regressor, BaseGBDT):
 
     def _learn_y(self, y: np.ndarray) -> None:
         super()._learn_y(y)
+        self.__dict__.pop("_quantiles", None)
+        if quantiles := self._read_quantiles():
+            self._quantiles, self.n_outputs_ = quantiles, len(quantiles)
         self._has_log_link = self._make_loss().has_log_link
 
     def _encode_y(self, y: np.ndarray) -> np.ndarray:
         self._make_loss().check_targets(y)
-        return super()._encode_y(y)
+        if not self._quantiles:
+            return super()._encode_y(y)
+        if y.shape[1] > 1:
+            raise ValueError(
+                f"A list of quantiles needs one target, but y has {y.shape[1]}. Fit each apart."
+            )
+        return y[:, 0]
+
+    def _offset_width(self) -> int:
+        return 1 if self._quantiles else self.n_outputs_
+
+    def _read_quantiles(self) -> tuple[float, ...]:
+        """Return the checked quantiles if they are a list, and otherwise none."""
+        if not is_list(self.quantile):
+            return ()
+        if not (isinstance(self.loss, str) and self.loss == "quantile"):
+            raise ValueError(
+                f"A list of quantiles needs loss='quantile', got {self.loss!r}."
+            )
+        quantiles = tuple(
+            check_real("quantile", q, above=0, below=1) for q in self.quantile
+        )
+        if not 0 < len(quantiles) == len(set(quantiles)):
+            raise ValueError(f"quantile must list distinct values, got {self.quantile!r}.")
+        return quantiles
 
     def _make_loss(self) -> Loss:
         n_outputs = self.n_outputs_
+        if self._read_quantiles() != self._quantiles:
+            raise ValueError(
+                "The list of quantiles has changed since the trees were fitted. Change it back, "
+                "or fit again with warm_start=False."
+            )
+        if self._quantiles:
+            return MultiQuantileLoss(self._quantiles)
         if callable(self.loss):
             return CustomLoss(self.loss, SquaredError(n_outputs), is_labels=False)
         name = check_choice("loss, unless callable,", self.loss, LOSSES)
@@ -159,12 +204,110 @@ class GBDTRegressor(Regressor, BaseGBDT):
         )
 
     def _to_predictions(self, scores: np.ndarray) -> np.ndarray:
+        if (
+            self._quantiles
+        ):  # Sorting estimates that cross can only lower their pinball loss.
+            return np.sort(scores)[:, np.argsort(np.argsort(self._quantiles))]
         return drop_single_column(np.exp(scores) if self._has_log_link else scores)
+
+    def _adjust_shap(self, values: np.ndarray) -> np.ndarray:
+        if not self._quantiles:
+            return values
+        expected = self.expected_value_
+        return rescale_values(
+            values, self._to_predictions(values.sum(1) + expected) - expected
+        )
+
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None
+    ) -> float:
+        """Return R², or for a list of quantiles the mean share of the pinball loss explained."""
+        if not self._quantiles:
+            return super().score(X, y, sample_weight, offset=offset)
+        columns = zip(self._quantiles, self.predict(X, offset=offset).T, strict=True)
+        scores = [
+            d2_pinball_score(y, column, sample_weight=sample_weight, alpha=quantile)
+            for quantile, column in columns
+        ]
+        return float(np.mean(scores))
+
+    @between_updates
+    def predict_interval(
+        self, X: Any, coverage: float = 0.9, *, offset: Any = None
+    ) -> np.ndarray:
+        """Return a band around each prediction, wider where the errors are larger.
+
+        It is calibrated on the rows that `fit` held out, by split conformal prediction.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
+        coverage : float, default=0.9
+            The share of new rows whose target should lie in their band.
+        offset : array-like of shape (n_samples,), default=None
+            Added to the raw scores, as in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2), or (n_samples, n_outputs, 2) for several targets
+            The lower and the upper ends.
+        """
+        self._require_fitted()
+        intervals = self._require_intervals()
+        factors = intervals.factors_for(coverage)
+        centres = self._to_centres(self._scores(X, offset))
+        table = self._read_X(X, reset=False) if self._encoder else self._to_features(X)
+        halves = factors * intervals.scales(table, centres, self._threads_for(centres))
+        lowest = 0 if self._has_log_link else -np.inf
+        bands = np.stack([np.maximum(centres - halves, lowest), centres + halves], axis=2)
+        return bands[:, 0] if bands.shape[1] == 1 else bands
+
+    def _require_intervals(self) -> Intervals:
+        if self._intervals is None:
+            raise ValueError(
+                "Intervals need held-out rows, and this model has none. Call fit, not fit_batches "
+                "or Dask, with early_stopping=True or with X_val and y_val. A default fit holds "
+                "rows out if there are at least 200."
+            )
+        return self._intervals
+
+    def _to_centres(self, scores: np.ndarray) -> np.ndarray:
+        """Return what bands lie around: the predictions, or the quantile nearest the median."""
+        predictions = self._to_predictions(scores).reshape(len(scores), -1)
+        return predictions[:, self._central_columns()]
+
+    def _central_columns(self) -> list[int]:
+        if self._quantiles:
+            return [int(np.argmin(abs(np.array(self._quantiles) - 0.5)))]
+        return list(range(self.n_outputs_))
+
+    def _train(self, *arguments: Any) -> None:  # type: ignore[override]
+        self.__dict__.pop("_intervals", None)
+        super()._train(*arguments)
+
+    def _after_trees(self, train: Dataset, validation: Dataset | None) -> None:
+        if not (isinstance(train, Rows) and isinstance(validation, Rows)):
+            return
+
+        def predict(rows: Rows) -> np.ndarray:
+            scores = self._forest.scores(rows.X, self._threads_for(rows.X))
+            return self._to_centres(scores if rows.offset is None else scores + rows.offset)
+
+        self._intervals = Intervals.fit(
+            train, validation, predict, self._encoder, self._seed
+        )
 
     def _check_stored_outputs(self, n_outputs: int) -> None:
         stored_attribute(self, "_has_log_link", bool)
         super()._check_stored_outputs(n_outputs)
+        if "_quantiles" in vars(self):
+            quantiles = stored_attribute(self, "_quantiles", tuple[float, ...])
+            require(len(quantiles) == n_outputs, "the quantiles do not match the outputs")
+        if self._intervals is not None:
+            stored_attribute(self, "_intervals", Intervals).check(
+                self._encoder, self.n_features_in_, len(self._central_columns())
+            )
 
-    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+    def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[np.ndarray]:
         """Yield what `predict` gives after each round."""
-        return map(self._to_predictions, self._staged_raw_scores(X))
+        return map(self._to_predictions, self._staged_scores(X, offset))

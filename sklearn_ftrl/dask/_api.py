@@ -56,6 +56,7 @@ def fit(
             "estimator must be one of this package's trees, FTRL or Rprop estimators, got "
             f"{type(estimator).__name__}."
         )
+    estimator._require_batch_training()
     train = {"X": X, "y": y, "sample_weight": sample_weight}
     validation = {"X_val": X_val, "y_val": y_val, "sample_weight_val": sample_weight_val}
     is_remote = has_validation_data(*validation.values()) and dask.is_dask_collection(X_val)
@@ -89,10 +90,15 @@ def predict(estimator: Any, X: Any) -> da.Array:
         It has a block for each block of rows in X.
     """
     check_is_fitted(estimator)
+    if getattr(estimator, "_is_multilabel", False):
+        labels = np.empty((0, len(estimator.classes_)), estimator._label_dtype)
+        return _map_blocks(estimator, "predict", X, labels)
     if is_classifier(estimator):
         return _map_blocks(estimator, "predict", X, np.empty(0, estimator.classes_.dtype))
     n_outputs = getattr(estimator, "n_outputs_", 1)
-    row_shape = (n_outputs,) if n_outputs > 1 else ()
+    row_shape = (
+        (n_outputs,) if n_outputs > 1 or getattr(estimator, "_quantiles", ()) else ()
+    )
     return _map_blocks(estimator, "predict", X, np.empty((0, *row_shape)))
 
 

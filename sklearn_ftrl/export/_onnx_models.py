@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sklearn_ftrl._linear.base import FTRLModel
 from sklearn_ftrl._linear.prediction import intercepts, weights_of
-from sklearn_ftrl._linear.regressor import MAX_LOG_MEAN
+from sklearn_ftrl._linear.state import MAX_LOG_MEAN
 from sklearn_ftrl._network.learner import RpropLearner
 from sklearn_ftrl._network.model import Network
 from sklearn_ftrl._tables.encoder import TableEncoder

@@ -9,7 +9,7 @@ from sklearn_ftrl._kernels.runtime cimport portable_exp, portable_log
 
 # In the order of `_linear.state.LOSSES`.
 cdef enum:
-    LOGISTIC, SOFTMAX, SQUARED, POISSON
+    LOGISTIC, SOFTMAX, SQUARED, POISSON, MULTILABEL
 
 
 cdef inline void logistic_loss(
@@ -24,6 +24,21 @@ cdef inline void logistic_loss(
         odds = portable_exp(-fabs(margin))
         residuals_out[setting] = sign * (1.0 if margin > 0 else odds) / (1 + odds)
         losses_out[setting] = portable_log(1 + odds) + (margin if margin > 0 else 0.0)
+
+
+cdef inline void multilabel_loss(
+    const double* labels, Py_ssize_t n_labels, Py_ssize_t n_settings, const double* scores,
+    doubles_out residuals_out, doubles_out losses_out,
+) noexcept nogil:
+    """Add up the labels' logistic losses; `losses_out` needs room for every lane."""
+    cdef Py_ssize_t label, setting, lane
+    for label in range(n_labels):
+        lane = label * n_settings
+        logistic_loss(
+            labels[label], n_settings, scores + lane, residuals_out + lane, losses_out + lane
+        )
+        for setting in range(n_settings if label else 0):
+            losses_out[setting] += losses_out[lane + setting]
 
 
 cdef inline void softmax_loss(

@@ -16,14 +16,16 @@ McMahan et al. (2013), "Ad click prediction: a view from the trenches".
 import numpy as np
 
 from cython.parallel cimport prange
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
+from sklearn_ftrl._kernels.arrays cimport data_of
 from sklearn_ftrl._kernels.ftrl_loss cimport (
-    LOGISTIC, SOFTMAX, SQUARED, logistic_loss, poisson_loss, softmax_loss, squared_loss,
+    LOGISTIC, MULTILABEL, SOFTMAX, SQUARED, logistic_loss, multilabel_loss, poisson_loss,
+    softmax_loss, squared_loss,
 )
 from sklearn_ftrl._kernels.ftrl_rows cimport (
-    Row, RowReader, Source, prefetch_bounds, prefetch_bytes, prefetch_entries, read_row,
+    Row, RowReader, Source, Table, prefetch_bounds, prefetch_bytes, prefetch_entries, read_row,
 )
 from sklearn_ftrl._kernels.ftrl_update cimport (
     Rule, advance, clip, doubles_out, read_rule, weigh,
@@ -43,9 +45,14 @@ cdef enum:
     # A power of two above ROWS_AHEAD.
     RING_SIZE = 4
     N_LOCKS = 1 << 14
+    # The recent loss remembers about a twentieth of the rows so far, within these bounds.
+    RECENT_SHARE = 20
+    MIN_RECENT_ROWS = 2000
+    MAX_RECENT_ROWS = 100000
 
 cdef struct Model:
     double* cells
+    const int32_t* places  # NULL if every feature has a cell, as always with one lane.
     double* intercept_cell
     const double* start_scores
     Rule rule
@@ -60,7 +67,8 @@ cdef struct Model:
 
 cdef struct Visits:
     const Py_ssize_t* rows
-    const double* targets
+    const double* targets  # For several labels, (n_visits, n_outputs).
+    const double* offsets  # (n_visits, n_outputs), or NULL.
     const double* weights
     const double* fresh_weights
     Py_ssize_t start
@@ -86,6 +94,7 @@ cdef struct Scratch:
     # Laid out as in `learn`.
     double* tally
     double* fresh_tally
+    double* recent_tally
 
 
 cdef inline void sum_along_row(
@@ -196,14 +205,23 @@ cdef inline void score_row(
 
 
 cdef inline void measure_loss(
-    const Model* model, Py_ssize_t n_settings, double target, Scratch* scratch
+    const Model* model, Py_ssize_t n_settings, Visits visits, Py_ssize_t visit, Scratch* scratch
 ) noexcept nogil:
     cdef double* scores = scratch.scores
+    cdef double target = visits.targets[visit]
+    cdef Py_ssize_t lane, first = visit * model.n_outputs
+    for lane in range(model.n_outputs * n_settings if visits.offsets != NULL else 0):
+        scores[lane] += visits.offsets[first + lane // n_settings]
     if model.loss == LOGISTIC:
         logistic_loss(target, n_settings, scores, scratch.residuals, scratch.losses)
     elif model.loss == SOFTMAX:
         softmax_loss(
             <Py_ssize_t>target, model.n_outputs, n_settings, scores,
+            scratch.residuals, scratch.losses,
+        )
+    elif model.loss == MULTILABEL:
+        multilabel_loss(
+            visits.targets + first, model.n_outputs, n_settings, scores,
             scratch.residuals, scratch.losses,
         )
     elif model.loss == SQUARED:
@@ -241,11 +259,14 @@ cdef inline void read_ahead(
     """Read one row, and prefetch for later ones: offsets first, then entries, then cells."""
     cdef Py_ssize_t entry, cell_bytes = 2 * n_lanes * sizeof(double)
     cdef Row* row = &scratch.ring[visit & (RING_SIZE - 1)]
+    cdef Table table = Table(model.cells, 2 * n_lanes, NULL)
+    if n_lanes > 1:
+        table.places = model.places
     if visit >= stop:
         return
     prefetch_bounds(source, rows[min(visit + 3 * ROWS_AHEAD, stop - 1)])
     prefetch_entries(source, rows[min(visit + ROWS_AHEAD, stop - 1)])
-    read_row(source, rows[visit], model.cells, 2 * n_lanes, row)
+    read_row(source, rows[visit], table, row)
     if cell_bytes > 64 and source.index_size:
         for entry in range(row.n_entries):
             prefetch_bytes(<const char*>row.cells[entry] + 64, min(cell_bytes, 512) - 64)
@@ -257,6 +278,19 @@ cdef inline void add_to_tally(
     if weight > 0:
         add_multiple(weight, losses, n_settings, tally)
         tally[n_settings] += weight
+
+
+cdef inline void add_to_recent(
+    double weight, const double* losses, Py_ssize_t n_settings, double* tally
+) noexcept nogil:
+    """Do as `add_to_tally` does, after fading the sums; a last entry counts the rows."""
+    cdef Py_ssize_t item
+    cdef double n_rows = tally[n_settings + 1]
+    cdef double memory = min(max(n_rows / RECENT_SHARE, MIN_RECENT_ROWS), MAX_RECENT_ROWS)
+    for item in range(n_settings + 1 if n_rows >= memory else 0):
+        tally[item] *= 1 - 1 / memory
+    add_to_tally(weight, losses, n_settings, tally)
+    tally[n_settings + 1] += 1
 
 
 cdef inline void visit_rows(
@@ -273,13 +307,17 @@ cdef inline void visit_rows(
             continue
         row = &scratch.ring[visit & (RING_SIZE - 1)]
         score_row(model, is_sqrt, n_lanes, row, scratch)
-        measure_loss(model, n_settings, visits.targets[visit], scratch)
+        measure_loss(model, n_settings, visits, visit, scratch)
         if visits.weights[visit] > 0:
             learn_row(model, is_sqrt, n_lanes, visits.weights[visit], row, scratch)
         add_to_tally(visits.weights[visit], scratch.losses, n_settings, scratch.tally)
         add_to_tally(
             visits.fresh_weights[visit], scratch.losses, n_settings, scratch.fresh_tally
         )
+        if n_settings > 1 and visits.fresh_weights[visit] > 0:
+            add_to_recent(
+                visits.fresh_weights[visit], scratch.losses, n_settings, scratch.recent_tally
+            )
 
 
 cdef inline void specialise(
@@ -343,11 +381,12 @@ cdef Py_ssize_t lay_out(
 
 cdef void run_thread(
     const Model* model, const Source* source, Visits visits, Py_ssize_t thread,
-    Py_ssize_t n_threads, double* memory, double* tally, double* fresh_tally,
+    Py_ssize_t n_threads, double* memory, double* tallies,
 ) noexcept nogil:
     cdef Scratch scratch
     lay_out(memory, source.row_length, model.n_outputs * model.n_settings, &scratch)
-    scratch.tally, scratch.fresh_tally = tally, fresh_tally
+    scratch.tally, scratch.fresh_tally = tallies, tallies + model.n_settings + 2
+    scratch.recent_tally = tallies + 2 * (model.n_settings + 2)
     visits.start = visits.stop * thread // n_threads
     visits.stop = visits.stop * (thread + 1) // n_threads
     if use_avx2():
@@ -357,38 +396,42 @@ cdef void run_thread(
 
 
 cdef Model read_model(state) except *:
+    """Point into a state, which keeps its arrays alive."""
     cdef Model model
     cdef double[:, :, ::1] cells = state.cells
-    cdef const double[::1] start_scores = state.lane_start_scores
+    terms, intercept_terms = state.terms
+    model.rule, model.intercept_rule = read_rule(terms), read_rule(intercept_terms)
     model.cells, model.intercept_cell = &cells[0, 0, 0], &cells[cells.shape[0] - 1, 0, 0]
-    model.start_scores = &start_scores[0]
+    model.places = <int32_t*>data_of(state.places)
+    model.start_scores = <double*>data_of(state.lane_start_scores)
     model.loss = state.loss_code
     model.n_outputs, model.n_settings = state.n_outputs, state.n_settings
     model.fits_intercept = state.rule.fit_intercept
+    model.is_shared, model.locks = False, NULL
     return model
 
 
 cdef Visits read_visits(visits) except *:
     cdef const Py_ssize_t[::1] rows = visits.rows
-    cdef const double[::1] targets = visits.targets, weights = visits.weights
-    cdef const double[::1] fresh_weights = visits.fresh_weights
-    return Visits(&rows[0], &targets[0], &weights[0], &fresh_weights[0], 0, rows.shape[0])
+    cdef const double* offsets = <double*>data_of(visits.offsets if visits.offsets.size else None)
+    return Visits(
+        &rows[0], <double*>data_of(visits.targets), offsets,
+        <double*>data_of(visits.weights), <double*>data_of(visits.fresh_weights), 0, rows.shape[0],
+    )
 
 
-def learn(
-    state, RowReader reader, visits, tally, fresh_tally, int n_threads, bint use_locking
-):
-    """Make one or more visits, updating the state's cells and both tallies in place.
+def learn(state, RowReader reader, visits, tallies, int n_threads, bint use_locking):
+    """Make one or more visits, updating the state's cells and the tallies in place.
 
     Parameters
     ----------
     state : _linear.state.State
-        It must hold a cell for every column.
+        It must hold a cell for every column that is learned.
     visits : _linear.visits.Visits
         A visit of weight 0 is scored but not learned from.
-    tally, fresh_tally : (n_settings + 1,)
+    tallies : three arrays
         Each setting's weighted sum of losses, then the sum of the weights: by the visits'
-        `weights` and by their `fresh_weights`.
+        `weights`, by their `fresh_weights`, and by those of the recent ones.
     """
     cdef Model model = read_model(state)
     cdef Visits all_visits = read_visits(visits)
@@ -397,20 +440,49 @@ def learn(
     cdef Py_ssize_t size = lay_out(NULL, reader.source.row_length, n_lanes, &unused)
     cdef double[:, ::1] memory = np.empty((n_threads, size))
     cdef uint8_t[::1] locks
-    terms, intercept_terms = state.terms
-    model.rule, model.intercept_rule = read_rule(terms), read_rule(intercept_terms)
-    model.is_shared, model.locks = n_threads > 1, NULL
+    model.is_shared = n_threads > 1
     if model.is_shared and use_locking:
         locks = np.zeros(N_LOCKS, dtype=np.uint8)
         model.locks = &locks[0]
     # The spare rows keep threads off one another's cache lines. The first thread goes on
     # from the totals so far, so that one thread's sums do not depend on the batching.
-    tallies = np.zeros((n_threads, 8, model.n_settings + 1))
-    tallies[0, 0], tallies[0, 1] = tally, fresh_tally
-    cdef double[:, :, ::1] sums = tallies
+    by_thread = np.zeros((n_threads, 8, model.n_settings + 2))
+    for tally, start in zip(tallies, by_thread[0]):
+        start[: len(tally)] = tally
+    cdef double[:, :, ::1] sums = by_thread
     for thread in prange(n_threads, nogil=True, num_threads=n_threads):
         run_thread(
-            &model, &reader.source, all_visits, thread, n_threads,
-            &memory[thread, 0], &sums[thread, 0, 0], &sums[thread, 1, 0],
+            &model, &reader.source, all_visits, thread, n_threads, &memory[thread, 0],
+            &sums[thread, 0, 0],
         )
-    tally[:], fresh_tally[:] = np.add.reduce(tallies[:, :2])
+    for tally, total in zip(tallies, np.add.reduce(by_thread)):
+        tally[:] = total[: len(tally)]
+
+
+def learn_one(state, columns, values, double target):
+    """Do as `learn` does for one new row of weight 1; return its loss by setting.
+
+    `columns` (int32) and `values` (float32) are its entries in canonical CSR.
+    """
+    cdef Model model = read_model(state)
+    cdef Py_ssize_t k, row = 0, n = len(columns), n_settings = model.n_settings
+    cdef int32_t[2] indptr = [0, n]
+    cdef double weight = 1
+    cdef Source source = Source(
+        <char*>data_of(values), 4, <char*>&indptr[0], <char*>data_of(columns), 4, 0, 0, n
+    )
+    cdef Scratch unused
+    cdef Py_ssize_t size = lay_out(NULL, n, model.n_outputs * n_settings, &unused)
+    memory = np.zeros(size + 3 * (n_settings + 2))
+    cdef double* tallies = <double*>data_of(memory) + size
+    cdef double* fresh = <double*>data_of(state.fresh_tally)
+    cdef double* recent = <double*>data_of(state.recent_tally)
+    memcpy(tallies + n_settings + 2, fresh, (n_settings + 1) * sizeof(double))
+    memcpy(tallies + 2 * (n_settings + 2), recent, (n_settings + 2) * sizeof(double))
+    run_thread(
+        &model, &source, Visits(&row, &target, NULL, &weight, &weight, 0, 1), 0, 1,
+        tallies - size, tallies,
+    )
+    memcpy(fresh, tallies + n_settings + 2, (n_settings + 1) * sizeof(double))
+    memcpy(recent, tallies + 2 * (n_settings + 2), (n_settings + 2) * sizeof(double))
+    return [tallies[k] for k in range(n_settings)]

@@ -19,6 +19,12 @@ cdef struct Source:
     # The most entries that a row can have.
     Py_ssize_t row_length
 
+# Feature j has the cell at `places[j]`, or at j if `places` is NULL.
+cdef struct Table:
+    double* cells
+    Py_ssize_t cell_size
+    const int32_t* places
+
 # The non-zero entries of a row, and where a table keeps the feature of each.
 cdef struct Row:
     Py_ssize_t n_entries
@@ -68,9 +74,13 @@ cdef inline void prefetch_entries(const Source* source, Py_ssize_t row) noexcept
     prefetch_bytes(source.indices + start * source.index_size, count * source.index_size)
 
 
+cdef inline double* cell_of(Table table, Py_ssize_t feature) noexcept nogil:
+    return table.cells + table.cell_size * (table.places[feature] if table.places else feature)
+
+
 cdef inline void read_sparse(
     const real_t* values, const index_t* indices, Py_ssize_t start, Py_ssize_t stop,
-    double* table, Py_ssize_t cell_size, Row* out,
+    Table table, Row* out,
 ) noexcept nogil:
     cdef Py_ssize_t entry, count = 0
     cdef double* values_out = out.values
@@ -78,7 +88,7 @@ cdef inline void read_sparse(
     cdef double* cell
     for entry in range(start, stop):
         if values[entry] != 0:
-            cell = table + indices[entry] * cell_size
+            cell = cell_of(table, indices[entry])
             prefetch(cell)
             values_out[count], cells_out[count] = values[entry], cell
             count += 1
@@ -87,19 +97,19 @@ cdef inline void read_sparse(
 
 cdef inline void read_dense(
     const real_t* values, Py_ssize_t stride, Py_ssize_t n_columns,
-    double* table, Py_ssize_t cell_size, Row* out,
+    Table table, Row* out,
 ) noexcept nogil:
     cdef Py_ssize_t column, count = 0
     cdef double value
     for column in range(n_columns):
         value = (<const real_t*>(<const char*>values + column * stride))[0]
-        out.values[count], out.cells[count] = value, table + column * cell_size
+        out.values[count], out.cells[count] = value, cell_of(table, column)
         count += value != 0
     out.n_entries = count
 
 
 cdef inline void read_row(
-    const Source* source, Py_ssize_t row, double* table, Py_ssize_t cell_size, Row* out
+    const Source* source, Py_ssize_t row, Table table, Row* out
 ) noexcept nogil:
     """List a row's non-zero entries, and start to fetch a sparse row's cells."""
     cdef const char* values = source.values
@@ -109,16 +119,16 @@ cdef inline void read_row(
     if source.index_size == 0:
         values += row * source.row_stride
         if source.value_size == 4:
-            read_dense(<const float*>values, stride, length, table, cell_size, out)
+            read_dense(<const float*>values, stride, length, table, out)
         else:
-            read_dense(<const double*>values, stride, length, table, cell_size, out)
+            read_dense(<const double*>values, stride, length, table, out)
         return
     start, stop = row_start(source, row), row_start(source, row + 1)
     if source.value_size == 4 and source.index_size == 4:
-        read_sparse(<const float*>values, narrow, start, stop, table, cell_size, out)
+        read_sparse(<const float*>values, narrow, start, stop, table, out)
     elif source.value_size == 4:
-        read_sparse(<const float*>values, wide, start, stop, table, cell_size, out)
+        read_sparse(<const float*>values, wide, start, stop, table, out)
     elif source.index_size == 4:
-        read_sparse(<const double*>values, narrow, start, stop, table, cell_size, out)
+        read_sparse(<const double*>values, narrow, start, stop, table, out)
     else:
-        read_sparse(<const double*>values, wide, start, stop, table, cell_size, out)
+        read_sparse(<const double*>values, wide, start, stop, table, out)

@@ -60,7 +60,7 @@ def multiply(
     _memory = reader.allocate_row(&entries)
     with nogil:
         for row in range(products_out.shape[0]):
-            read_row(&reader.source, first_row + row, start, n_outputs, &entries)
+            read_row(&reader.source, first_row + row, Table(start, n_outputs, NULL), &entries)
             if absolute:
                 for entry in range(entries.n_entries):
                     entries.values[entry] = fabs(entries.values[entry])
@@ -79,7 +79,7 @@ def measure_norms(RowReader reader, const Py_ssize_t[::1] rows, double[::1] norm
     _memory = reader.allocate_row(&entries)
     with nogil:
         for position in range(rows.shape[0]):
-            read_row(&reader.source, rows[position], NULL, 0, &entries)
+            read_row(&reader.source, rows[position], Table(NULL, 0, NULL), &entries)
             total = 0
             for entry in range(entries.n_entries):
                 total += entries.values[entry] * entries.values[entry]

@@ -190,7 +190,7 @@ cdef void encode_share(
 
 
 def encode_gradients(
-    LossKind kind, double parameter, const double[:, ::1] scores,
+    LossKind kind, parameter, const double[:, ::1] scores,
     const double[:, ::1] targets, weights, class_weights, double weight_unit,
     list formats, int64_t[:, :, ::1] words_out, int n_threads,
 ):
@@ -211,8 +211,9 @@ def encode_gradients(
     )
     totals = np.zeros((n_shares, n_outputs, 3))
     cdef double[:, :, ::1] totals_out = totals
+    cdef const double[::1] parameters = np.full(n_outputs, parameter, float)
     cdef Pass job = Pass(
-        rows=LossBlock(kind, parameter, n_outputs, 0, n_rows, &scores[0, 0], &targets[0, 0]),
+        rows=LossBlock(kind, &parameters[0], n_outputs, 0, n_rows, &scores[0, 0], &targets[0, 0]),
         formats=NULL,
         weights=<double*>data_of(weights),
         class_weights=<double*>data_of(class_weights),

@@ -13,48 +13,18 @@ import numpy as np
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from cpython.object cimport PyObject
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, strcmp
 
-from sklearn_ftrl._kernels.runtime cimport (
-    avx2_void, index_t, mix_bits, prefetch, use_avx2,
+from sklearn_ftrl._kernels.runtime cimport avx2_void, index_t, prefetch, use_avx2
+from sklearn_ftrl._kernels.tokens cimport (
+    hash_digits, hash_string, hash_value, hash_word, join_pair,
 )
 
 cdef enum:
     PREFETCH_OBJECTS = 16
     VIEW_BYTES = 16
     MAX_INLINE_BYTES = 12
-
-
-cdef inline uint64_t salted(uint64_t salt) noexcept nogil:
-    return salt * 0x9E3779B97F4A7C15ULL
-
-
-cdef inline uint32_t token_of(uint64_t state) noexcept nogil:
-    return <uint32_t>(state >> 32) | 1
-
-
-cdef inline uint64_t load_four(const uint8_t* p) noexcept nogil:
-    """Read little-endian on any machine; compilers make this one load."""
-    return p[0] | <uint32_t>p[1] << 8 | <uint32_t>p[2] << 16 | <uint32_t>p[3] << 24
-
-
-cdef inline uint32_t hash_text(const uint8_t* text, int64_t length) noexcept nogil:
-    cdef uint64_t word, state = salted(length + 4)
-    while length >= 8:
-        state = mix_bits(state ^ (load_four(text) | load_four(text + 4) << 32))
-        text += 8
-        length -= 8
-    if length == 0:
-        return token_of(state)
-    # Overlapping reads fetch the last bytes without a loop or a step past the end.
-    if length >= 4:
-        word = load_four(text) | load_four(text + length - 4) << (8 * (length - 4))
-    else:
-        word = text[0] | text[length // 2] << (8 * (length // 2))
-        word |= text[length - 1] << (8 * (length - 1))
-    return token_of(mix_bits(state ^ word))
 
 
 def hash_words(const uint64_t[::1] words, uint64_t salt):
@@ -64,7 +34,18 @@ def hash_words(const uint64_t[::1] words, uint64_t salt):
     cdef Py_ssize_t i
     with nogil:
         for i in range(words.shape[0]):
-            out[i] = token_of(mix_bits(words[i] + salted(salt)))
+            out[i] = hash_word(words[i], salt)
+    return tokens
+
+
+def hash_as_text(const uint64_t[::1] words, const uint8_t[::1] is_negative):
+    """Return the tokens of whole numbers' decimal text."""
+    tokens = np.empty(words.shape[0], np.uint32)
+    cdef uint32_t[::1] out = tokens
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(words.shape[0]):
+            out[i] = hash_digits(words[i], is_negative[i])
     return tokens
 
 
@@ -74,7 +55,7 @@ cdef inline void join_tokens(
     cdef Py_ssize_t i
     cdef uint32_t token
     for i in range(n):
-        token = token_of(mix_bits(<uint64_t>first[i] << 32 | second[i]))
+        token = join_pair(first[i], second[i])
         out[i] = token if (first[i] != 0) & (second[i] != 0) else 0
 
 
@@ -100,7 +81,7 @@ def join(const uint32_t[::1] first, const uint32_t[::1] second):
     return tokens
 
 
-def hash_objects(objects):
+def hash_objects(objects, bint as_ids=False):
     """Return the tokens of a 1-D object array's strings, and 0 for its other items."""
     tokens = np.zeros(len(objects), np.uint32)
     cdef uint32_t[::1] out = tokens
@@ -114,7 +95,7 @@ def hash_objects(objects):
             if i + PREFETCH_OBJECTS < out.shape[0]:
                 prefetch(item_at(&view, i + PREFETCH_OBJECTS))
             if item_at(&view, i) != NULL and isinstance(<object>item_at(&view, i), str):
-                out[i] = hash_string(<object>item_at(&view, i))
+                out[i] = hash_string(<object>item_at(&view, i), as_ids)
     finally:
         PyBuffer_Release(&view)
     return tokens
@@ -124,22 +105,6 @@ cdef inline PyObject* item_at(const Py_buffer* view, Py_ssize_t i) noexcept:
     cdef PyObject* item
     memcpy(&item, <char*>view.buf + i * view.strides[0], sizeof(item))
     return item
-
-
-cdef uint32_t hash_string(object string) except 0:
-    cdef Py_ssize_t length
-    cdef const char* text
-    cdef bytes raw
-    try:
-        text = PyUnicode_AsUTF8AndSize(string, &length)
-    except UnicodeEncodeError:
-        # Bytes that were not UTF-8 get back their own value.
-        try:
-            raw = str.encode(string, "utf-8", "surrogateescape")
-        except UnicodeEncodeError:
-            raw = str.encode(string, "utf-8", "surrogatepass")
-        text, length = raw, len(raw)
-    return hash_text(<const uint8_t*>text, length)
 
 
 cdef struct ArrowSchema:
@@ -180,7 +145,7 @@ cdef enum Layout:
 LAYOUTS = {b"u": OFFSETS_32, b"U": OFFSETS_64, b"vu": VIEWS}
 
 
-def hash_arrow_strings(capsule, Py_ssize_t n_items):
+def hash_arrow_strings(capsule, Py_ssize_t n_items, bint as_ids=False):
     """Return the tokens of a stream of ``n_items`` Arrow strings; nulls give 0."""
     cdef ArrowStream* stream = <ArrowStream*>PyCapsule_GetPointer(
         capsule, "arrow_array_stream"
@@ -193,7 +158,7 @@ def hash_arrow_strings(capsule, Py_ssize_t n_items):
     while stream.get_next(stream, &chunk) == 0 and chunk.release != NULL:
         if 0 < chunk.length <= n_items - n_read:
             with nogil:
-                hash_chunk(&chunk, layout, &out[n_read])
+                hash_chunk(&chunk, layout, as_ids, &out[n_read])
         n_read += chunk.length
         chunk.release(&chunk)
     if n_read != n_items:
@@ -212,18 +177,20 @@ cdef Layout read_layout(ArrowStream* stream) except *:
     return LAYOUTS[code]
 
 
-cdef void hash_chunk(const ArrowArray* chunk, Layout layout, uint32_t* out) noexcept nogil:
+cdef void hash_chunk(
+    const ArrowArray* chunk, Layout layout, bint as_ids, uint32_t* out
+) noexcept nogil:
     cdef const uint8_t* is_valid = chunk.buffers[0] if chunk.null_count != 0 else NULL
     cdef Py_ssize_t i, first = chunk.offset, n = chunk.length
     if layout == OFFSETS_32:
-        hash_slices(chunk.buffers[2], <const int32_t*>chunk.buffers[1] + first, n, out)
+        hash_slices(chunk.buffers[2], <const int32_t*>chunk.buffers[1] + first, n, as_ids, out)
     elif layout == OFFSETS_64:
-        hash_slices(chunk.buffers[2], <const int64_t*>chunk.buffers[1] + first, n, out)
+        hash_slices(chunk.buffers[2], <const int64_t*>chunk.buffers[1] + first, n, as_ids, out)
     else:
         for i in range(n):
             # Unlike its offsets, the view of a null may point anywhere.
             if is_valid == NULL or bit_at(is_valid, first + i):
-                out[i] = hash_view(chunk.buffers, first + i)
+                out[i] = hash_view(chunk.buffers, first + i, as_ids)
     if is_valid != NULL:
         for i in range(n):
             out[i] *= bit_at(is_valid, first + i)
@@ -234,16 +201,16 @@ cdef inline uint32_t bit_at(const uint8_t* bits, Py_ssize_t i) noexcept nogil:
 
 
 cdef inline void hash_slices(
-    const uint8_t* text, const index_t* offsets, Py_ssize_t n, uint32_t* out
+    const uint8_t* text, const index_t* offsets, Py_ssize_t n, bint as_ids, uint32_t* out
 ) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n):
-        out[i] = hash_text(text + offsets[i], offsets[i + 1] - offsets[i])
+        out[i] = hash_value(text + offsets[i], offsets[i + 1] - offsets[i], as_ids)
 
 
-cdef inline uint32_t hash_view(const uint8_t** buffers, Py_ssize_t i) noexcept nogil:
+cdef inline uint32_t hash_view(const uint8_t** buffers, Py_ssize_t i, bint as_id) noexcept nogil:
     """A view is a length, then the text itself or else its prefix, buffer and offset."""
     cdef const int32_t* view = <const int32_t*>(buffers[1] + VIEW_BYTES * i)
     if view[0] <= MAX_INLINE_BYTES:
-        return hash_text(<const uint8_t*>(view + 1), view[0])
-    return hash_text(buffers[2 + view[2]] + view[3], view[0])
+        return hash_value(<const uint8_t*>(view + 1), view[0], as_id)
+    return hash_value(buffers[2 + view[2]] + view[3], view[0], as_id)

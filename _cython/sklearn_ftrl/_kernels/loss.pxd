@@ -5,6 +5,8 @@ cpdef enum LossKind:
     QUANTILE
     HUBER
     TWEEDIE
+    # One score, and two targets: whether the event was seen, and the logarithm of the time.
+    FAILURE_TIME
     # The targets are the derivatives themselves: gradients, Hessians, then any pairs.
     GIVEN
 
@@ -13,7 +15,7 @@ cdef enum:
 
 cdef struct LossBlock:
     LossKind kind
-    double parameter
+    const double* parameters  # By output.
     Py_ssize_t n_outputs
     Py_ssize_t n_rows  # At most BLOCK_ROWS.
     # Output k of `scores` and `targets` begins at k * stride.

@@ -2,7 +2,8 @@
 
 Scores and targets are stored output by output, so every loop here runs along rows and
 vectorises. A class label is its number as a float. `parameter` is the quantile, Huber's
-delta or the Tweedie power (1 is Poisson and 2 is gamma).
+delta, the Tweedie power (1 is Poisson and 2 is gamma) or the scale of the failure times' noise.
+It is one number, or one for each output.
 """
 
 import numpy as np
@@ -28,6 +29,19 @@ cdef inline void logistic(
         right = 1 / (1 + odds)
         g[i] = (1 - 2 * labels[i]) * (odds * right)
         h[i] = (odds * right) * right
+
+
+cdef inline void failure_time(const LossBlock* block, double* g, double* h) noexcept nogil:
+    """The log time is minus the score, plus logistic noise."""
+    cdef const double* events = block.targets
+    cdef const double* log_times = block.targets + block.stride
+    cdef double odds, alive, inverse = 1 / block.parameters[0]
+    cdef Py_ssize_t i
+    for i in range(block.n_rows):
+        odds = portable_exp((log_times[i] + block.scores[i]) * inverse)
+        alive = 1 / (1 + odds)
+        g[i] = ((1 + events[i]) * (odds * alive) - events[i]) * inverse
+        h[i] = (1 + events[i]) * (odds * alive) * alive * inverse * inverse
 
 
 cdef inline void shifted_exponentials(
@@ -110,7 +124,13 @@ cdef inline void derivatives(
     cdef Py_ssize_t n_pairs = n_outputs * (n_outputs - 1) // 2 if with_pairs else 0
     cdef size_t n_bytes = block.n_rows * sizeof(double)
     if block.kind == LOGISTIC:
-        logistic(block.scores, block.targets, block.n_rows, g, h)
+        for k in range(n_outputs):
+            logistic(
+                block.scores + k * block.stride, block.targets + k * block.stride, block.n_rows,
+                g + k * BLOCK_ROWS, h + k * BLOCK_ROWS,
+            )
+    elif block.kind == FAILURE_TIME:
+        failure_time(block, g, h)
     elif block.kind == SOFTMAX:
         softmax(block, with_pairs, g, h)
     elif block.kind == GIVEN:
@@ -121,7 +141,7 @@ cdef inline void derivatives(
     else:
         for k in range(n_outputs):
             regression(
-                block.kind, block.parameter, block.scores + k * block.stride,
+                block.kind, block.parameters[k], block.scores + k * block.stride,
                 block.targets + k * block.stride, block.n_rows, g + k * BLOCK_ROWS,
                 h + k * BLOCK_ROWS,
             )
@@ -157,13 +177,20 @@ cdef void write_derivatives(
         derivatives_baseline(block, with_pairs, gradients, hessians)
 
 
-cdef inline void add_regression_losses(
+cdef inline double softplus(double x) noexcept nogil:
+    return max(x, 0.0) + portable_log(1 + portable_exp(-fabs(x)))
+
+
+cdef inline void add_output_losses(
     LossKind kind, double parameter, const double* scores, const double* y, Py_ssize_t n,
     double* out,
 ) noexcept nogil:
     cdef Py_ssize_t i
     cdef double inner, rising, falling, up = 2 - parameter, down = 1 - parameter
-    if kind == SQUARED:
+    if kind == LOGISTIC:
+        for i in range(n):
+            out[i] += softplus(scores[i] * (1 - 2 * y[i]))
+    elif kind == SQUARED:
         for i in range(n):
             out[i] += 0.5 * (scores[i] - y[i]) * (scores[i] - y[i])
     elif kind == QUANTILE:
@@ -187,10 +214,10 @@ cdef inline void row_losses(const LossBlock* block, double* scratch, double* out
     cdef const double* scores = block.scores
     cdef const double* y = block.targets
     cdef double margin
-    if block.kind == LOGISTIC:
+    if block.kind == FAILURE_TIME:
         for i in range(n):
-            margin = scores[i] * (1 - 2 * y[i])
-            out[i] = max(margin, 0.0) + portable_log(1 + portable_exp(-fabs(margin)))
+            margin = (y[block.stride + i] + scores[i]) / block.parameters[0]
+            out[i] = (1 + y[i]) * softplus(margin) - y[i] * margin
     elif block.kind == SOFTMAX:
         shifted_exponentials(block, scratch, peak, out)
         for i in range(n):
@@ -201,8 +228,8 @@ cdef inline void row_losses(const LossBlock* block, double* scratch, double* out
         for i in range(n):
             out[i] = 0
         for k in range(block.n_outputs):
-            add_regression_losses(
-                block.kind, block.parameter, scores + k * block.stride, y + k * block.stride,
+            add_output_losses(
+                block.kind, block.parameters[k], scores + k * block.stride, y + k * block.stride,
                 n, out,
             )
 
@@ -236,13 +263,14 @@ cdef double block_loss(
 
 
 def total_loss(
-    LossKind kind, double parameter, const double[:, ::1] scores,
+    LossKind kind, parameter, const double[:, ::1] scores,
     const double[:, ::1] targets, weights, int n_threads,
 ):
     """Return the weighted sum of the rows' losses; scores are (n_outputs, n_rows)."""
     cdef Py_ssize_t index, n_outputs = scores.shape[0], n_rows = scores.shape[1]
+    cdef const double[::1] parameters = np.full(n_outputs, parameter, float)
     cdef LossBlock rows = LossBlock(
-        kind, parameter, n_outputs, 0, n_rows, &scores[0, 0], &targets[0, 0]
+        kind, &parameters[0], n_outputs, 0, n_rows, &scores[0, 0], &targets[0, 0]
     )
     cdef const double* row_weights = <double*>data_of(weights)
     n_threads = threads_for(10.0 * n_rows * n_outputs, n_threads)

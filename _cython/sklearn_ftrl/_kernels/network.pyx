@@ -152,7 +152,7 @@ cdef void start_lane(
 
 
 cdef const double* first_of(const double[::1] vector):
-    return &vector[0]
+    return &vector[0] if vector.shape[0] else NULL
 
 
 cdef allocate_scratch(int n_threads, widths, dtype):
@@ -184,7 +184,7 @@ def run_pass(
         A `_network.scaling.Inputs`, in the type of `parameters`.
     n_lanes, n_threads
         BLAS must be held to one thread meanwhile.
-    targets : (loss number, constants, flat values, weights)
+    targets : (loss number, constants, flat values, weights, flat offsets)
         Needed for `losses_out`.
     outputs_out : (n_rows, n_outputs)
     losses_out : (n_lanes,)
@@ -215,7 +215,8 @@ def run_pass(
         job.sparse = SparseRows(&indptr[0], &indices[0], &values[0])
     if losses != NULL:
         job.targets = Targets(
-            targets[0], first_of(targets[1]), first_of(targets[2]), first_of(targets[3])
+            targets[0], first_of(targets[1]), first_of(targets[2]), first_of(targets[3]),
+            first_of(targets[4]),
         )
     for lane in prange(n_lanes, nogil=True, schedule="dynamic", num_threads=n_threads):
         start_lane(&job, lane, n_lanes, outputs, losses, gradients, &scratch[threadid(), 0])

@@ -11,6 +11,7 @@ cdef enum LossKind:
     HUBER
     QUANTILE
     LOG_LOSS
+    LABEL_LOSS
 
 cdef struct Targets:
     LossKind loss
@@ -19,6 +20,8 @@ cdef struct Targets:
     # (n_rows, n_outputs); for the log loss, (n_rows,) class numbers.
     const double* values
     const double* weights
+    # (n_rows, n_outputs), added to the outputs; or NULL.
+    const double* offsets
 
 
 cdef inline double flush_tiny(double error) noexcept nogil:
@@ -67,6 +70,21 @@ cdef inline void score_log_odds(
         outputs[row] = flush_tiny(-sign * targets.weights[row] * miss)
 
 
+cdef inline void score_labels(
+    Targets targets, int n_rows, Py_ssize_t width, real_t* outputs, double* losses
+) noexcept nogil:
+    """Each output is the log-odds of a label of its own."""
+    cdef Py_ssize_t row, output
+    cdef double loss
+    for row in range(n_rows):
+        losses[row] = 0
+        for output in range(width):
+            score_log_odds(targets, 1, outputs + row * width + output, &loss)
+            losses[row] += loss
+            targets.values += 1
+        targets.weights += 1
+
+
 cdef inline void score_softmax(
     Targets targets, int n_rows, Py_ssize_t width, real_t* outputs, double* losses
 ) noexcept nogil:
@@ -102,7 +120,11 @@ cdef inline double score_outputs(
     cdef double total = 0
     targets.weights += first_row
     targets.values += first_row if targets.loss == LOG_LOSS else first_row * width
-    if targets.loss != LOG_LOSS:
+    for row in range(n_rows * width if targets.offsets != NULL else 0):
+        outputs[row] += targets.offsets[first_row * width + row]
+    if targets.loss == LABEL_LOSS:
+        score_labels(targets, n_rows, width, outputs, losses)
+    elif targets.loss != LOG_LOSS:
         score_residuals(targets, n_rows, width, outputs, losses)
     elif width == 1:
         score_log_odds(targets, n_rows, outputs, losses)

@@ -1,7 +1,6 @@
 """Hash the named fields of a frame, an array or a list of dicts into sparse rows."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import chain, product
 from typing import Any
@@ -11,43 +10,17 @@ import scipy.sparse as sp
 
 from sklearn_ftrl._base.matrices import as_sparse_output, count_rows
 from sklearn_ftrl._base.names import Names, column_names, open_frame
-from sklearn_ftrl._kernels import hashing
 from sklearn_ftrl._tables.columns import to_level
-from sklearn_ftrl._tables.frames import naming_column
-from sklearn_ftrl._tables.hashing.bags import Bag, cross, interleave, to_csr, with_names
+from sklearn_ftrl._tables.hashing.bags import Bag, cross, to_csr
+from sklearn_ftrl._tables.hashing.scheme import Scheme
 from sklearn_ftrl._tables.hashing.values import (
-    EXACT,
     as_items,
     as_objects,
-    hash_field,
-    with_missing_tokens,
 )
 from sklearn_ftrl._tables.schema import as_array, check_shape
 
 # A field's type is judged by so many rows.
 N_PROBED_ROWS = 20
-
-
-@dataclass(frozen=True)
-class Scheme:
-    """Everything that decides where a value lands. Fields go by name."""
-
-    n_features: int
-    crosses: tuple[tuple[str, ...], ...]
-    exact_fields: frozenset[str]
-    numbers: str
-    missing: str
-
-    def hash_values(self, data: Any, *, is_exact: bool) -> Bag:
-        """Return the tokens of some values, not yet joined to a field's name."""
-        bag = hash_field(data, EXACT if is_exact else self.numbers)
-        return with_missing_tokens(bag) if self.missing == "token" else bag
-
-    def hash_named(self, name: str, data: Any) -> Bag:
-        """Return the tokens of one field."""
-        with naming_column((name,), 0):
-            bag = self.hash_values(data, is_exact=name in self.exact_fields)
-        return with_names(hashing.hash_objects(as_objects([name])), bag)
 
 
 class ColumnFields:
@@ -68,21 +41,19 @@ class ColumnFields:
         """The names that are hashed."""
         return self.names or tuple(f"x{position}" for position in range(self.n_columns))
 
-    def find_text(self) -> dict[str, bool]:
-        """Tell the fields of text from those of numbers, by their first values."""
-        heads = (c[:N_PROBED_ROWS] for c in self._columns)
-        values = (
-            head.tolist() if isinstance(head, np.ndarray) else head.to_list()
-            for head in heads
-        )
-        return _find_text(zip(self.field_names, values, strict=True))
+    def heads(self) -> dict[str, list[Any]]:
+        """Return each field's first values."""
+        heads = (column[:N_PROBED_ROWS] for column in self._columns)
+        return {
+            name: head.tolist() if isinstance(head, np.ndarray) else head.to_list()
+            for name, head in zip(self.field_names, heads, strict=True)
+        }
+
+    def columns(self) -> Iterator[tuple[str, Any]]:
+        return zip(self.field_names, self._columns, strict=True)
 
     def hash(self, scheme: Scheme) -> list[Bag]:
-        """Return a bag for each field and each cross."""
-        fields = zip(self.field_names, self._columns, strict=True)
-        bags = {name: scheme.hash_named(name, data) for name, data in fields}
-        crosses = [reduce(cross, map(bags.__getitem__, names)) for names in scheme.crosses]
-        return [*bags.values(), *crosses]
+        return [bag for _, bag in bags_by_source(self, scheme)]
 
     def records(self) -> Iterator[Mapping[str, Any]]:
         """Yield each row as Python values."""
@@ -93,7 +64,7 @@ class ColumnFields:
 
 
 class RecordFields:
-    """A list of dicts, as one flat run of values: keys may be many, and rare."""
+    """A list of dicts, whose keys may be many, and rare."""
 
     def __init__(self, records: Sequence[Any]) -> None:
         if not all(issubclass(found, Mapping) for found in set(map(type, records))):
@@ -101,75 +72,45 @@ class RecordFields:
         self._records = records
         self.n_rows, self.frame = len(records), None
 
-    def find_text(self) -> dict[str, bool]:
-        """Tell the fields of text from those of numbers, by their first values."""
-        head = self._records[:N_PROBED_ROWS]
-        names = {name for record in head for name in record if isinstance(name, str)}
-        return _find_text(
-            (name, [record.get(name) for record in head]) for name in sorted(names)
-        )
+    @cached_property
+    def field_names(self) -> tuple[str, ...]:
+        """The keys, in the order first seen. Hashing refuses any that is not a string."""
+        keys = dict.fromkeys(chain.from_iterable(self._records))
+        return tuple(key for key in keys if isinstance(key, str))
+
+    def heads(self) -> dict[str, list[Any]]:
+        """Return each field's values in the first rows."""
+        heads: dict[str, list[Any]] = {}
+        for record in self._records[:N_PROBED_ROWS]:
+            for name, value in record.items():
+                heads.setdefault(name, []).append(value)
+        return heads
+
+    def columns(self) -> Iterator[tuple[str, Any]]:
+        """Yield each field's values. An absent key adds nothing, as an empty list does."""
+        for name in self.field_names:
+            yield name, as_objects([record.get(name, ()) for record in self._records])
+
+    def hash(self, scheme: Scheme) -> list[Bag]:
+        return [Bag(*scheme.record_hasher.hash_all(self._records))]
 
     def records(self) -> Iterator[Mapping[str, Any]]:
         return iter(self._records)
-
-    @cached_property
-    def _keys(self) -> tuple[dict[str, int], np.ndarray]:
-        """A code for each distinct key, and the code of each value's key."""
-        keys = list(chain.from_iterable(self._records))
-        code_of = {key: code for code, key in enumerate(dict.fromkeys(keys))}
-        for key in code_of:
-            if not isinstance(key, str):
-                raise TypeError(f"The keys of X's dicts must be strings, got {key!r}.")
-        return code_of, np.fromiter(map(code_of.__getitem__, keys), np.intp, len(keys))
-
-    def hash(self, scheme: Scheme) -> list[Bag]:
-        """Return one bag of all the fields, and one for each cross."""
-        code_of, codes = self._keys
-        rows = np.repeat(np.arange(self.n_rows), list(map(len, self._records)))
-        bag = self._hash_values(scheme)
-        codes, rows = np.repeat(codes, bag.lengths), np.repeat(rows, bag.lengths)
-        bag = with_names(hashing.hash_objects(as_objects(list(code_of)))[codes], bag)
-
-        def field(name: str) -> Bag:
-            items = np.flatnonzero(codes == code_of.get(name, -1))
-            return bag.take(items).grouped(np.bincount(rows[items], minlength=self.n_rows))
-
-        crosses = [reduce(cross, map(field, names)) for names in scheme.crosses]
-        return [bag.grouped(np.bincount(rows, minlength=self.n_rows)), *crosses]
-
-    def _hash_values(self, scheme: Scheme) -> Bag:
-        """Return a bag with a row for each value of each dict."""
-        code_of, codes = self._keys
-        values = as_objects(list(chain.from_iterable(r.values() for r in self._records)))
-        is_exact = np.array([name in scheme.exact_fields for name in code_of], bool)[codes]
-        try:
-            plain = scheme.hash_values(values[~is_exact], is_exact=False)
-            exact = scheme.hash_values(values[is_exact], is_exact=True)
-        except ValueError:
-            for name, code in code_of.items():  # Find the field to name in the error.
-                scheme.hash_named(name, values[codes == code])
-            raise
-        lengths = np.empty(len(values), np.int64)
-        lengths[~is_exact], lengths[is_exact] = plain.lengths, exact.lengths
-        is_exact = np.repeat(is_exact, lengths)
-        parts = interleave(len(is_exact), [(~is_exact, plain), (is_exact, exact)])
-        return parts.grouped(lengths)
 
 
 Fields = ColumnFields | RecordFields
 
 
-def _find_text(fields: Iterable[tuple[str, list[Any]]]) -> dict[str, bool]:
-    """Leave out the fields whose values are of both types, or of neither."""
-    found = {
-        name: {
-            isinstance(v, str)
-            for v in values
-            if isinstance(v, str | int | float) and v == v
-        }
-        for name, values in fields
+def bags_by_source(fields: Fields, scheme: Scheme) -> Iterator[tuple[tuple[str, ...], Bag]]:
+    """Yield the tokens of each field and of each cross, after its names."""
+    bags = {
+        name: scheme.hash_named(name, data)
+        for name, data in fields.columns()
+        if scheme.reads(name)
     }
-    return {name: types.pop() for name, types in found.items() if len(types) == 1}
+    yield from (((name,), bag) for name, bag in bags.items())
+    for names in scheme.crosses_among(bags):
+        yield names, reduce(cross, map(bags.__getitem__, names))
 
 
 def open_fields(X: Any) -> Fields:
@@ -219,7 +160,7 @@ def _distinct_values(
     found: dict[tuple[str, ...], dict[tuple[Any, ...], None]] = {}
     for record in records:
         items = {name: list(map(_plain, as_items(cell))) for name, cell in record.items()}
-        for names in (*((name,) for name in record), *scheme.crosses):
+        for names in (*((name,) for name in record), *scheme.crosses_among(record)):
             for values in product(*(items.get(name, ()) for name in names)):
                 found.setdefault(names, {})[values] = None
     return {names: list(values) for names, values in found.items()}

@@ -3,7 +3,9 @@
 A token depends on the value alone, never on the dtype or on the rest of the batch.
 """
 
+from collections.abc import Mapping
 from itertools import chain
+from numbers import Real
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -11,6 +13,18 @@ import numpy as np
 from narwhals.dependencies import get_pyarrow
 
 from sklearn_ftrl._kernels import hashing
+from sklearn_ftrl._kernels.records import (
+    BUCKET,
+    BUCKET_SALT,
+    EXACT,
+    FLOAT_SALT,
+    IDS_AS_TEXT,
+    INTEGER_SALT,
+    MISSING_TOKEN,
+    RAW,
+    RAW_TOKEN,
+    WHOLE,
+)
 from sklearn_ftrl._tables.columns import (
     ColumnError,
     Kind,
@@ -22,13 +36,17 @@ from sklearn_ftrl._tables.columns import (
 from sklearn_ftrl._tables.frames import unwrap, without_views
 from sklearn_ftrl._tables.hashing.bags import Bag, interleave
 
-INTEGER_SALT, FLOAT_SALT, BUCKET_SALT = 1, 2, 3
-RAW_TOKEN, MISSING_TOKEN = 1, 3
 SIGN_AND_EXPONENT = np.uint64(0xFFF << 52)
+MAX_FLOAT32 = float(np.finfo(np.float32).max)
 LIST_TYPES = (list, tuple, set, frozenset, np.ndarray)
-
-# A private value of `numbers`, for categorical fields: one token for each distinct number.
-EXACT = "exact"
+# A field's rule is a sum of the kernel's flags. This one gives each distinct number one token.
+LABELS = WHOLE | EXACT
+NESTED = "holds lists within lists or categories. Flatten them."
+TOO_LARGE = {
+    "float32": "holds infinity or a number too large for float32. Rescale it, or use "
+    "numbers='buckets'.",
+    "float64": "holds an integer too large for float64. Use text.",
+}
 
 
 def as_objects(items: list[Any]) -> np.ndarray:
@@ -36,27 +54,29 @@ def as_objects(items: list[Any]) -> np.ndarray:
     return np.fromiter(items, object, len(items))
 
 
-def hash_field(data: nw.Series | np.ndarray, numbers: str) -> Bag:
+def hash_field(data: nw.Series | np.ndarray, rule: int) -> Bag:
     """Return the tokens of a column of scalars or of lists. A null list is one null."""
     if isinstance(data, nw.Series):
         data = unwrap(data)
     if isinstance(data, np.ndarray):
-        return _hash_array(data, numbers)
+        return _hash_array(data, rule)
     if data.dtype in (nw.List, nw.Array):
-        return _hash_lists(data, numbers)
+        return _hash_lists(data, rule)
     if data.dtype.is_nested():
         raise unusable_dtype(data.dtype)
     if data.dtype in (nw.Categorical, nw.Enum):
-        return _hash_categories(data, numbers)
+        return _hash_categories(data, rule)
     if data.dtype == nw.String:
         stream = data.to_native().__arrow_c_stream__()
-        return Bag(hashing.hash_arrow_strings(stream, len(data))[:, None])
+        return Bag(
+            hashing.hash_arrow_strings(stream, len(data), bool(rule & IDS_AS_TEXT))[:, None]
+        )
     if data.dtype in (nw.Decimal, nw.Int128, nw.UInt128):
-        return _hash_array(as_objects(data.to_list()), numbers)
+        return _hash_array(as_objects(data.to_list()), rule)
     if not data.null_count():
-        return _hash_array(data.to_numpy(), numbers)
+        return _hash_array(data.to_numpy(), rule)
     is_present = ~data.is_null()
-    present = _hash_array(data.filter(is_present).to_numpy(), numbers)
+    present = _hash_array(data.filter(is_present).to_numpy(), rule)
     return _with_gaps(present, is_present.to_numpy())
 
 
@@ -70,7 +90,7 @@ def _with_gaps(present: Bag, is_present: np.ndarray) -> Bag:
     return items.grouped(lengths)
 
 
-def _hash_lists(series: nw.Series, numbers: str) -> Bag:
+def _hash_lists(series: nw.Series, rule: int) -> Bag:
     is_present = ~series.is_null()
     lists = series.to_native()
     if series.implementation.is_polars():
@@ -81,97 +101,111 @@ def _hash_lists(series: nw.Series, numbers: str) -> Bag:
         compute = get_pyarrow().compute
         lengths = compute.list_value_length(lists).drop_null().to_numpy()
         items = compute.list_flatten(lists)
-    bag = _hash_items(nw.from_native(items, series_only=True), numbers)
+    bag = _hash_items(nw.from_native(items, series_only=True), rule)
     return _with_gaps(bag.grouped(lengths), is_present.to_numpy())
 
 
-def _hash_items(items: nw.Series | np.ndarray, numbers: str) -> Bag:
-    bag = hash_field(items, numbers)
+def _hash_items(items: nw.Series | np.ndarray, rule: int) -> Bag:
+    bag = hash_field(items, rule)
     if bag.offsets is not None:
-        raise ColumnError("holds lists within lists or categories. Flatten them.")
+        raise ColumnError(NESTED)
     return bag
 
 
-def _hash_categories(series: nw.Series, numbers: str) -> Bag:
+def _hash_categories(series: nw.Series, rule: int) -> Bag:
     """Hash each level that is in use once."""
     native = series.to_native()
     if series.implementation.is_polars():  # Its categories are always strings.
-        return hash_field(series.cast(nw.String), numbers)
+        return hash_field(series.cast(nw.String), rule)
     if series.implementation.is_pandas_like():
         levels = native.array.categories.to_series()
-        return _hash_codes(native.array.codes, levels, numbers)
+        return _hash_codes(native.array.codes, levels, rule)
     parts: list[tuple[np.ndarray | slice, Bag]] = []
     start = 0
     for chunk in native.chunks:
         levels = get_pyarrow().chunked_array([without_views(chunk.dictionary)])
         codes = chunk.indices.cast("int64").fill_null(-1).to_numpy()
         rows = slice(start, start + len(chunk))
-        parts.append((rows, _hash_codes(codes, levels, numbers)))
+        parts.append((rows, _hash_codes(codes, levels, rule)))
         start = rows.stop
     return interleave(start, parts)
 
 
-def _hash_codes(codes: np.ndarray, levels: Any, numbers: str) -> Bag:
+def _hash_codes(codes: np.ndarray, levels: Any, rule: int) -> Bag:
     used, places = compact(codes.astype(np.intp) + 1, len(levels) + 1)
     chosen = nw.from_native(levels.take(used[used > 0] - 1), series_only=True)
-    return _with_gaps(_hash_items(chosen, numbers), used > 0).take(places)
+    return _with_gaps(_hash_items(chosen, rule), used > 0).take(places)
 
 
-def _hash_array(values: np.ndarray, numbers: str) -> Bag:
+def _hash_array(values: np.ndarray, rule: int) -> Bag:
     if np.ma.isMaskedArray(values):
         is_present = ~np.ma.getmaskarray(values)
-        present = _hash_array(np.ma.getdata(values)[is_present], numbers)
+        present = _hash_array(np.ma.getdata(values)[is_present], rule)
         return _with_gaps(present, is_present)
     if values.dtype.kind in "OUST":
-        return _hash_objects(values.astype(object, copy=False), numbers)
+        return _hash_objects(values.astype(object, copy=False), rule)
     if values.dtype.kind in "Mm":
-        mode = EXACT if values.dtype.kind == "M" else numbers
+        mode = LABELS if values.dtype.kind == "M" else rule
         return _hash_numbers(to_seconds(values), mode)
     if values.dtype.kind not in "biuf":
         raise unusable_dtype(values.dtype)
-    return _hash_numbers(values, numbers)
+    return _hash_numbers(values, rule)
 
 
-def _hash_objects(objects: np.ndarray, numbers: str) -> Bag:
+def _hash_objects(objects: np.ndarray, rule: int) -> Bag:
     """Hash the strings in the kernel, and sort out whatever else there is."""
-    strings = Bag(hashing.hash_objects(objects)[:, None])
+    strings = Bag(hashing.hash_objects(objects, bool(rule & IDS_AS_TEXT))[:, None])
     rest = np.flatnonzero(strings.tokens == 0)
     others = objects[rest].tolist()
     types = set(map(type, others))
     if types <= {type(None)}:
         return strings
-    if any(issubclass(found, LIST_TYPES) for found in types):
+    if any(issubclass(found, (*LIST_TYPES, Mapping)) for found in types):
         cells = [as_items(cell) for cell in objects.tolist()]
-        items = _hash_items(as_objects(list(chain.from_iterable(cells))), numbers)
+        items = _hash_items(as_objects(list(chain.from_iterable(cells))), rule)
+        if any(issubclass(found, Mapping) for found in types):
+            weights = np.array([*chain.from_iterable(map(weights_of, objects))], np.float32)
+            items = Bag(items.tokens, items.values_or_ones() * weights[:, None])
         return items.grouped(np.fromiter(map(len, cells), np.int64, len(cells)))
-    parts = [(rest[where], bag) for where, bag in _hash_scalars(others, types, numbers)]
+    parts = [(rest[where], bag) for where, bag in _hash_scalars(others, types, rule)]
     return interleave(len(objects), [(slice(None), strings), *parts])
 
 
 def as_items(cell: Any) -> list[Any]:
-    """Return the elements of a list-like cell, or else the cell alone."""
+    """Return the elements of a list-like cell, a dict's keys, or else the cell alone."""
     if isinstance(cell, np.ndarray):
         return list(cell.ravel())
-    return list(cell) if isinstance(cell, LIST_TYPES) else [cell]
+    return list(cell) if isinstance(cell, (*LIST_TYPES, Mapping)) else [cell]
 
 
-def _hash_scalars(
-    scalars: list[Any], types: set[type], numbers: str
-) -> list[tuple[Any, Bag]]:
+def weights_of(cell: Any) -> list[float]:
+    """Return what each of a cell's items is multiplied by: a dict's values, or else 1."""
+    if not isinstance(cell, Mapping):
+        return [1.0] * len(as_items(cell))
+    for key, weight in cell.items():
+        if not (isinstance(weight, Real | np.bool_) and abs(weight) <= MAX_FLOAT32):
+            raise ColumnError(
+                f"holds a dict in which {key!r} has {weight!r}. A dict must give each token a "
+                "finite weight; make anything else a field of its own."
+            )
+    return list(cell.values())
+
+
+def _hash_scalars(scalars: list[Any], types: set[type], rule: int) -> list[tuple[Any, Bag]]:
     """Group Python scalars by the array that can hold them; return positions and bags."""
     if types <= {int, float, bool, type(None)}:
         try:
             floats = np.array(scalars, np.float64)
             if not (abs(floats) >= 2**53).any():
-                return [(slice(None), _hash_numbers(floats, numbers))]
+                return [(slice(None), _hash_numbers(floats, rule))]
         except OverflowError:
-            raise ColumnError("holds an integer too large for float64. Use text.") from None
-    groups: dict[tuple[type, str], dict[int, Any]] = {}
+            raise ColumnError(TOO_LARGE["float64"]) from None
+    groups: dict[tuple[type, int], dict[int, Any]] = {}
     for position, (level, kind) in enumerate(map(to_level, scalars)):
         dtype: type = object if kind == Kind.TEXT else np.float64
         if isinstance(level, int) and -(2**63) <= level < 2**64:
             dtype = np.int64 if level < 0 else np.uint64
-        mode = EXACT if kind == Kind.DATETIMES else numbers
+        mode = LABELS if kind == Kind.DATETIMES else rule
         groups.setdefault((dtype, mode), {})[position] = level
     return [
         (list(levels), _hash_array(np.array(list(levels.values()), dtype), mode))
@@ -179,37 +213,44 @@ def _hash_scalars(
     ]
 
 
-def _hash_numbers(values: np.ndarray, numbers: str) -> Bag:
+def _hash_numbers(values: np.ndarray, rule: int) -> Bag:
     floats = values.astype(np.float64) + 0.0  # Adding 0 turns -0.0 into 0.0.
     is_present = ~np.isnan(floats)
-    if numbers == "raw":
-        if (abs(floats) > np.finfo(np.float32).max).any():
-            raise ColumnError(
-                "holds infinity or a number too large for float32. Rescale it, or use "
-                "numbers='buckets'."
-            )
+    if rule & RAW:
+        if (abs(floats) > MAX_FLOAT32).any():
+            raise ColumnError(TOO_LARGE["float32"])
         tokens = is_present * np.uint32(RAW_TOKEN)
         raw = np.where(is_present, floats, 1).astype(np.float32)
         return Bag(tokens[:, None], raw[:, None])
     bits, layers = floats.view(np.uint64), []
-    if numbers != EXACT:
+    whole = (
+        _hash_whole_numbers(values, floats, rule)
+        if rule & WHOLE
+        else np.zeros(0, np.uint32)
+    )
+    if rule & BUCKET:
         layers.append(hashing.hash_words(bits & SIGN_AND_EXPONENT, BUCKET_SALT))
-    if numbers != "buckets":
-        whole = _hash_whole_numbers(values, floats)
-        if numbers == EXACT:
-            whole = np.where(whole, whole, hashing.hash_words(bits, FLOAT_SALT))
-        if not layers or whole.any():
-            layers.append(whole)
+    else:
+        layers.append(hashing.hash_words(bits, FLOAT_SALT))
+    if rule & (EXACT | IDS_AS_TEXT):
+        layers = [np.where(whole, whole, layers[0])]
+    elif whole.any():
+        layers.append(whole)
     return Bag(np.column_stack(layers) * is_present[:, None])
 
 
-def _hash_whole_numbers(values: np.ndarray, floats: np.ndarray) -> np.ndarray:
+def _hash_whole_numbers(values: np.ndarray, floats: np.ndarray, rule: int) -> np.ndarray:
     """Return the token of each whole number that fits in 64 bits, and 0 for the others."""
-    if values.dtype.kind != "f":
-        return hashing.hash_words(values.astype(np.uint64), INTEGER_SALT)
-    is_whole = (floats == np.floor(floats)) & (floats >= -(2.0**63)) & (floats < 2.0**64)
-    magnitudes = np.where(is_whole, abs(floats), 0).astype(np.uint64)
-    words = np.where(floats < 0, -magnitudes, magnitudes)
+    is_whole: Any = True
+    if values.dtype.kind == "f":
+        is_whole = (
+            (floats == np.floor(floats)) & (floats >= -(2.0**63)) & (floats < 2.0**64)
+        )
+        magnitudes = np.where(is_whole, abs(floats), 0).astype(np.uint64)
+        values = np.where(floats < 0, -magnitudes, magnitudes)
+    words = values.astype(np.uint64)
+    if rule & IDS_AS_TEXT:
+        return hashing.hash_as_text(words, (floats < 0).view(np.uint8)) * is_whole
     return hashing.hash_words(words, INTEGER_SALT) * is_whole
 
 

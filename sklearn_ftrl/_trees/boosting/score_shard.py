@@ -23,17 +23,26 @@ class ScoreShard(WeightShard):
         # The tree that the accumulator is set up for; a change takes a pass over the slots.
         self._ready_position: int | None = None
 
-    def set_scores(self, start: Forest | np.ndarray) -> None:
-        """Start from constants or from a forest's scores."""
+    def set_scores(self, start: Forest | np.ndarray, with_offset: bool = True) -> None:
+        """Start from constants or from a forest's scores, and the rows' offsets."""
         if isinstance(start, Forest):
             scores = start.scores(self.X, self._n_threads).T
         else:
             scores = start[:, None]
-        if not hasattr(self, "scores"):
+        if len(getattr(self, "scores", ())) != len(scores):
             self.scores = self._allocate((len(scores), self.n_rows), np.float64)
         self.scores[:] = scores
+        if with_offset and self._rows.offset is not None:
+            self.scores += self._rows.offset.T
         self._pending_scores: np.ndarray | None = None
         self._trace: Trace | None = None
+
+    def has_offset(self) -> bool:
+        return self._rows.offset is not None
+
+    def mean_offsets(self) -> np.ndarray:
+        assert self._rows.offset is not None
+        return np.average(self._rows.offset, axis=0, weights=self._loss_weights)
 
     def follow_loss(self, loss: Loss) -> None:
         """Bring the total of a loss that `is_followed` up to date."""
@@ -61,7 +70,9 @@ class ScoreShard(WeightShard):
             loss.kind,
             loss.parameter,
             scores,
-            loss.kernel_targets(scores, self._rows, with_pairs=formats[0].is_full),
+            loss.kernel_targets(
+                scores, self._rows, with_pairs=formats[0].is_full, n_threads=self._n_threads
+            ),
             self.weights,
             self._class_weights,
             self._weighting.weight_unit,

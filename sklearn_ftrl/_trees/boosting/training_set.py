@@ -17,6 +17,7 @@ from sklearn_ftrl._trees.boosting.rules import TreeRules
 from sklearn_ftrl._trees.boosting.tree_shard import TreeShard
 from sklearn_ftrl._trees.boosting.units import Units, Weighting, WeightTotals, choose_units
 from sklearn_ftrl._trees.losses.base import Loss
+from sklearn_ftrl._trees.losses.regression import SquaredError
 
 # Without a `sketch_eps`, a sketched cut is off by at most this share of a bucket.
 SKETCH_ERROR_IN_BUCKETS = 1 / 4
@@ -57,6 +58,8 @@ class TrainingSet:
                 _check_total(self.weighting.total)
         shards.tell(TreeShard.set_weighting, self.weighting)
         self._last_units: Units | None = None
+        # Only rows in memory can have one.
+        self.has_offset = is_in_memory and next(shards.ask(TreeShard.has_offset))
         # By feature, whether any row that bins were chosen from has a missing value.
         self.has_missing: Any = False
 
@@ -123,28 +126,38 @@ class TrainingSet:
             "The loss function must return the same gradients for the same scores."
         )
 
-    def minimise(self, loss: Loss, start: np.ndarray) -> np.ndarray:
-        bias = start
+    def minimise(
+        self, loss: Loss, start: np.ndarray, *, with_offset: bool = True
+    ) -> np.ndarray:
+        bias, steps, limits = start, 0 * start, np.full(len(start), loss.safe_step)
         for _ in range(MAX_BIAS_STEPS):
-            self.shards.tell(TreeShard.set_scores, bias)
+            self.shards.tell(TreeShard.set_scores, bias, with_offset)
             formats = self.encode_gradients(loss, may_pack=False)
             gradients, hessians = self.shards.add_up(TreeShard.sum_words).T
             ratios = [form.gradient_units[0] / form.hessian_unit for form in formats]
             # Diagonal steps for several classes can diverge unless they are damped.
             damping = 0.5 if loss.n_outputs > self._n_targets else 1.0
-            steps = np.clip(-gradients / hessians * ratios, -loss.safe_step, loss.safe_step)
+            # Offsets can put the start far off, where clipped steps would swing for ever.
+            limits[self.has_offset & (gradients * steps > 0)] /= 2
+            steps = np.clip(-gradients / hessians * ratios, -limits, limits)
             bias = bias + damping * steps
             if (abs(steps) <= BIAS_TOLERANCE * np.maximum(1, abs(bias))).all():
                 break
         self._last_units = None
         return bias
 
-    def quantiles(self, share: float) -> np.ndarray:
-        self.shards.tell(TreeShard.set_scores, np.zeros(self._n_targets))
+    def means(self, *, of_targets: bool = False) -> np.ndarray:
+        loss = SquaredError(self._n_targets)
+        return self.minimise(loss, np.zeros(self._n_targets), with_offset=not of_targets)
+
+    def mean_offsets(self) -> np.ndarray:
+        return next(self.shards.ask(TreeShard.mean_offsets))
+
+    def quantiles(self, share: Any, *, of_targets: bool = False) -> np.ndarray:
+        self.shards.tell(TreeShard.set_scores, np.zeros(self._n_targets), not of_targets)
         self.shards.tell(TreeShard.label_all_as_root)
-        return np.concatenate(
-            [self.leaf_quantiles(output, 1, share) for output in range(self._n_targets)]
-        )
+        shares: Any = enumerate(np.broadcast_to(share, self._n_targets))
+        return np.concatenate([self.leaf_quantiles(k, 1, one) for k, one in shares])
 
     def leaf_quantiles(self, output: int, n_nodes: int, share: float) -> np.ndarray:
         """Return a weighted quantile of the residuals in each node; 0 where there are none.

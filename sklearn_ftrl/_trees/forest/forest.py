@@ -149,6 +149,10 @@ class Forest:
             )
         )
 
+    def is_read(self, n_features: int) -> np.ndarray:
+        """Return, for each of the first features, whether any split reads it."""
+        return np.isin(np.arange(n_features), self.feature)
+
     def feature_gains(self) -> np.ndarray:
         """Return the total gain of each feature's splits; a losing split counts as 0."""
         is_split = self.left > 0

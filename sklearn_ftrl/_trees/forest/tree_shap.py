@@ -101,6 +101,13 @@ class TreeExplainer:
         return np.ascontiguousarray(values.reshape(-1, n_lanes, len(used)).swapaxes(1, 2))
 
 
+def rescale_values(values: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """Bring each row's sums to new totals, changing each column in proportion to its size."""
+    sizes = abs(values).sum(axis=1, keepdims=True)
+    shares = np.divide(abs(values), sizes, out=np.zeros_like(values), where=sizes > 0)
+    return values + shares * (totals - values.sum(axis=1))[:, None]
+
+
 def count_points(n_players: np.ndarray) -> np.ndarray:
     """Return how many points integrate over paths with this many players.
 

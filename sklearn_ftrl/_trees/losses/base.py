@@ -1,6 +1,6 @@
 """What the boosting loop needs to know about a loss."""
 
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -11,11 +11,19 @@ from sklearn_ftrl._kernels.loss import LossKind, total_loss
 class Statistics(Protocol):
     """Weighted statistics of all the training targets, wherever the rows are."""
 
+    has_offset: bool
+
     def class_totals(self) -> np.ndarray:
         """Return the weight of each class."""
 
-    def quantiles(self, share: float) -> np.ndarray:
-        """Return a quantile of each output."""
+    def quantiles(self, share: Any, *, of_targets: bool = False) -> np.ndarray:
+        """Return a quantile, or its own, of each output; less any offset, unless ``of_targets``."""
+
+    def means(self, *, of_targets: bool = False) -> np.ndarray:
+        """Return the mean of each output, likewise."""
+
+    def mean_offsets(self) -> np.ndarray:
+        """Return the mean offset of each output."""
 
     def leaf_quantiles(self, output: int, n_nodes: int, share: float) -> np.ndarray:
         """Return a quantile of the residuals in each node of the last tree."""
@@ -39,7 +47,8 @@ class Loss:
     """
 
     kind: LossKind
-    parameter = 0.0
+    # One number, or one for each output.
+    parameter: Any = 0.0
     # Whether a prediction is the exponential of its score.
     has_log_link = False
     # Whether Newton steps mean anything. If not, `leaf_steps` must replace them.
@@ -52,6 +61,8 @@ class Loss:
     can_scale_outputs = False
     # Whether its fall measures a likelihood ratio: it has a known zero, and is not robust.
     measures_evidence = False
+    # Whether it is the negative logarithm of that likelihood, with no variance to estimate.
+    is_log_likelihood = False
     # The default `max_delta_step`, for losses whose curvature can vanish.
     safe_step = np.inf
     # The average rows that the default `min_node_weight` stands for.
@@ -64,6 +75,10 @@ class Loss:
 
     def check_targets(self, y: np.ndarray) -> None:
         """Refuse targets for which the loss is not defined."""
+
+    def prepare(self, rows: Rows) -> Rows:
+        """Return the rows with the targets in the form that the other methods read."""
+        return rows
 
     def calibrate(self, statistics: Statistics) -> None:
         """Choose any parameter that depends on the training targets."""
@@ -81,7 +96,7 @@ class Loss:
         return None
 
     def kernel_targets(
-        self, scores: np.ndarray, rows: Rows, *, with_pairs: bool
+        self, scores: np.ndarray, rows: Rows, *, with_pairs: bool, n_threads: int = 1
     ) -> np.ndarray:
         """Return what the gradient kernel reads beside the scores, by output."""
         return rows.y.T

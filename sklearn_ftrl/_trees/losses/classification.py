@@ -1,15 +1,18 @@
-"""Log loss, for two classes or more."""
+"""Log loss, for two classes or more, or for several labels."""
 
 import numpy as np
 
 from sklearn_ftrl._kernels.loss import LossKind, logarithms
 from sklearn_ftrl._trees.losses.base import Loss, Statistics
 
+# A label that no row has, or every row, is merely very rare or common.
+MIN_LABEL_SHARE = 1e-9
+
 
 class LogLoss(Loss):
     """Logistic loss on one score for two classes, and softmax loss for more."""
 
-    is_bounded = measures_evidence = True
+    is_bounded = measures_evidence = is_log_likelihood = True
     # A leaf that holds only a class of probability p has the Newton step 1 / p.
     safe_step = 5.0
 
@@ -21,4 +24,24 @@ class LogLoss(Loss):
         totals = statistics.class_totals()
         # A class whose weight is zero, or whose rows are all held out, is merely very rare.
         logs = logarithms(np.maximum(totals / totals.sum(), 1e-16))
-        return logs[1:] - logs[0] if self.n_outputs == 1 else logs - logs.mean()
+        start = logs[1:] - logs[0] if self.n_outputs == 1 else logs - logs.mean()
+        return self._allow_for_offset(start, statistics)
+
+    def _allow_for_offset(self, start: np.ndarray, statistics: Statistics) -> np.ndarray:
+        if not statistics.has_offset:
+            return start
+        return statistics.minimise(self, start - statistics.mean_offsets())
+
+
+class LabelLoss(LogLoss):
+    """The sum of several labels' logistic losses."""
+
+    def __init__(self, n_labels: int) -> None:
+        super().__init__(2)
+        self.n_outputs = n_labels
+
+    def best_constant(self, statistics: Statistics) -> np.ndarray:
+        shares = np.clip(
+            statistics.means(of_targets=True), MIN_LABEL_SHARE, 1 - MIN_LABEL_SHARE
+        )
+        return self._allow_for_offset(logarithms(shares / (1 - shares)), statistics)

@@ -26,7 +26,7 @@ class CustomLoss(Loss):
         self.safe_step = stand_in.safe_step
 
     def kernel_targets(
-        self, scores: np.ndarray, rows: Rows, *, with_pairs: bool
+        self, scores: np.ndarray, rows: Rows, *, with_pairs: bool, n_threads: int = 1
     ) -> np.ndarray:
         n_outputs, n_rows = scores.shape
         gradients, hessians, *_ = self._call(_by_row(rows.y.T), _by_row(scores))

@@ -1,9 +1,12 @@
 """Losses for real targets. Several outputs add their losses."""
 
 import math
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from sklearn_ftrl._base.rows import Rows
 from sklearn_ftrl._kernels.loss import LossKind, logarithms
 from sklearn_ftrl._trees.losses.base import Loss, Statistics
 
@@ -34,10 +37,27 @@ class QuantileLoss(Loss):
         return statistics.quantiles(self.parameter)
 
     def leaf_steps(self, statistics: Statistics, n_nodes: int) -> np.ndarray:
-        outputs = range(self.n_outputs)
+        shares: Any = enumerate(np.broadcast_to(self.parameter, self.n_outputs))
         return np.column_stack(
-            [statistics.leaf_quantiles(k, n_nodes, self.parameter) for k in outputs]
+            [statistics.leaf_quantiles(k, n_nodes, share) for k, share in shares]
         )
+
+
+class MultiQuantileLoss(QuantileLoss):
+    """The sum of the pinball losses of several quantiles of one target."""
+
+    can_scale_outputs = False
+
+    def __init__(self, quantiles: tuple[float, ...]) -> None:
+        tails = [min(quantile, 1 - quantile) for quantile in quantiles]
+        super().__init__(len(quantiles), min(tails))
+        self.parameter = np.array(quantiles)
+        # A leaf's weight adds up its outputs' Hessians.
+        self.min_leaf_rows *= len(quantiles)
+        self.leaf_share = min(1.0, 3 * sum(tails) / len(tails))
+
+    def prepare(self, rows: Rows) -> Rows:
+        return replace(rows, y=np.tile(rows.y[:, None], self.n_outputs))
 
 
 class HuberLoss(Loss):
@@ -86,13 +106,21 @@ class TweedieLoss(Loss):
 
     def calibrate(self, statistics: Statistics) -> None:
         """Targets that are mostly zero are rare events, and noisy."""
-        self.leaf_share = 1.0 if statistics.quantiles(0.75).any() else 1 / 8
+        self.leaf_share = (
+            1.0 if statistics.quantiles(0.75, of_targets=True).any() else 1 / 8
+        )
 
     def log2_hessian(self, statistics: Statistics) -> float:
-        return (2 - self.parameter) * self.best_constant(statistics).mean() / math.log(2)
+        return (2 - self.parameter) * self._log_means(statistics).mean() / math.log(2)
 
     def best_constant(self, statistics: Statistics) -> np.ndarray:
-        means = SquaredError(self.n_outputs).best_constant(statistics)
+        start = self._log_means(statistics)
+        if not statistics.has_offset:
+            return start
+        return statistics.minimise(self, start - statistics.mean_offsets())
+
+    def _log_means(self, statistics: Statistics) -> np.ndarray:
+        means = statistics.means(of_targets=True)
         if not (means > 0).all():
             raise ValueError(
                 "This loss needs some positive y in every output; all are zero."
