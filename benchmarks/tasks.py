@@ -189,8 +189,8 @@ def time_ranking(n_rows: int = 1_000_000, length: int = 100) -> str:
     their_time = timed(theirs.fit, X, y, group=[length] * (n_rows // length))[1]
     return (
         f"\nOn {n_rows:,} rows of 28 columns in queries of {length}, at the "
-        f"[equal settings](performance.md#method) and a cut-off of 10, a fit takes {our_time:.1f} s,\n"
-        f"and `LGBMRanker`'s {their_time:.1f} s.\n"
+        "[equal settings](performance.md#method) and a cut-off of 10,\n"
+        f"a fit takes {our_time:.1f} s, and `LGBMRanker`'s {their_time:.1f} s.\n"
     )
 
 
@@ -261,7 +261,7 @@ def measure_labels(seed: int) -> list[float]:
 def labels() -> str:
     row = ["`yeast`", *map(format, mean_over_splits(measure_labels), [".4f", ".4f", ".2f"])]
     return markdown(
-        ["Set", "Shared trees", "A model for each label", "Time, shared over apart"], [row]
+        ["Set", "Shared trees", "A model for each label", "Time over theirs"], [row]
     )
 
 

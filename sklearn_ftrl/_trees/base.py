@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from sklearn_ftrl._base.commit import between_updates
 from sklearn_ftrl._base.matrices import Matrix, as_sparse_output, is_as_fitted
 from sklearn_ftrl._base.persistence import require
+from sklearn_ftrl._base.rows import Rows
 from sklearn_ftrl._base.stored_state import MAX_SEED, require_count, stored_attribute
 from sklearn_ftrl._base.targets import drop_single_column
 from sklearn_ftrl._base.threads import count_threads
@@ -39,6 +40,11 @@ class BaseGBDT(TreeLearner):
         )
         features = X if is_ready else self._to_features(X)
         return self._forest.scores(features, self._threads_for(features))
+
+    def _score_rows(self, rows: Rows) -> np.ndarray:
+        """Return the raw scores of encoded rows, with their offset."""
+        scores = self._forest.scores(rows.X, self._threads_for(rows.X))
+        return scores if rows.offset is None else scores + rows.offset
 
     @between_updates
     def _staged_scores(self, X: Any, offset: Any) -> Iterator[np.ndarray]:

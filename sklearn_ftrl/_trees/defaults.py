@@ -14,7 +14,9 @@ MIN_ROWS_TO_HOLD_OUT = 200
 # With more rows, learning from the held-out ones too is not worth a second fit.
 MAX_ROWS_TO_REFIT = 1_000_000
 # The limit on the number of rounds times the base learning rate.
-MAX_TOTAL_RATE = 100
+MAX_TOTAL_RATE, MAX_SLOW_TOTAL_RATE = 100, 25
+# The least rounds of a refit, if the trial had a rough curve.
+MIN_ROUGH_ROUNDS = 120
 MAX_NARROW_FEATURES = 2000
 # Sampling leaves a tree and a split at least this many features.
 MIN_TREE_FEATURES = 8
@@ -30,6 +32,7 @@ class Shape(NamedTuple):
     n_features: int
     n_classes: int  # 0 for regression
     n_labels: int = 0
+    has_queries: bool = False
 
 
 class Profile(NamedTuple):
@@ -50,6 +53,8 @@ USUAL = Profile("tree_per_class", 1, 1 / 4, l2=3.0, tree_share=0.6, split_share=
 # Classes that share a tree each get a part of its splits, so it needs more of them.
 MULTICLASS = Profile("diagonal_hessian", 2, 1 / 2, l2=1.0, tree_share=1.0, split_share=0.3)
 MULTILABEL = MULTICLASS._replace(rate_factor=1)
+# Grades are noisy, and only the few rows at the top of a query tell much.
+RANKING = USUAL._replace(l2=20.0, split_share=0.3)
 # As in text: many weak features, each of which points to one class.
 WIDE = Profile("tree_per_class", 2, 1 / 8, l2=1.0, tree_share=0.3, split_share=1.0)
 
@@ -62,9 +67,12 @@ def choose_defaults(
     min_leaf_rows: float = Loss.min_leaf_rows,
     leaf_share: float = 1.0,
     model: int = 0,
+    is_slow: bool = False,
 ) -> dict[str, Any]:
     """Return a value for each parameter that may be "auto", except ``n_estimators``."""
-    profile = MULTICLASS if shape.n_classes > 2 else MULTILABEL if shape.n_labels else USUAL
+    profile = MULTICLASS if shape.n_classes > 2 else USUAL
+    if shape.n_labels or shape.has_queries:
+        profile = RANKING if shape.has_queries else MULTILABEL
     if shape.n_features > MAX_NARROW_FEATURES:
         profile = WIDE
     # Models that differ make different errors, which cancel in their mean.
@@ -72,7 +80,7 @@ def choose_defaults(
         profile = profile._replace(row_share=0.7, split_share=0.3)
     elif model % 3 == 2 and profile is not WIDE:
         profile = profile._replace(grow_policy="oblivious", tree_share=1.0, split_share=0.5)
-    rate = profile.rate_factor * _base_rate(shape.n_rows)
+    rate = profile.rate_factor * _base_rate(shape.n_rows, is_slow)
     n_leaves = _clip(profile.leaf_factor * math.sqrt(shape.n_rows), 8, 255)
     tree_share = _clip(MIN_TREE_FEATURES / shape.n_features, profile.tree_share, 1.0)
     n_tree_features = tree_share * shape.n_features
@@ -97,15 +105,20 @@ def _clip(value: float, least: float, most: float) -> float:
     return min(max(value, least), most)
 
 
-def _base_rate(n_rows: int) -> float:
-    """Return 0.05 up to 250,000 rows, rising to 0.2 at four million."""
+def _base_rate(n_rows: int, is_slow: bool) -> float:
+    """Return 0.05 up to 250,000 rows, rising to 0.2 at four million; a slow loss's rises sooner."""
+    if is_slow:
+        return _clip(math.sqrt(n_rows) / 1000, 0.05, 0.2)
     return _clip(math.sqrt(n_rows) / 10_000, 0.05, 0.2)
 
 
-def auto_rounds(n_rows: int, *, stops_early: bool) -> int:
+def auto_rounds(n_rows: int, *, stops_early: bool, is_slow: bool = False) -> int:
     """Return the most rounds that ``n_estimators="auto"`` stands for."""
     if stops_early:
-        return round(MAX_TOTAL_RATE / _base_rate(n_rows))
+        return round(
+            (MAX_SLOW_TOTAL_RATE if is_slow else MAX_TOTAL_RATE)
+            / _base_rate(n_rows, is_slow)
+        )
     return int(_clip(2 * math.sqrt(n_rows), 150, 500))
 
 

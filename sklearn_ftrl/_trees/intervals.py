@@ -8,6 +8,7 @@ of them, times the row's scale, bounds its error as often as that quantile says.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -36,6 +37,8 @@ SCALE_RULES = TreeRules(
 ERROR_FLOOR = 0.1
 # The ratios are kept at so many ranks, at most.
 MAX_RATIOS = 2000
+# A shift that rests on this many rows beyond its quantile is halved.
+DOUBTFUL_ROWS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,8 +98,7 @@ class Intervals:
                 f"coverage={coverage:g} needs at least {n_needed} held-out rows, but the fit had "
                 f"{self.n_held_out}. Ask for less, or raise validation_fraction."
             )
-        ranks = np.minimum((self.shares < level).sum(axis=0), len(self.shares) - 1)
-        return self.ratios[ranks, np.arange(len(ranks))]
+        return _look_up(self.ratios, self.shares, level)
 
     def scales(self, X: Matrix | Table, centres: np.ndarray, n_threads: int) -> np.ndarray:
         """Return the (n_rows, n_outputs) scales of checked rows, given their predictions."""
@@ -121,6 +123,21 @@ class Intervals:
             and 0 < len(self.ratios) <= self.n_held_out,
             "the intervals belong to another model",
         )
+
+
+def find_quantile_shifts(rows: Rows, scores: np.ndarray, quantiles: Any) -> list[float]:
+    """Return what would bring each output to its quantile of held-out rows, as far as they tell."""
+    residuals = rows.y.reshape(len(scores), -1) - scores
+    ranked, shares = _rank(residuals, rows.with_weights().weights)
+    quantiles = np.broadcast_to(quantiles, scores.shape[1])
+    n_beyond = len(scores) * np.minimum(quantiles, 1 - quantiles)
+    shifts = _look_up(ranked, shares, quantiles) * n_beyond / (n_beyond + DOUBTFUL_ROWS)
+    return list(shifts.tolist())
+
+
+def _look_up(ranked: np.ndarray, shares: np.ndarray, level: Any) -> np.ndarray:
+    ranks = np.minimum((shares < level).sum(axis=0), len(shares) - 1)
+    return ranked[ranks, np.arange(len(ranks))]
 
 
 def _with_centres(X: Matrix, centres: np.ndarray) -> Matrix:

@@ -28,6 +28,7 @@ from sklearn_ftrl._trees.boosting.windows import Windows
 from sklearn_ftrl._trees.constraints import Constraints
 from sklearn_ftrl._trees.forest.forest import Forest, average_forests
 from sklearn_ftrl._trees.losses.base import Loss
+from sklearn_ftrl._trees.losses.ranking import RankingLoss
 from sklearn_ftrl._trees.parameters import (
     describe_rules,
     make_rules,
@@ -177,8 +178,12 @@ class TreeLearner(BatchLearner):
         """Take as many more rounds than the trial as there are more rows; keep its curves."""
         found = np.broadcast_to(self.params_["n_estimators"], self.n_models).tolist()
         evidence = self._trial_evidence(rows.n_rows * (1 - 1 / growth))
+        least = defaults.MIN_ROUGH_ROUNDS if self._make_loss().is_rough else 1
         n_rounds = [
-            min(shrink_rounds(n * growth, evidence), self._count_rounds(plan, model))
+            min(
+                max(shrink_rounds(n * growth, evidence), least),
+                self._count_rounds(plan, model),
+            )
             for model, n in enumerate(found)
         ]
         self._run_models(
@@ -238,14 +243,14 @@ class TreeLearner(BatchLearner):
                 for key, values in by_name.items()
             }
         )
-        self._after_trees(train, validation)
+        self._after_trees(train, validation, plan)
         # Trees that are still to come may want any table.
         if self._encoder is not None and not self.warm_start:
             self._encoder = self._encoder.without_unread_tables(
                 forest.is_read(self._n_features)
             )
 
-    def _after_trees(self, train: Dataset, validation: Dataset | None) -> None:
+    def _after_trees(self, train: Dataset, validation: Dataset | None, plan: Plan) -> None:
         """Learn whatever rests on the finished trees, after a trial and again after a refit."""
 
     def _describe_loss(self, loss: Loss) -> dict[str, Any]:
@@ -295,7 +300,9 @@ class TreeLearner(BatchLearner):
                 - n_earlier
             )
         n_rounds = defaults.auto_rounds(
-            plan.rows.n_rows, stops_early=plan.stops_early or plan.refits
+            plan.rows.n_rows,
+            stops_early=plan.stops_early or plan.refits,
+            is_slow=self._make_loss().is_slow,
         )
         return n_rounds if plan.stops_early or plan.refits else max(0, n_rounds - n_earlier)
 
@@ -331,12 +338,14 @@ class TreeLearner(BatchLearner):
                 n_features,
                 self._n_classes,
                 self._is_multilabel * loss.n_outputs,
+                isinstance(loss, RankingLoss),
             ),
             chooses_rounds=is_auto(self.n_estimators),
             hessian_scale=defaults.hessian_scale(training, loss),
             min_leaf_rows=loss.min_leaf_rows,
             leaf_share=loss.leaf_share,
             model=model or 0,
+            is_slow=loss.is_slow,
         )
         given = self._parameters_of(model or 0)
         if model is None:

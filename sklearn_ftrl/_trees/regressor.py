@@ -1,12 +1,14 @@
 """Gradient-boosted trees for regression."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.metrics import d2_pinball_score
 
 from sklearn_ftrl._base.commit import between_updates
+from sklearn_ftrl._base.learner import Plan
 from sklearn_ftrl._base.parameters import check_choice, check_real, is_auto, is_list
 from sklearn_ftrl._base.persistence import require
 from sklearn_ftrl._base.regressor import Regressor
@@ -16,7 +18,7 @@ from sklearn_ftrl._base.targets import drop_single_column
 from sklearn_ftrl._trees.base import BaseGBDT
 from sklearn_ftrl._trees.docs import with_shared_docs
 from sklearn_ftrl._trees.forest.tree_shap import rescale_values
-from sklearn_ftrl._trees.intervals import Intervals
+from sklearn_ftrl._trees.intervals import Intervals, find_quantile_shifts
 from sklearn_ftrl._trees.losses.base import Loss
 from sklearn_ftrl._trees.losses.custom import CustomLoss
 from sklearn_ftrl._trees.losses.regression import (
@@ -48,6 +50,10 @@ class GBDTRegressor(Regressor, BaseGBDT):
     quantile : float or list of float, default=0.5
         The quantile that ``loss="quantile"`` predicts. A list gives one model that predicts a
         column for each, never crossing.
+    quantile_shift : float, list of float or "auto", default="auto"
+        Added to each quantile's predictions. Trees fit their own rows too well, so their outer
+        quantiles fall short. "auto" makes up for that on the rows that the trial of
+        ``n_estimators="auto"`` holds out at random, and is otherwise 0.
     huber_delta : float or "auto", default="auto"
         Where ``loss="huber"`` turns from squared to absolute, in the units of y. "auto" is
         half the interquartile range of y.
@@ -72,6 +78,7 @@ class GBDTRegressor(Regressor, BaseGBDT):
 
     loss: Any
     quantile: Any
+    quantile_shift: Any
     huber_delta: float | str
     tweedie_power: float
     _has_log_link: bool
@@ -84,6 +91,7 @@ class GBDTRegressor(Regressor, BaseGBDT):
         *,
         loss: Any = "squared_error",
         quantile: float | Sequence[float] = 0.5,
+        quantile_shift: float | Sequence[float] | str = "auto",
         huber_delta: float | str = "auto",
         tweedie_power: float = 1.5,
         n_models: int = 1,
@@ -285,17 +293,31 @@ class GBDTRegressor(Regressor, BaseGBDT):
         self.__dict__.pop("_intervals", None)
         super()._train(*arguments)
 
-    def _after_trees(self, train: Dataset, validation: Dataset | None) -> None:
-        if not (isinstance(train, Rows) and isinstance(validation, Rows)):
-            return
+    def _after_trees(self, train: Dataset, validation: Dataset | None, plan: Plan) -> None:
+        loss = self._make_loss()
+        if isinstance(loss, QuantileLoss) and self.loss == "quantile" and not plan.resumes:
+            self._shift_quantiles(loss, validation if plan.refits else None, plan)
+        if isinstance(train, Rows) and isinstance(validation, Rows):
+            self._intervals = Intervals.fit(
+                train, validation, lambda rows: self._to_centres(self._score_rows(rows)),
+                self._encoder, self._seed,
+            )  # fmt: skip
 
-        def predict(rows: Rows) -> np.ndarray:
-            scores = self._forest.scores(rows.X, self._threads_for(rows.X))
-            return self._to_centres(scores if rows.offset is None else scores + rows.offset)
-
-        self._intervals = Intervals.fit(
-            train, validation, predict, self._encoder, self._seed
-        )
+    def _shift_quantiles(self, loss: Loss, held_out: Dataset | None, plan: Plan) -> None:
+        shifts = self.params_.get("quantile_shift", 0.0)  # A refit takes its trial's.
+        if not is_auto(self.quantile_shift):
+            given = np.ravel(self.quantile_shift).tolist()
+            shifts = [check_real("quantile_shift, unless 'auto',", one) for one in given]
+            if len(shifts) not in (1, loss.n_outputs):
+                raise ValueError(
+                    f"quantile_shift needs one value or {loss.n_outputs}, got {given}."
+                )
+        # The last rows of a series would show its trend, which the refit learns by itself.
+        elif held_out is not None and plan.split == "random":
+            rows = held_out.for_scorer(is_training=False)
+            shifts = find_quantile_shifts(rows, self._score_rows(rows), loss.parameter)
+        self._note_choices({"quantile_shift": shifts})
+        self._forest = replace(self._forest, bias=self._forest.bias + shifts)
 
     def _check_stored_outputs(self, n_outputs: int) -> None:
         stored_attribute(self, "_has_log_link", bool)

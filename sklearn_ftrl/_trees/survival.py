@@ -171,12 +171,10 @@ class GBDTSurvival(OrderingGBDT):
         gradients = survival.cox(Timeline.of(y, None), np.zeros(len(y)))[1][0]
         return -gradients[:, None]
 
-    def _after_trees(self, train: Dataset, validation: Dataset | None) -> None:
+    def _after_trees(self, train: Dataset, validation: Dataset | None, plan: Plan) -> None:
         assert isinstance(train, Rows)
-        risks = self._forest.scores(train.X, self._threads_for(train.X))
-        risks += 0 if train.offset is None else train.offset
         fit = BaselineCurve.of_cox if self.loss == "cox" else BaselineCurve.of_failure_times
-        self._baseline = fit(train, risks[:, 0])
+        self._baseline = fit(train, self._score_rows(train)[:, 0])
 
     def _check_stored_outputs(self, n_outputs: int) -> None:
         super()._check_stored_outputs(n_outputs)

@@ -51,7 +51,7 @@ def shap_by_output(estimator: Any, X: Any) -> list[Any]:
 def has_log_link(regressor: Any) -> bool:
     """Read the link from the fitted state, since ``loss`` may have been set again after the fit."""
     if hasattr(regressor, "_forest"):
-        return bool(regressor._has_log_link)
+        return bool(getattr(regressor, "_has_log_link", False))
     return bool(regressor._state.loss == "poisson")
 
 

@@ -89,6 +89,15 @@ class Graph:
         """Put matrices side by side."""
         return names[0] if len(names) == 1 else self.add("Concat", *names, axis=1)
 
+    def sort(self, name: str, width: int) -> str:
+        """Sort each row of a narrow matrix, by exchanges between neighbouring columns."""
+        columns = [self.add("Gather", name, [k], axis=1) for k in range(width)]
+        for step in range(width):
+            for k in range(step % 2, width - 1, 2):
+                pair = columns[k : k + 2]
+                columns[k : k + 2] = self.add("Min", *pair), self.add("Max", *pair)
+        return self.join(columns)
+
     def repeat(self, row: np.ndarray, like: str) -> str:
         """Return one constant row for each row of a matrix."""
         n_rows = self.add("Gather", self.add("Shape", like), [0])

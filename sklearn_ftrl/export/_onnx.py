@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import numpy as np
+
+from sklearn_ftrl._trees.regressor import GBDTRegressor
 from sklearn_ftrl.export._float32 import (
     check_inputs,
     columns_on_thresholds,
@@ -10,6 +13,7 @@ from sklearn_ftrl.export._float32 import (
 from sklearn_ftrl.export._graph import ML_DOMAIN, OPSETS, Graph, Tensor, import_extra
 from sklearn_ftrl.export._onnx_inputs import choose_inputs, make_metadata
 from sklearn_ftrl.export._onnx_models import (
+    add_interval,
     add_model,
     check_exportable,
     describe_outputs,
@@ -21,7 +25,13 @@ from sklearn_ftrl.export._onnx_table import MISSING_TEXT
 IR_VERSION = 8
 
 
-def to_onnx(model: Any, X_sample: Any, *, missing_text: str = MISSING_TEXT) -> Any:
+def to_onnx(
+    model: Any,
+    X_sample: Any,
+    *,
+    missing_text: str = MISSING_TEXT,
+    coverage: float | None = None,
+) -> Any:
     """Convert a fitted estimator or `LeafEncoder` to ONNX.
 
     Parameters
@@ -33,12 +43,15 @@ def to_onnx(model: Any, X_sample: Any, *, missing_text: str = MISSING_TEXT) -> A
         of numbers gives one input, ``X``, and a frame gives one input per column.
     missing_text : str, default="<NA>"
         What stands for a missing value in string inputs.
+    coverage : float, default=None
+        For a `GBDTRegressor`, adds the outputs ``lower`` and ``upper`` of ``predict_interval``.
 
     Returns
     -------
     onnx_model : onnx.ModelProto
         Its outputs are ``label`` and ``probabilities`` for a classifier, ``prediction`` for
-        a regressor and ``leaves`` for a `LeafEncoder`.
+        any other estimator and ``leaves`` for a `LeafEncoder`. A model that was trained with an
+        offset has a last input for it.
 
     See Also
     --------
@@ -59,9 +72,22 @@ def to_onnx(model: Any, X_sample: Any, *, missing_text: str = MISSING_TEXT) -> A
 
     outputs = [out._replace(name=make_name(out.name)) for out in describe_outputs(model)]
     graph = Graph(make_name)
-    add_model(graph, model, inputs, outputs, missing_text)
-    onnx_model = _assemble(graph, type(model).__name__, inputs, outputs)
-    for key, value in make_metadata(model, missing_text, thresholds).items():
+    metadata, offsets = make_metadata(model, missing_text, thresholds), []
+    if getattr(model, "_has_offset", False):
+        offsets = [Tensor(make_name("offset"), np.float64, model._offset_width())]
+        metadata["offset_input"] = offsets[0].name
+    add_model(
+        graph, model, inputs, outputs, missing_text, offset=metadata.get("offset_input")
+    )
+    if coverage is not None:
+        if not isinstance(model, GBDTRegressor):
+            raise TypeError(f"coverage needs a GBDTRegressor, got {type(model).__name__}.")
+        ends = add_interval(graph, model, inputs, missing_text, outputs[0].name, coverage)
+        for name, end in zip(map(make_name, ("lower", "upper")), ends, strict=True):
+            graph.add("Identity", end, output=name)
+            outputs.append(Tensor(name, np.float64, len(model._central_columns())))
+    onnx_model = _assemble(graph, type(model).__name__, inputs + offsets, outputs)
+    for key, value in metadata.items():
         onnx_model.metadata_props.add(key=key, value=value)
     return onnx_model
 

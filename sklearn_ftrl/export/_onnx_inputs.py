@@ -9,6 +9,7 @@ import scipy.sparse as sp
 
 from sklearn_ftrl._base.matrices import fill_masked, to_canonical_csr
 from sklearn_ftrl._base.names import Names, check_names, column_names, open_frame
+from sklearn_ftrl._base.offsets import check_offset
 from sklearn_ftrl._tables.columns import Categories, Column, Kind, Level, Numbers
 from sklearn_ftrl._tables.encoder import TableEncoder
 from sklearn_ftrl._tables.frames import name_column
@@ -98,7 +99,7 @@ def make_metadata(
     return metadata
 
 
-def onnx_inputs(onnx_model: Any, X: Any) -> dict[str, np.ndarray]:
+def onnx_inputs(onnx_model: Any, X: Any, *, offset: Any = None) -> dict[str, np.ndarray]:
     """Turn rows into the arrays that a model from `to_onnx` takes.
 
     Parameters
@@ -107,6 +108,8 @@ def onnx_inputs(onnx_model: Any, X: Any) -> dict[str, np.ndarray]:
         What `to_onnx` returned, or ``onnx.load`` read back.
     X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
         The columns, in the order of the fit. A sparse matrix is made dense.
+    offset : array-like, default=None
+        Needed if, and only if, the model was trained with one.
 
     Returns
     -------
@@ -122,6 +125,9 @@ def onnx_inputs(onnx_model: Any, X: Any) -> dict[str, np.ndarray]:
     metadata = {entry.key: entry.value for entry in onnx_model.metadata_props}
     to_dtype = onnx.helper.tensor_dtype_to_np_dtype
     types = {put.name: put.type.tensor_type for put in onnx_model.graph.input}
+    offset_type = types.pop(metadata.get("offset_input"), None)
+    if (offset is None) != (offset_type is None):
+        raise ValueError("Pass offset if, and only if, the model was trained with one.")
     dtypes = [to_dtype(tensor_type.elem_type) for tensor_type in types.values()]
     widths = [tensor_type.shape.dim[1].dim_value for tensor_type in types.values()]
     frame = open_frame(X)
@@ -150,6 +156,9 @@ def onnx_inputs(onnx_model: Any, X: Any) -> dict[str, np.ndarray]:
         packed = json.loads(metadata.get("float32_thresholds", "{}"))
         limits = {int(c): np.frombuffer(bytes.fromhex(t), "<f4") for c, t in packed.items()}
         warn_of_rounding(columns_on_thresholds(X, limits), names)
+    if offset_type is not None:
+        width = offset_type.shape.dim[1].dim_value
+        inputs[metadata["offset_input"]] = check_offset(offset, X.shape[0], width)
     return inputs
 
 

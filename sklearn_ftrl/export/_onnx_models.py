@@ -7,6 +7,7 @@ import scipy.sparse as sp
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
+from sklearn_ftrl._base.offsets import warn_of_missing_offset
 from sklearn_ftrl._linear.base import FTRLModel
 from sklearn_ftrl._linear.prediction import intercepts, weights_of
 from sklearn_ftrl._linear.state import MAX_LOG_MEAN
@@ -16,6 +17,7 @@ from sklearn_ftrl._tables.encoder import TableEncoder
 from sklearn_ftrl._tables.hashing.field_hasher import FieldHasher
 from sklearn_ftrl._trees.base import BaseGBDT
 from sklearn_ftrl._trees.leaf_encoder import LeafEncoder
+from sklearn_ftrl._trees.regressor import GBDTRegressor
 from sklearn_ftrl.export._graph import Graph, Tensor
 from sklearn_ftrl.export._onnx_table import (
     encode_table,
@@ -36,10 +38,10 @@ ACTIVATIONS = {
 
 def check_exportable(model: Any) -> None:
     """Raise unless the model is fitted and has an ONNX form."""
-    if isinstance(model, FieldHasher):
+    if isinstance(model, FieldHasher) or getattr(model, "_fields", None) is not None:
         raise TypeError(
             "FieldHasher cannot be exported, since ONNX lacks its hash function. Serve it "
-            "with save and load, or export only the model that follows it."
+            "with save and load or with to_scorer, or export a model of the hashed matrix."
         )
     if not isinstance(model, EXPORTABLE):
         raise TypeError(
@@ -66,6 +68,12 @@ def describe_outputs(model: Any) -> list[Tensor]:
     if isinstance(model, LeafEncoder):
         n_leaves = np.count_nonzero(model.estimator_._forest.left == 0)
         return [Tensor("leaves", np.float32, int(n_leaves))]
+    if model._is_multilabel:
+        width = len(model.classes_)
+        return [
+            Tensor("label", np.int64, width),
+            Tensor("probabilities", np.float64, width),
+        ]
     if is_classifier(model):
         labels = _labels(model.classes_)
         return [
@@ -85,23 +93,63 @@ def add_model(
     missing_text: str,
     *,
     raw_scores: bool = False,
+    offset: str | None = None,
 ) -> None:
     """Add the nodes from the inputs, which hold the columns in order, to the outputs."""
+
+    def score() -> str:
+        scores = _score(graph, model, inputs, missing_text)
+        if offset is None and model._has_offset:
+            warn_of_missing_offset()
+        return scores if offset is None else graph.add("Sum", scores, offset)
+
     if isinstance(model, LeafEncoder):
         features = _read_features(graph, model, inputs, missing_text)
         results = [indicate_leaves(graph, model.estimator_._forest, features)]
+    elif model._is_multilabel:
+        scores = score()
+        # onnxruntime's Sigmoid is only approximate.
+        chances = graph.add(
+            "Reciprocal", graph.add("Sum", graph.add("Exp", graph.add("Neg", scores)), 1.0)
+        )
+        results = [graph.add("Greater", scores, 0.0), scores if raw_scores else chances]
     elif is_classifier(model):
-        scores = _score(graph, model, inputs, missing_text)
-        results = _classify(graph, model.classes_, scores, raw_scores)
+        results = _classify(graph, model.classes_, score(), raw_scores)
         if outputs[1].width == 1:
             results[1] = graph.add("Gather", results[1], [1], axis=1)
     else:
-        results = [_invert_link(graph, model, _score(graph, model, inputs, missing_text))]
+        results = [_invert_link(graph, model, score())]
     for result, output in zip(results, outputs, strict=True):
         if output.dtype is object:
             graph.add("Identity", result, output=output.name)
         else:
             graph.cast(result, output.dtype, output.name)
+
+
+def add_interval(
+    graph: Graph,
+    model: GBDTRegressor,
+    inputs: list[Tensor],
+    missing_text: str,
+    prediction: str,
+    coverage: float,
+) -> list[str]:
+    """Return the lower and the upper ends that `predict_interval` gives."""
+    intervals = model._require_intervals()
+    centres = graph.add("Gather", prediction, model._central_columns(), axis=1)
+    if intervals.encoder is None:
+        features = read_numbers(graph, inputs)
+    else:
+        features = encode_table(graph, intervals.encoder, inputs, missing_text)
+    scales = graph.add(
+        "Exp", score_forest(graph, intervals.forest, graph.join([features, centres]))
+    )
+    factors = intervals.factors_for(coverage)
+    lower, upper = (
+        graph.add("Sum", centres, graph.add("Mul", scales, sign * factors))
+        for sign in (-1, 1)
+    )
+    return [graph.add("Max", lower, 0.0) if model._has_log_link else lower, upper]
 
 
 def _read_features(
@@ -161,6 +209,13 @@ def _affine(graph: Graph, values: str, weights: np.ndarray, biases: np.ndarray) 
 
 
 def _invert_link(graph: Graph, model: Any, scores: str) -> str:
+    if quantiles := getattr(model, "_quantiles", ()):
+        return graph.add(
+            "Gather",
+            graph.sort(scores, len(quantiles)),
+            np.argsort(np.argsort(quantiles)),
+            axis=1,
+        )
     if isinstance(model, FTRLModel) and model._state.loss == "poisson":
         return graph.add("Exp", graph.add("Min", scores, MAX_LOG_MEAN))
     return graph.add("Exp", scores) if getattr(model, "_has_log_link", False) else scores

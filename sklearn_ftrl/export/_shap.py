@@ -4,7 +4,7 @@ import warnings
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_ftrl._trees.base import BaseGBDT
@@ -85,8 +85,10 @@ def to_shap(model: Any) -> dict[str, Any]:
     }
     if is_classifier(model) and len(forest.bias) == 1:
         description |= {"tree_output": "log_odds", "objective": "binary_crossentropy"}
-    elif len(forest.bias) == 1 and model._make_loss().has_log_link == getattr(
-        model, "_has_log_link", False
+    elif (
+        is_regressor(model)
+        and len(forest.bias) == 1
+        and model._make_loss().has_log_link == getattr(model, "_has_log_link", False)
     ):
         # Not for several outputs: shap would compare them all with one target.
         loss = model.get_params()["loss"]

@@ -87,7 +87,11 @@ def _outputs_of(operator: Any) -> list[Tensor]:
         is_double = options["zipmap"] is not True
     real = np.float64 if is_double else np.float32
     return [
-        Tensor(variable.onnx_name, real if out.width else out.dtype, out.width)
+        Tensor(
+            variable.onnx_name,
+            real if out.dtype in (np.float32, np.float64) else out.dtype,
+            out.width,
+        )
         for variable, out in zip(operator.outputs, outputs, strict=True)
     ]
 

@@ -69,6 +69,10 @@ class Loss:
     min_leaf_rows = 0.1
     # Below 1 if only some rows tell anything, so that default trees must be smaller.
     leaf_share = 1.0
+    # Whether it gains a little for very many rounds, so that the defaults must hurry it.
+    is_slow = False
+    # Whether its curve is so rough that a trial often stops too soon.
+    is_rough = False
 
     def __init__(self, n_outputs: int) -> None:
         self.n_outputs = n_outputs

@@ -79,6 +79,7 @@ class RankingLoss(Loss):
     """LambdaMART, whose total is 1 − NDCG, or the logistic loss of pairs; see the kernel."""
 
     kind, is_bounded, safe_step = LossKind.GIVEN, True, 5.0
+    is_rough = True
 
     def __init__(self, cutoff: int, *, by_ndcg: bool) -> None:
         super().__init__(1)

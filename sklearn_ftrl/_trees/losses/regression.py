@@ -46,7 +46,7 @@ class QuantileLoss(Loss):
 class MultiQuantileLoss(QuantileLoss):
     """The sum of the pinball losses of several quantiles of one target."""
 
-    can_scale_outputs = False
+    can_scale_outputs, is_slow = False, True
 
     def __init__(self, quantiles: tuple[float, ...]) -> None:
         tails = [min(quantile, 1 - quantile) for quantile in quantiles]
