@@ -3,11 +3,11 @@ BIN := .venv/bin
 # Installs the package's requirements and links it in place; `build` compiles the kernels.
 LINK := SKLEARN_FTRL_KERNELS=none $(BIN)/pip install --quiet --no-build-isolation --editable
 
-.PHONY: build demo test lint doc wheel-check bench sanitize release-check clean
+.PHONY: build demo test lint doc wheel-check clang-check windows-check bench sanitize release-check clean
 
 .venv/base.ready: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet "setuptools>=77" "cython>=3.1" scipy
+	$(BIN)/pip install --quiet "setuptools>=77" "cython>=3.1" joblib scipy
 	$(LINK) .
 	touch $@
 
@@ -37,6 +37,12 @@ doc: build .venv/doc.ready
 wheel-check: .venv/base.ready
 	.ci/wheel-check $(BIN)/python
 
+clang-check: .venv/test.ready
+	.ci/clang-check $(BIN)/python
+
+windows-check: build
+	.ci/windows-check $(BIN)/python
+
 # One case or group: make bench CASE=fit_tall. The list: make bench CASE=--list.
 bench: build .venv/bench.ready .venv/llvmlite
 	PYTHONPATH=$(CURDIR)/.venv/llvmlite $(BIN)/python -m benchmarks $(CASE)
@@ -48,7 +54,7 @@ bench: build .venv/bench.ready .venv/llvmlite
 sanitize: .venv/test.ready
 	.ci/sanitize $(BIN)/python
 
-release-check: build .venv/test.ready wheel-check sanitize
+release-check: build .venv/test.ready wheel-check clang-check windows-check sanitize
 	.ci/version-check
 	$(BIN)/pytest --quiet -m huge
 

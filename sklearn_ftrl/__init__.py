@@ -4,6 +4,7 @@ import importlib
 from types import ModuleType
 
 from sklearn_ftrl import optim
+from sklearn_ftrl._base.pruning import OptunaPruning
 from sklearn_ftrl._base.quantiles.sketch import QuantileSketch
 from sklearn_ftrl._linear.classifier import FTRLClassifier
 from sklearn_ftrl._linear.regressor import FTRLRegressor
@@ -30,6 +31,7 @@ __all__ = [
     "GBDTRegressor",
     "GBDTSurvival",
     "LeafEncoder",
+    "OptunaPruning",
     "QuantileSketch",
     "RpropClassifier",
     "RpropRegressor",
@@ -40,7 +42,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> ModuleType:
-    # These three serve optional extras, so they are imported at their first use.
-    if name in ("dask", "explain", "export"):
+    # These serve optional extras or rare needs, so they are imported at their first use.
+    if name in ("convert", "dask", "explain", "export"):
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

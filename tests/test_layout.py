@@ -24,7 +24,7 @@ LAYERS = [
     ["_batches"],
     ["_trees", "_linear", "_network"],
     ["_storage"],
-    ["optim", "explain", "export", "dask"],
+    ["optim", "explain", "export", "dask", "convert"],
     ["__init__"],
 ]
 RANKS = {part: rank for rank, layer in enumerate(LAYERS) for part in layer}

@@ -9,7 +9,7 @@ import re
 from pathlib import Path
 
 PINNED = Path(__file__).parent / "data" / "public_names.txt"
-MODULES = ["", ".optim", ".explain", ".export", ".dask"]
+MODULES = ["", ".optim", ".explain", ".export", ".dask", ".convert"]
 
 
 def public_objects():

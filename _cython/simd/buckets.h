@@ -8,7 +8,7 @@
 
 #define GATHER_LANES 32
 
-#if defined(__x86_64__)
+#if HAS_X86_TARGETS
 #include <immintrin.h>
 
 AVX512_TARGET static void gather_buckets(const double *edges, ptrdiff_t n_buckets,

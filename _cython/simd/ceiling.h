@@ -24,16 +24,16 @@ static inline float highest_score(const int32_t *gradients, const int32_t *hessi
                                   ptrdiff_t n, halves start, halves total, int32_t least,
                                   float l2) {
     float best = -1;
-#pragma omp simd reduction(max : best)
+    UNORDERED_MAXIMUM
     for (ptrdiff_t i = 0; i < n; i++) {
-        float score = split_score(
-            (halves){start.gradient + gradients[i], start.hessian + hessians[i]}, total, least, l2);
+        halves left = {start.gradient + gradients[i], start.hessian + hessians[i]};
+        float score = split_score(left, total, least, l2);
         best = score > best ? score : best;
     }
     return best;
 }
 
-#if defined(__x86_64__)
+#if HAS_X86_TARGETS
 #include <immintrin.h>
 
 /* Each lane is the sum of the four cells that end in it: what a running sum gains in a step. */

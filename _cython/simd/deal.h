@@ -20,7 +20,7 @@ static void prepare_deal_orders(void) {
             deal_orders[mask][mask >> lane & 1 ? front++ : back--] = (uint8_t)lane;
 }
 
-#if defined(__x86_64__)
+#if HAS_X86_TARGETS
 #include <immintrin.h>
 
 AVX2_TARGET static dealt_counts deal_eights(const uint8_t *column, int bucket, int also_left,
@@ -45,7 +45,8 @@ AVX2_TARGET static dealt_counts deal_eights(const uint8_t *column, int bucket, i
     return (dealt_counts){i, n_left};
 }
 #else
-#define deal_eights(...) ((dealt_counts){0, 0})
+static const dealt_counts none_dealt = {0, 0};
+#define deal_eights(...) none_dealt
 #endif
 
 #endif

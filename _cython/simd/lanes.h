@@ -2,6 +2,7 @@
 #ifndef SKLEARN_FTRL_LANES_H
 #define SKLEARN_FTRL_LANES_H
 
+#include "compiler.h"
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -11,17 +12,21 @@ static inline void add_words(int64_t *__restrict sums, const int64_t *__restrict
     for (ptrdiff_t i = 0; i < n; i++) sums[i] += words[i];
 }
 
+#if HAS_GNU_EXTENSIONS
 /* Two words in one 128-bit addition, which compilers do not find by themselves. */
 typedef int64_t word_pair __attribute__((vector_size(16), aligned(8), may_alias));
 
 static inline void add_pair(int64_t *sums, const int64_t *words) {
     *(word_pair *)sums += (word_pair){words[0], words[1]};
 }
+#else
+#define add_pair(sums, words) add_words(sums, words, 2)
+#endif
 
 /* The largest of n numbers, none of them NaN; minus infinity if n <= 0. */
 static inline double largest(const double *values, ptrdiff_t n) {
     double best = -INFINITY;
-#pragma omp simd reduction(max : best)
+    UNORDERED_MAXIMUM
     for (ptrdiff_t i = 0; i < n; i++) best = values[i] > best ? values[i] : best;
     return best;
 }

@@ -23,6 +23,7 @@ from sklearn_ftrl._base.parameters import (
     draw_seed,
     is_auto,
 )
+from sklearn_ftrl._base.peer_names import refuse_peer_names, with_peer_advice
 from sklearn_ftrl._base.persistence import Persistent, require
 from sklearn_ftrl._base.progress import CallbackSupportMixin, Progress, with_callbacks
 from sklearn_ftrl._base.rows import Dataset, Rows, has_several_groups
@@ -105,6 +106,13 @@ class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return "n_iter_" in self.__dict__
 
+    def set_params(self: Self, **params: Any) -> Self:
+        """Set parameters by name, and return the estimator."""
+        head = f"Invalid parameter {{!r}} for estimator {type(self).__name__}."
+        refuse_peer_names(params, self.get_params(deep=False), self, ValueError, head)
+        return super().set_params(**params)
+
+    @with_peer_advice
     def fit(
         self: Self,
         X: Any,

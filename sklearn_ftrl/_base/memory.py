@@ -1,7 +1,8 @@
 """Where large arrays are put, and refusing work that the machine cannot hold."""
 
+import ctypes
 import os
-import resource
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -28,6 +29,13 @@ def copy_with(allocate: Allocator, array: np.ndarray, dtype: Any = None) -> np.n
 
 def machine_bytes() -> int:
     """Return the most memory that this process can have, within any container or ulimit."""
+    if sys.platform == "win32":
+        # MEMORYSTATUSEX begins with its own size, and its second word is the physical memory.
+        status = (ctypes.c_uint64 * 8)(64)
+        ctypes.windll.kernel32.GlobalMemoryStatusEx(status)
+        return int(status[1])
+    import resource
+
     limit = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     address_space = resource.getrlimit(resource.RLIMIT_AS)[0]
     if address_space != resource.RLIM_INFINITY:

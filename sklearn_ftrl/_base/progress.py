@@ -91,11 +91,13 @@ class Progress:
             self._round = self._run.subcontext(task_name="round")
             self._round.call_on_fit_task_begin(**self._at_begin)
 
-    def end_round(self, **scores: float) -> None:
+    def end_round(self, validation_score: float | None, shown: dict[str, float]) -> None:
         if self._bar is not None:
-            self._bar.set_postfix(scores, refresh=False)
+            self._bar.set_postfix(shown, refresh=False)
             self._bar.update()
         if self._fit is not None:
+            # Cheaper for a callback than asking for the model so far.
+            self._round.validation_score = validation_score
             self.was_stopped = self._end(self._round, self._model_so_far)
 
     def _end(self, task: Any, model: Callable[[], dict[str, Any]]) -> bool:

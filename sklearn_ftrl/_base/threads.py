@@ -1,6 +1,7 @@
 """How many threads a call may use, and running Python functions on them."""
 
 import os
+import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -26,17 +27,29 @@ def _usable_cores() -> int:
     return int(joblib.cpu_count())
 
 
+@cache  # So that it warns once.
+def _warn_of_serial_build() -> None:
+    warnings.warn(
+        "n_jobs asks for several threads, but sklearn_ftrl was built without OpenMP and has one. "
+        "Install libomp (on macOS: brew install libomp), and then the package again.",
+        stacklevel=3,
+    )
+
+
 def count_threads(n_jobs: int | None) -> int:
     """Turn ``n_jobs`` into a number of threads.
 
     None and -1 mean all the cores that this process may use, within the limits of
     OpenMP, joblib and threadpoolctl; -2 is one fewer, and so on.
     """
+    is_asked = n_jobs is not None
     if n_jobs is None:
         n_jobs = -1
     elif check_integer("n_jobs", n_jobs, at_most=MAX_THREADS) == 0:
         raise ValueError("n_jobs must not be 0. Use -1 for all cores or 1 for one thread.")
     if not runtime.has_openmp():
+        if is_asked and n_jobs != 1:
+            _warn_of_serial_build()
         return 1
     if n_jobs > 0:
         return int(n_jobs)

@@ -99,24 +99,26 @@ class Trainer(ABC):
             progress.begin_round()
             self.step()
             self.n_rounds += 1
-            progress.end_round(**self._record())
+            progress.end_round(*self._record())
             has_stopped = progress.was_stopped or self.has_stalled()
         self.is_running = False
         progress.end_run()
         return has_stopped
 
-    def _record(self) -> dict[str, float]:
-        """Score a round, and return the first metric as a progress bar shows it."""
+    def _record(self) -> tuple[float | None, dict[str, float]]:
+        """Score a round, and return the first metric: on validation rows, and for a bar."""
         for place, (name, metric) in enumerate(self.metrics.items()):
             self._scores[name].append(self.score(metric, decides=place == 0))
         name, metric = next(iter(self.metrics.items()))
         scores = self._scores[name][-1]
         self.watch(scores)
         if not self.estimator.verbose:
-            return {}
+            return scores.validation, {}
         name, sign = ("loss", -1) if is_loss(metric) else ("score", 1)
         shown = zip((name, f"validation_{name}"), scores, strict=True)
-        return {label: sign * score for label, score in shown if score is not None}
+        return scores.validation, {
+            label: sign * score for label, score in shown if score is not None
+        }
 
     def fitted_attributes(self) -> dict[str, Any]:
         """Return the estimator's attributes, if the fit ended now."""

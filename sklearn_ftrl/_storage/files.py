@@ -37,7 +37,7 @@ def open_for_saving(path: Any) -> Iterator[IO[bytes]]:
 def _replacing(name: str) -> Iterator[IO[bytes]]:
     """Write beside the target and then rename, so that no reader sees half a file."""
     target = Path(os.path.realpath(name))
-    if name.endswith(os.sep) or (target.exists() and not target.is_file()):
+    if name.endswith((os.sep, "/")) or (target.exists() and not target.is_file()):
         raise ValueError(f"Cannot save to {name!r}, which is not a regular file.")
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot save to {name!r}: its folder does not exist.")
@@ -64,7 +64,7 @@ def _replacing(name: str) -> Iterator[IO[bytes]]:
 def _copy_permissions(earlier: os.stat_result, temporary: Path) -> None:
     # Only root may give a file away, but any member of its group may keep the group.
     for owner in ((-1, earlier.st_gid), (earlier.st_uid, -1)):
-        with suppress(OSError):
+        with suppress(OSError, AttributeError):  # Windows has no owners of this kind.
             os.chown(temporary, *owner)
     temporary.chmod(stat.S_IMODE(earlier.st_mode))
 

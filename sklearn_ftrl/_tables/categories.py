@@ -87,6 +87,8 @@ class Lookup(Block):
         Whether its one feature is the place of a level in their order.
     has_count
         Whether target statistics come after a count.
+    is_grouping
+        Whether each feature only ranks the levels for the splits of an imported model.
     """
 
     columns: tuple[int, ...]
@@ -94,6 +96,7 @@ class Lookup(Block):
     values: np.ndarray
     is_rank: bool = False
     has_count: bool = True
+    is_grouping: bool = False
 
     def __post_init__(self) -> None:
         if len(self.columns) not in (1, 2) or self.keys.ndim != 1:
@@ -154,6 +157,8 @@ class Lookup(Block):
         name = " × ".join(map(names.column, self.columns))
         if self.is_rank:
             return f"rank({name})"
+        if self.is_grouping:
+            return f"grouping_{index}({name})"
         if self.is_indicators:
             codes = self.keys[self.values[:-1, index] == 1]
             return f"{name} = {names.levels(self.columns[0], codes)}"

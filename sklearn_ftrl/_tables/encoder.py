@@ -4,7 +4,7 @@ The matrix holds the numeric columns in their order; then ranks, indicators for 
 statistics of each column and pair; then any other blocks.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -128,6 +128,21 @@ class TableEncoder:
         return self.assemble(
             table, (block.transform(rows) for block in self.derived_blocks)
         )
+
+    def transform_pieces(self, table: Table, n_values: int) -> Iterator[Matrix]:
+        """Do as `transform` does, checks included, for runs of rows of about ``n_values``."""
+        rows = CodedTable(table, self.vocabularies)
+        rows.warn_of_unseen_levels()
+        size = (
+            table.n_rows
+            if table.sparse is not None
+            else max(1024, n_values // len(self.sources))
+        )
+        for start in range(0, table.n_rows, size):
+            piece = rows.piece(slice(start, start + size))
+            yield self.assemble(
+                piece.table, (b.transform(piece) for b in self.derived_blocks)
+            )
 
     @property
     def derived_blocks(self) -> list[Block]:

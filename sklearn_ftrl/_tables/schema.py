@@ -200,11 +200,14 @@ class Table:
     def shape(self) -> tuple[int, int]:
         return self.n_rows, len(self.schema.kinds)
 
-    def take(self, is_chosen: np.ndarray) -> "Table":
-        """Return a copy of the rows under a mask."""
+    def take(self, is_chosen: Any) -> "Table":
+        """Return a copy of the rows under a mask, or a view of those in a slice."""
+        is_run = isinstance(is_chosen, slice)
         return Table(
             self.schema,
-            int(np.count_nonzero(is_chosen)),
+            len(range(self.n_rows)[is_chosen])
+            if is_run
+            else int(np.count_nonzero(is_chosen)),
             {position: column.take(is_chosen) for position, column in self.columns.items()},
             None if self.sparse is None else self.sparse[is_chosen],
             self.complaints,

@@ -1,5 +1,6 @@
 """The levels that a fit has seen, and new rows in their codes."""
 
+import copy
 import warnings
 from collections import Counter
 from collections.abc import Sequence
@@ -118,6 +119,13 @@ class CodedTable:
     def __init__(self, table: Table, vocabularies: tuple[Vocabulary, ...]) -> None:
         self.table, self._vocabularies = table, {v.column: v for v in vocabularies}
         self.codes = {v.column: v.encode(table.categories(v.column)) for v in vocabularies}
+
+    def piece(self, rows: slice) -> "CodedTable":
+        """Return a run of the rows, without coding them again."""
+        piece = copy.copy(self)
+        piece.table = self.table.take(rows)
+        piece.codes = {column: codes[rows] for column, codes in self.codes.items()}
+        return piece
 
     def keys(self, columns: tuple[int, ...]) -> tuple[list[np.ndarray], list[int]]:
         """Return the codes of one column or a pair, and how many each can have."""

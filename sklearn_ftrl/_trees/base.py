@@ -8,6 +8,7 @@ import scipy.sparse as sp
 
 from sklearn_ftrl._base.commit import between_updates
 from sklearn_ftrl._base.matrices import Matrix, as_sparse_output, is_as_fitted
+from sklearn_ftrl._base.names import column_names, open_frame
 from sklearn_ftrl._base.persistence import require
 from sklearn_ftrl._base.rows import Rows
 from sklearn_ftrl._base.stored_state import MAX_SEED, require_count, stored_attribute
@@ -20,10 +21,15 @@ from sklearn_ftrl._trees.learner import TreeLearner
 
 # Below this, prediction is serial, and asking for the number of cores would only cost.
 MIN_ROWS_FOR_THREADS = 512
+# With more derived features, they are made in pieces of so many values, which stay in cache.
+MAX_NARROW_FEATURES, PIECE_VALUES = 200, 2**21
 
 
 class BaseGBDT(TreeLearner):
     """What the tree estimators share."""
+
+    # LightGBM writes a space in a column's name as an underscore, so its models take either.
+    _underscores_spaces = False
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -38,8 +44,45 @@ class BaseGBDT(TreeLearner):
         is_ready = (
             "n_iter_" in self.__dict__ and self._encoder is None and is_as_fitted(self, X)
         )
+        if self._encoder is not None and len(self._encoder.sources) > MAX_NARROW_FEATURES:
+            return self._score_in_pieces(X, self._encoder)
         features = X if is_ready else self._to_features(X)
         return self._forest.scores(features, self._threads_for(features))
+
+    def _score_in_pieces(self, X: Any, encoder: TableEncoder) -> np.ndarray:
+        """Derive the features of a few rows at a time, if there are many for each."""
+        table = self._read_X(X, reset=False)
+        scores = [
+            self._forest.scores(features, self._threads_for(features))
+            for features in encoder.transform_pieces(table, PIECE_VALUES)
+        ]
+        return np.concatenate(scores)
+
+    def _read_X(self, X: Any, *, reset: bool) -> Any:
+        if reset:
+            self.__dict__.pop("_underscores_spaces", None)
+        elif self._underscores_spaces and (names := column_names(frame := open_frame(X))):
+            assert frame is not None
+            renamed = {name: name.replace(" ", "_") for name in names if " " in name}
+            X = frame.rename(renamed).to_native() if renamed else X
+        if (
+            not reset
+            and self._encoder
+            and sp.issparse(X)
+            and self._takes_absent_as_missing()
+        ):
+            raise ValueError(
+                "An XGBoost model with category columns needs dense rows or a frame."
+            )
+        return super()._read_X(X, reset=reset)
+
+    def _to_features(self, X: Any) -> Matrix:
+        if self._underscores_spaces and self._encoder is None:
+            return self._read_X(X, reset=False)
+        return super()._to_features(X)
+
+    def _takes_absent_as_missing(self) -> bool:
+        return "_forest" in vars(self) and self._forest.absent_is_missing
 
     def _score_rows(self, rows: Rows) -> np.ndarray:
         """Return the raw scores of encoded rows, with their offset."""
@@ -133,6 +176,8 @@ class BaseGBDT(TreeLearner):
     def _check_stored_model(self) -> int:
         forest = stored_attribute(self, "_forest", Forest)
         stored_attribute(self, "_encoder", TableEncoder | None)
+        if self._gappy_features is not None:
+            stored_attribute(self, "_gappy_features", tuple[int, ...])
         require_count(self, "_seed", 0, MAX_SEED)
         require(
             forest.n_features == self._check_stored_encoder(),

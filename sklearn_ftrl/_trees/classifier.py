@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from sklearn_ftrl._base.classifier import Classifier
+from sklearn_ftrl._base.peer_names import with_peer_advice
 from sklearn_ftrl._base.targets import drop_single_column
 from sklearn_ftrl._kernels.loss import to_probabilities
 from sklearn_ftrl._trees.base import BaseGBDT
@@ -52,6 +53,7 @@ default="auto"
 
     loss: Any
 
+    @with_peer_advice
     def __init__(
         self,
         *,

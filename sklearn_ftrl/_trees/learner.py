@@ -56,6 +56,8 @@ class TreeLearner(BatchLearner):
     monotonic_cst: Any
     interaction_cst: Any
     _forest: Forest
+    # The features in use that had missing values in training; None if that is not known.
+    _gappy_features: tuple[int, ...] | None = None
     _style = TREE_STYLE
 
     def _make_loss(self) -> Loss:
@@ -210,6 +212,7 @@ class TreeLearner(BatchLearner):
         """Fit each model, and adopt their mean. The curves are the first model's."""
         forests, choices = [], []
         fitted: dict[str, Any] = {}
+        gaps = set(self._gappy_features or ()) if plan.resumes else set()
         for model, limit in enumerate(n_rounds):
             if model == self._first_crossed_model(plan):
                 train, validation = self._cross(train, validation, plan)
@@ -229,6 +232,7 @@ class TreeLearner(BatchLearner):
                 | self._describe_loss(booster.loss)
                 | {"n_estimators": kept["n_iter_"]}
             )
+            gaps |= set(np.flatnonzero(booster.training.has_missing).tolist())
             del booster, trainer  # The next model needs their memory.
             if progress.was_stopped:
                 break
@@ -236,6 +240,8 @@ class TreeLearner(BatchLearner):
         self.__dict__.update(
             fitted, _forest=forest, n_iter_=forest.n_trees // forest.trees_per_round
         )
+        if not plan.resumes or self._gappy_features is not None:
+            self._gappy_features = tuple(sorted(gaps.intersection(forest.feature.tolist())))
         by_name = {key: [choice[key] for choice in choices] for key in choices[0]}
         self._note_choices(
             {
@@ -391,6 +397,11 @@ class TreeLearner(BatchLearner):
 
     def _check_resumable(self, rules: TreeRules, loss: Loss) -> None:
         forest = self._forest
+        if forest.absent_is_missing:
+            raise ValueError(
+                "warm_start cannot continue a model from XGBoost, whose absent entries are "
+                "missing. Pass its raw scores as the offset of a new model."
+            )
         changes = {
             "multiclass_strategy": rules.leaf_width(loss.n_outputs)
             != forest.value.shape[1],

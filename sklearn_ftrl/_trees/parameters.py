@@ -125,7 +125,7 @@ def _choose_size(
     """Return the most leaves and the greatest depth."""
     leaves, depth = chosen["max_leaf_nodes"], chosen["max_depth"]
     if depth is not None:
-        depth = check_integer("max_depth", depth, at_least=1)
+        depth = check_integer("max_depth, unless None for no limit,", depth, at_least=1)
     if grow_policy == "oblivious":
         if given["max_leaf_nodes"] is not None and not is_auto(given["max_leaf_nodes"]):
             raise ValueError(
@@ -138,7 +138,9 @@ def _choose_size(
     if grow_policy == "depthwise" and depth and is_auto(given["max_leaf_nodes"]):
         leaves = None
     if leaves is not None:
-        leaves = check_integer("max_leaf_nodes", leaves, at_least=2)
+        leaves = check_integer(
+            "max_leaf_nodes, unless None for no limit,", leaves, at_least=2
+        )
     return min(leaves or UNLIMITED, UNLIMITED), min(depth or UNLIMITED, UNLIMITED)
 
 

@@ -10,6 +10,7 @@ from sklearn_ftrl._base.hold_out import first_occurrences
 from sklearn_ftrl._base.learner import Learner, Plan
 from sklearn_ftrl._base.matrices import check_weights
 from sklearn_ftrl._base.parameters import check_choice, check_integer
+from sklearn_ftrl._base.peer_names import with_peer_advice
 from sklearn_ftrl._base.rows import Dataset, Rows
 from sklearn_ftrl._base.targets import check_targets
 from sklearn_ftrl._base.threads import count_threads
@@ -55,6 +56,7 @@ class GBDTRanker(OrderingGBDT):
     __metadata_request__fit: ClassVar = {"groups": True}
     __metadata_request__score: ClassVar = {"groups": True}
 
+    @with_peer_advice
     def __init__(
         self,
         *,

@@ -10,6 +10,7 @@ from sklearn.metrics import d2_pinball_score
 from sklearn_ftrl._base.commit import between_updates
 from sklearn_ftrl._base.learner import Plan
 from sklearn_ftrl._base.parameters import check_choice, check_real, is_auto, is_list
+from sklearn_ftrl._base.peer_names import with_peer_advice
 from sklearn_ftrl._base.persistence import require
 from sklearn_ftrl._base.regressor import Regressor
 from sklearn_ftrl._base.rows import Dataset, Rows
@@ -86,6 +87,7 @@ class GBDTRegressor(Regressor, BaseGBDT):
     _quantiles: tuple[float, ...] = ()
     _intervals: Intervals | None = None
 
+    @with_peer_advice
     def __init__(
         self,
         *,

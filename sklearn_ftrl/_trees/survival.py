@@ -9,6 +9,7 @@ from sklearn_ftrl._base.hold_out import HoldOut
 from sklearn_ftrl._base.learner import Plan
 from sklearn_ftrl._base.matrices import check_weights, refuse_times
 from sklearn_ftrl._base.parameters import check_choice
+from sklearn_ftrl._base.peer_names import with_peer_advice
 from sklearn_ftrl._base.rows import Dataset, Rows
 from sklearn_ftrl._base.stored_state import stored_attribute
 from sklearn_ftrl._kernels import survival
@@ -51,6 +52,7 @@ class GBDTSurvival(OrderingGBDT):
     loss: str
     _baseline: BaselineCurve
 
+    @with_peer_advice
     def __init__(
         self,
         *,

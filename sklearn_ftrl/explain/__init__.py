@@ -5,6 +5,7 @@ the estimators' ``shap_values``.
 """
 
 from sklearn_ftrl.explain._curves import TrainingCurveDisplay
+from sklearn_ftrl.explain._explanation import explanation
 from sklearn_ftrl.explain._importances import ImportanceDisplay
 from sklearn_ftrl.explain._prediction import PredictionDisplay
 from sklearn_ftrl.explain._tree_display import TreeDisplay
@@ -15,6 +16,7 @@ __all__ = [
     "PredictionDisplay",
     "TrainingCurveDisplay",
     "TreeDisplay",
+    "explanation",
     "tree_table",
     "tree_text",
 ]

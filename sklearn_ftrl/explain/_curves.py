@@ -7,8 +7,23 @@ import numpy as np
 
 from sklearn_ftrl._base.metrics import name_metrics
 from sklearn_ftrl._tables.naming import format_value
-from sklearn_ftrl.explain._axes import LOWERS, RAISES, open_axes
+from sklearn_ftrl.explain._axes import LOWERS, RAISES, escape_dollars, open_axes
 from sklearn_ftrl.explain._models import fitted_attribute
+
+LOSS_NAMES = {
+    "log_loss": "log loss",
+    "squared_error": "half the squared error",
+    "absolute_error": "half the absolute error",
+    "huber": "Huber loss",
+    "quantile": "pinball loss",
+    "poisson": "Poisson loss",
+    "gamma": "gamma loss",
+    "tweedie": "Tweedie loss",
+    "lambdarank": "1 − NDCG",
+    "pairwise": "pairwise log loss",
+    "cox": "Cox's partial loss",
+    "aft": "failure-time loss",
+}
 
 
 @dataclass(eq=False)
@@ -23,6 +38,8 @@ class TrainingCurveDisplay:
         What the values are. Lower is better for ``"loss"``, and otherwise higher.
     refit_rounds : int, default=None
         If the curves are a trial's, the rounds of the model that was then fitted to all rows.
+    loss_name : str, default=None
+        What the axis calls a ``"loss"``.
 
     Attributes
     ----------
@@ -44,6 +61,7 @@ class TrainingCurveDisplay:
     validation: np.ndarray
     measure: str
     refit_rounds: int | None = None
+    loss_name: str | None = None
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> "TrainingCurveDisplay":
@@ -73,7 +91,13 @@ class TrainingCurveDisplay:
             and getattr(estimator, "params_", {}).get("early_stopping") is False
         )
         refit_rounds = estimator.n_iter_ if was_refitted else None
-        return cls(sign * train, sign * validation, measure, refit_rounds).plot(ax)
+        return cls(
+            sign * train,
+            sign * validation,
+            measure,
+            refit_rounds,
+            _name_loss(estimator) if sign < 0 else None,
+        ).plot(ax)
 
     def plot(self, ax: Any = None) -> "TrainingCurveDisplay":
         """Draw on the given axes, or on new ones, and return the display."""
@@ -86,7 +110,7 @@ class TrainingCurveDisplay:
             best = find_best(self.validation)
             label = f"best: {format_value(self.validation[best])} at iteration {best}"
             ax.plot(best, self.validation[best], "o", color=RAISES, label=label)
-        ax.set(xlabel="iteration", ylabel=self.measure)
+        ax.set(xlabel="iteration", ylabel=escape_dollars(self.loss_name or self.measure))
         if self.refit_rounds is not None:
             ax.set_title(
                 f"Trial; the model was then refitted on all rows, "
@@ -97,3 +121,11 @@ class TrainingCurveDisplay:
         ax.grid(alpha=0.25)
         ax.legend(frameon=False)
         return self
+
+
+def _name_loss(estimator: Any) -> str:
+    loss = getattr(estimator, "loss", "log_loss")
+    name = LOSS_NAMES.get(loss, "loss") if isinstance(loss, str) else "custom loss"
+    if hasattr(estimator, "_network") and loss != "log_loss":
+        return f"{name.replace('half the absolute', 'absolute')}, standardised"
+    return name

@@ -9,6 +9,7 @@ from sklearn_ftrl._base.parameters import check_integer
 from sklearn_ftrl._tables.naming import Namer, format_value
 from sklearn_ftrl.explain._axes import LOWERS, label_rows, open_axes
 from sklearn_ftrl.explain._models import fitted_attribute, shap_by_output
+from sklearn_ftrl.explain._rows import has_fields
 
 
 @dataclass(eq=False)
@@ -61,6 +62,7 @@ class ImportanceDisplay:
         X : {array-like, sparse matrix, data frame}, default=None
             Rank the columns by their mean absolute Shapley value on these rows, summed
             over the outputs. Without rows, trees are ranked by ``feature_importances_``.
+            A model with a hasher ranks its fields by ``field_importances``.
         max_display : int, default=15
             The most columns to show. Those of no importance are left out.
         feature_names : sequence of str, default=None
@@ -76,6 +78,12 @@ class ImportanceDisplay:
             measure = "share of the gain"
             wanted = "boosted trees, or an FTRL estimator and rows X"
             importances = fitted_attribute(estimator, "feature_importances_", wanted)
+        elif has_fields(estimator):
+            measure, by_name = (
+                "mean change of the raw score",
+                estimator.field_importances(X),
+            )
+            importances = np.array([by_name[name] for name in estimator.feature_names_in_])
         else:
             measure = "mean absolute Shapley value"
             means = [abs(values).mean(axis=0) for values in shap_by_output(estimator, X)]

@@ -48,13 +48,6 @@ def shap_by_output(estimator: Any, X: Any) -> list[Any]:
     return list(values.transpose(2, 0, 1)) if values.ndim == 3 else [values]
 
 
-def has_log_link(regressor: Any) -> bool:
-    """Read the link from the fitted state, since ``loss`` may have been set again after the fit."""
-    if hasattr(regressor, "_forest"):
-        return bool(getattr(regressor, "_has_log_link", False))
-    return bool(regressor._state.loss == "poisson")
-
-
 def check_position(name: str, value: Any, count: int) -> int:
     """Return ``value``, which must be an integer in ``range(count)``."""
     position = check_integer(name, value, at_least=0)

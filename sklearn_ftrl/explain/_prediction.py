@@ -6,10 +6,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from sklearn_ftrl._base.names import open_frame
 from sklearn_ftrl._base.parameters import check_integer
 from sklearn_ftrl._tables.naming import Namer, format_value
-from sklearn_ftrl._tables.schema import as_array, check_shape
 from sklearn_ftrl.explain._axes import (
     LOWERS,
     NEUTRAL,
@@ -19,7 +17,9 @@ from sklearn_ftrl.explain._axes import (
     open_axes,
 )
 from sklearn_ftrl.explain._formats import escape_controls, format_cell
-from sklearn_ftrl.explain._models import check_position, has_log_link, shap_by_output
+from sklearn_ftrl.explain._links import Link, name_output
+from sklearn_ftrl.explain._models import check_position, shap_by_output
+from sklearn_ftrl.explain._rows import field_values, has_fields, take_row
 
 
 @dataclass(eq=False)
@@ -36,6 +36,8 @@ class PredictionDisplay:
         Where the waterfall starts.
     measure : str
         What is predicted.
+    link : {"identity", "log", "logit", "softmax"}, default="identity"
+        Whether changes are written as they are, as factors, or in percentage points.
 
     Attributes
     ----------
@@ -55,6 +57,7 @@ class PredictionDisplay:
     contributions: np.ndarray
     expected_value: float
     measure: str
+    link: str = "identity"
 
     @classmethod
     def from_estimator(
@@ -64,6 +67,7 @@ class PredictionDisplay:
         *,
         row: int = 0,
         output: int | None = None,
+        scale: str = "raw",
         max_display: int = 10,
         feature_names: Any = None,
         ax: Any = None,
@@ -79,6 +83,9 @@ class PredictionDisplay:
         output : int, default=None
             The position of a class, if there are more than two, or of a regressor's
             output. By default the predicted class, or the first output.
+        scale : {"raw", "response"}, default="raw"
+            Whether to end at the raw score, or at the probability or the prediction. Each bar
+            is then the change after those above it, or a factor under a log link.
         max_display : int, default=10
             The most columns to show. One more bar holds the rest.
         feature_names : sequence of str, default=None
@@ -90,31 +97,39 @@ class PredictionDisplay:
         display : PredictionDisplay
         """
         max_display = check_integer("max_display", max_display, at_least=1)
-        X = _take_row(X, row)
-        shap = sp.vstack([sp.csr_matrix(v) for v in shap_by_output(estimator, X)], "csr")
-        expected = np.atleast_1d(estimator.expected_value_)
+        X = take_row(estimator, X, row)
+        shap = sp.vstack([sp.csr_matrix(v) for v in shap_by_output(estimator, X)], "csc")
+        link, expected = Link.of(estimator, scale), np.atleast_1d(estimator.expected_value_)
+        columns = np.flatnonzero(np.diff(shap.indptr))
+        values = shap[:, columns].toarray().T
         if output is None:
-            scores = expected + np.asarray(shap.sum(axis=1)).ravel()
+            scores = expected + values.sum(axis=0)
             output = int(scores.argmax()) if hasattr(estimator, "classes_") else 0
         elif len(expected) == 1 and output != 0:
             raise ValueError(
                 f"output={output!r} was given, but the model has only one: the "
-                f"{_name_output(estimator, 0, 1)}. Leave output out."
+                f"{name_output(estimator, 0, 1)}. Leave output out."
             )
-        shap = shap[check_position("output", output, len(expected))]
+        output = check_position("output", output, len(expected))
 
-        order = np.argsort(-abs(shap.data), kind="stable")
+        # Under a softmax, a column may act on a class through the others.
+        sizes = abs(link.convert(values[None], expected)[0, :, output])
+        order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
         shown, rest = order[:max_display], order[max_display:]
         namer = Namer(estimator, feature_names)
+        cells = field_values(estimator, X) if has_fields(estimator) else X
         labels = [
-            f"{namer.column(c)} = {format_cell(X, c)}" for c in shap.indices[shown].tolist()
+            f"{namer.column(c)} = {format_cell(cells, c)}" for c in columns[shown].tolist()
         ]
-        contributions = shap.data[shown]
+        steps = values[shown]
         if len(rest):
-            labels.append(f"{len(rest)} other column{'s' * (len(rest) > 1)}")
-            contributions = np.append(contributions, shap.data[rest].sum())
-        measure = _name_output(estimator, output, len(expected))
-        return cls(labels, contributions, float(expected[output]), measure).plot(ax)
+            noun = "field" if has_fields(estimator) else "column"
+            labels.append(f"{len(rest)} other {noun}{'s' * (len(rest) > 1)}")
+            steps = np.vstack([steps, values[rest].sum(axis=0)])
+        totals = link.invert(np.cumsum(np.vstack([expected, steps]), axis=0))[:, output]
+        contributions = steps[:, output] if link.name == "identity" else np.diff(totals)
+        measure = name_output(estimator, output, len(expected), scale)
+        return cls(labels, contributions, float(totals[0]), measure, link.name).plot(ax)
 
     def plot(self, ax: Any = None) -> "PredictionDisplay":
         """Draw on the given axes, or on new ones, and return the display."""
@@ -130,8 +145,7 @@ class PredictionDisplay:
         )
         ax.plot(totals[[0, -1]], [0, n_steps + 1], "D", color="black", markersize=5)
 
-        changes = ["+" * int(step > 0) + format_value(step, digits=3) for step in steps]
-        texts = [format_value(totals[0]), *changes, format_value(totals[-1])]
+        texts = self._describe_steps(totals)
         ends = [totals[0], *np.maximum(totals[:-1], totals[1:]), totals[-1]]
         for row, (text, end) in enumerate(zip(texts, ends, strict=True)):
             ax.annotate(
@@ -140,24 +154,25 @@ class PredictionDisplay:
             )  # fmt: skip
         label_rows(ax, ["expected value", *self.labels, "this row"])
         ax.margins(x=0.2)
+        if Link(self.link).is_probability:
+            ax.xaxis.set_major_formatter(
+                lambda x, _: f"{100 * x:.3g}%" * bool(0 <= round(x, 9) <= 1)
+            )
         ax.set_xlabel(escape_dollars(escape_controls(self.measure)))
         return self
 
+    def _describe_steps(self, totals: np.ndarray) -> list[str]:
+        """Write the start, each change and the end."""
+        steps, link = self.contributions, Link(self.link)
+        if link.is_probability:
+            ends = [_format_chance(total) for total in totals[[0, -1]]]
+            return [ends[0], *(f"{100 * step:+.1f} points" for step in steps), ends[1]]
+        changes = ["+" * int(step > 0) + format_value(step, digits=3) for step in steps]
+        if link.name == "log":
+            changes = [f"×{factor:.2f}" for factor in totals[1:] / totals[:-1]]
+        return [format_value(totals[0]), *changes, format_value(totals[-1])]
 
-def _take_row(X: Any, row: int) -> Any:
-    """Return one row as a table of the same kind."""
-    frame = open_frame(X)
-    rows: Any = frame
-    if frame is None:
-        rows = X.tocsr() if sp.issparse(X) else as_array(X)
-    row = check_position("row", row, check_shape(rows.shape)[0])
-    return rows[row : row + 1] if frame is None else rows[row : row + 1].to_native()
 
-
-def _name_output(estimator: Any, output: int, n_outputs: int) -> str:
-    if hasattr(estimator, "classes_"):
-        if n_outputs == 1:
-            return f"log-odds of class {estimator.classes_[1]}"
-        return f"logit of class {estimator.classes_[output]}"
-    name = "logarithm of the prediction" if has_log_link(estimator) else "prediction"
-    return name if n_outputs == 1 else f"{name} for output {output}"
+def _format_chance(chance: float) -> str:
+    """Round a percentage, but never to certainty."""
+    return "<0.1%" if chance < 0.0005 else ">99.9%" if chance > 0.9995 else f"{chance:.1%}"

@@ -25,7 +25,7 @@ class TreeDisplay:
     """The splits and leaves of one tree. Make one with `from_estimator`.
 
     A branch's thickness follows its training weight. A dot marks the side that missing
-    values take, and with ``zero_as_missing`` zeros.
+    values take, and with ``zero_as_missing`` zeros, if training had any.
 
     Parameters
     ----------
@@ -150,7 +150,7 @@ class TreeDisplay:
 
 def _wrap(text: str) -> str:
     return textwrap.fill(
-        text, LINE_LENGTH, max_lines=2, placeholder=" …", break_on_hyphens=False
+        text, LINE_LENGTH, max_lines=3, placeholder=" …", break_on_hyphens=False
     )
 
 

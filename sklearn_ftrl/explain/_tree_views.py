@@ -86,7 +86,7 @@ def tree_text(
     >>> model = model.fit([[1], [3]] * 20, [10, 20] * 20)
     >>> print(tree_text(model, feature_names=["rooms"]))
     all rows
-    ├─ rooms ≤ 2 or missing: leaf 1, value -5, weight 20
+    ├─ rooms ≤ 2: leaf 1, value -5, weight 20
     └─ rooms > 2: leaf 2, value 5, weight 20
     """
     missing = " or 0 or missing" if forest_of(estimator).zero_as_missing else " or missing"

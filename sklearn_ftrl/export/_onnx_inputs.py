@@ -28,7 +28,7 @@ from sklearn_ftrl.export._float32 import (
     warn_of_rounding,
 )
 from sklearn_ftrl.export._graph import Tensor, import_extra
-from sklearn_ftrl.export._onnx_models import encoder_of
+from sklearn_ftrl.export._onnx_models import encoder_of, trees_of
 from sklearn_ftrl.export._onnx_table import (
     MISSING_INTEGER,
     MISSING_TEXT,
@@ -93,6 +93,8 @@ def make_metadata(
         metadata["zones"] = json.dumps(encoder.schema.zones)
     if hasattr(model, "feature_names_in_"):
         metadata["feature_names"] = json.dumps(model.feature_names_in_.tolist())
+    if (trees := trees_of(model)) is not None and trees._forest.absent_is_missing:
+        metadata["absent_is_missing"] = "true"
     if thresholds:
         packed = {c: t.astype("<f4").tobytes().hex() for c, t in thresholds.items()}
         metadata["float32_thresholds"] = json.dumps(packed)
@@ -132,7 +134,7 @@ def onnx_inputs(onnx_model: Any, X: Any, *, offset: Any = None) -> dict[str, np.
     widths = [tensor_type.shape.dim[1].dim_value for tensor_type in types.values()]
     frame = open_frame(X)
     if frame is None:
-        X = to_canonical_csr(X).toarray() if sp.issparse(X) else as_array(X)
+        X = _to_dense(X, "absent_is_missing" in metadata) if sp.issparse(X) else as_array(X)
     check_width(sum(widths), check_shape(X.shape)[1], "the ONNX model")
     names = _expected_names(list(types), metadata)
     check_names(names, column_names(frame))
@@ -160,6 +162,13 @@ def onnx_inputs(onnx_model: Any, X: Any, *, offset: Any = None) -> dict[str, np.
         width = offset_type.shape.dim[1].dim_value
         inputs[metadata["offset_input"]] = check_offset(offset, X.shape[0], width)
     return inputs
+
+
+def _to_dense(X: Any, absent_is_missing: bool) -> np.ndarray:
+    entries = to_canonical_csr(X).tocoo()
+    dense = np.full(entries.shape, np.nan if absent_is_missing else 0, entries.dtype)
+    dense[entries.row, entries.col] = entries.data
+    return dense
 
 
 def _expected_names(input_names: list[str], metadata: dict[str, str]) -> Names:

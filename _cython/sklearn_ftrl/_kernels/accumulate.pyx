@@ -1,4 +1,3 @@
-# distutils: extra_compile_args = -funroll-loops
 """Filling histograms from a shard's rows: most of a fit's time is spent here.
 
 Bundles of dense slots come in *tiles* of up to 128, stored row by row. A block of a node's rows is

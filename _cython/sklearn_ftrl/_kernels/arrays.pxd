@@ -21,9 +21,9 @@ cdef extern from "lanes.h" nogil:
     double lane_sum(const double* values, Py_ssize_t n)
 
 
-cdef extern from * nogil:
-    int lowest_bit "__builtin_ctzll"(unsigned long long bits)
-    int count_bits "__builtin_popcountll"(unsigned long long bits)
+cdef extern from "compiler.h" nogil:
+    int lowest_bit(unsigned long long bits)
+    int count_bits(unsigned long long bits)
 
 
 cdef inline void* data_of(object array) except? NULL:

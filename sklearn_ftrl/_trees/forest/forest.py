@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from sklearn_ftrl._base.matrices import MAX_COLUMNS, Matrix
 from sklearn_ftrl._kernels.predict import Predictor
@@ -20,7 +21,8 @@ class Forest:
     """The arrays of `Tree`, joined; tree t has nodes ``first_node[t]:first_node[t + 1]``.
 
     A row's scores are ``bias`` plus the values of its leaves. Leaves hold either all the
-    outputs or one; in that case tree t adds to output ``t % n_outputs``.
+    outputs or one; in that case tree t adds to output ``t % n_outputs``. With
+    ``absent_is_missing``, as in XGBoost, a sparse matrix's absent entries are missing, and not 0.
     """
 
     n_features: int
@@ -34,6 +36,7 @@ class Forest:
     gain: np.ndarray
     value: np.ndarray
     weight: np.ndarray
+    absent_is_missing: bool = False
 
     def __post_init__(self) -> None:
         if not (self._has_valid_shapes() and self._has_valid_links()):
@@ -121,21 +124,39 @@ class Forest:
         )
         return Predictor(self, tables)
 
+    @cached_property
+    def _zeros_missing(self) -> "Forest":
+        return replace(self, zero_as_missing=True, absent_is_missing=False)
+
+    def _predictor_for(self, X: Matrix) -> tuple[Predictor, Matrix]:
+        if not (self.absent_is_missing and sp.issparse(X)) or self.zero_as_missing:
+            return self._predictor, X
+        if (
+            not X.data.all()
+        ):  # A stored zero is a value, so the least number stands in for it.
+            X = X.astype(np.float64)
+            X.data[X.data == 0] = np.nextafter(0, 1)
+        return self._zeros_missing._predictor, X
+
     def scores(self, X: Matrix, n_threads: int) -> np.ndarray:
         """Return (n_rows, n_outputs) raw scores."""
-        return self._predictor.scores(X, n_threads)
+        predictor, X = (
+            self._predictor_for(X) if self.absent_is_missing else (self._predictor, X)
+        )
+        return predictor.scores(X, n_threads)
 
     def staged_scores(self, X: Matrix, n_threads: int) -> Iterator[np.ndarray]:
         """Yield the scores after each round."""
-        scores = np.tile(self.bias, (X.shape[0], 1))
+        scores, (predictor, X) = np.tile(self.bias, (X.shape[0], 1)), self._predictor_for(X)
         for first in range(0, self.n_trees, self.trees_per_round):
             stop = first + self.trees_per_round
-            self._predictor.add_scores(X, first, stop, scores, n_threads)
+            predictor.add_scores(X, first, stop, scores, n_threads)
             yield scores.copy()
 
     def leaves(self, X: Matrix, n_threads: int) -> np.ndarray:
         """Return the (n_rows, n_trees) nodes in which the rows end."""
-        return self._predictor.leaves(X, n_threads)
+        predictor, X = self._predictor_for(X)
+        return predictor.leaves(X, n_threads)
 
     def times(self, factors: np.ndarray | None) -> "Forest":
         """Return the forest with each output multiplied by its factor."""

@@ -89,6 +89,7 @@ class TreeExplainer:
         used, n_rows = self._features, rows.stop - rows.start
         values = np.zeros((n_rows + -n_rows % n_lanes, len(used)))
         if sp.issparse(X):
+            values[:] = np.nan if self._forest.absent_is_missing else 0
             # SciPy's column indexing would cost the width of X.
             entries = X[rows].tocoo()
             places = np.minimum(np.searchsorted(used, entries.col), len(used) - 1)
