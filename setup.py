@@ -1,8 +1,8 @@
 """Build the Cython kernels; everything else about the package is in pyproject.toml.
 
-``SKLEARN_FTRL_KERNELS=split,grower`` builds only those kernels. ``SKLEARN_FTRL_SANITIZE=1`` builds with
-bounds checks, AddressSanitizer and UndefinedBehaviorSanitizer. ``SKLEARN_FTRL_REQUIRE_OPENMP=1``
-fails rather than build serial kernels.
+``SKLEARN_FTRL_KERNELS=split,grower`` builds only those kernels.
+``SKLEARN_FTRL_SANITIZE=1`` adds bounds checks, AddressSanitizer and UndefinedBehaviorSanitizer.
+``SKLEARN_FTRL_REQUIRE_OPENMP=1`` fails rather than build serial kernels.
 """
 
 import os

@@ -4,7 +4,6 @@ import importlib
 from types import ModuleType
 
 from sklearn_ftrl import optim
-from sklearn_ftrl._base.pruning import OptunaPruning
 from sklearn_ftrl._base.quantiles.sketch import QuantileSketch
 from sklearn_ftrl._linear.classifier import FTRLClassifier
 from sklearn_ftrl._linear.regressor import FTRLRegressor
@@ -31,7 +30,6 @@ __all__ = [
     "GBDTRegressor",
     "GBDTSurvival",
     "LeafEncoder",
-    "OptunaPruning",
     "QuantileSketch",
     "RpropClassifier",
     "RpropRegressor",

@@ -33,6 +33,7 @@ from sklearn_ftrl._base.stored_state import (
     require_count,
     stored_attribute,
 )
+from sklearn_ftrl._base.targets import drop_single_column
 from sklearn_ftrl._base.threads import count_threads
 
 Self = TypeVar("Self", bound="Learner")
@@ -408,6 +409,9 @@ class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
     def _raw_scores(self, X: Any) -> np.ndarray:
         """Return (n_rows, n_outputs) scores, before any link function."""
         raise NotImplementedError
+
+    def _raw_predict(self, X: Any) -> np.ndarray:
+        return drop_single_column(self._raw_scores(X))
 
     def _scores(self, X: Any, offset: Any) -> np.ndarray:
         """Return the raw scores with the user's offset."""

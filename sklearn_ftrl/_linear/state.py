@@ -218,11 +218,6 @@ class State:
             "recent_tally": self.tallies[1].copy(),
         }
 
-    def change_rule(self, rule: Rule) -> None:
-        """Go on under another rule with as many settings."""
-        self.__dict__.pop("terms", None)
-        self.rule = rule
-
     def locate(self, columns: np.ndarray) -> np.ndarray:
         """Return where a full or an indexed state has the cells of some columns."""
         return columns if self.places is None else self.places[columns]
@@ -240,8 +235,10 @@ class State:
         assert self.places is not None
         first, stop = self.n_used, self.n_used + len(columns)
         if stop >= len(self.cells):
-            size = min(max(stop, first * 3 // 2), self.n_features + 1) + 1
-            cells = _aligned_zeros((size, *self.cells.shape[1:]), self.cells.nbytes)
+            size = min(max(stop, first * 3 // 2), self.n_features + 1)
+            cells = _aligned_zeros(
+                (size + 1, *self.cells.shape[1:]), self.cells.nbytes, size - 1
+            )
             cells[:first], cells[-1] = self.cells[:first], self.cells[-1]
             self.cells = cells
         # In this order, Ctrl-C can at worst waste some cells.
@@ -280,7 +277,9 @@ class State:
             return replace(self, cells=cells, **fresh)
         held = self if self.columns is not None else self.compact()
         n_used = len(held.cells)
-        cells = _aligned_zeros((n_used + 1, *held.cells.shape[1:]), 4 * self.n_features)
+        cells = _aligned_zeros(
+            (n_used + 1, *held.cells.shape[1:]), 4 * self.n_features, self.n_features
+        )
         cells[1:], places = held.cells, np.zeros(self.n_features, np.int32)
         places[held.columns] = np.arange(1, n_used)
         return replace(self, cells=cells, places=places, n_used=n_used, **fresh)
@@ -361,12 +360,14 @@ def _rises_within(columns: np.ndarray, n_features: int) -> bool:
     return bool((bounded[1:] > bounded[:-1]).all())
 
 
-def _aligned_zeros(shape: tuple[int, ...], n_other_bytes: int) -> np.ndarray:
+def _aligned_zeros(
+    shape: tuple[int, ...], n_other_bytes: int, n_columns: int = 0
+) -> np.ndarray:
     """Allocate cells from the start of a cache line, so that each lies on as few as it can."""
     size = shape[0] * shape[1] * shape[2]
     require_memory(
         8 * size + n_other_bytes,
-        f"An FTRL table for {shape[0] - 1:,} columns",
+        f"An FTRL table for {n_columns or shape[0] - 1:,} columns",
         "Hash them into fewer, or train fewer classes or candidates at once.",
     )
     memory = np.zeros(size + 8)

@@ -71,10 +71,7 @@ class FTRLLearner(PassLearner):
         ):
             # Ctrl-C cannot take these updates back, so their rule and counters must be in
             # the very state that the estimator holds.
-            if resumed.cells is not self._state.cells:
-                self._state = resumed
-            elif resumed is not self._state:
-                self._state.change_rule(resumed.rule)
+            self._state.__dict__ = vars(resumed)
             self._learn_rows(self._state, rows, options, block_rows=len(rows.y))
         else:
             self._learn_rows(resumed.copy(), rows, options)

@@ -103,10 +103,6 @@ default="auto"
 
     def _make_loss(self) -> Loss:
         log_loss = (LabelLoss if self._is_multilabel else LogLoss)(len(self.classes_))
-        if self._is_multilabel and self.multiclass_strategy == "full_hessian":
-            raise ValueError(
-                "Several labels have no full Hessian. Use multiclass_strategy='diagonal_hessian'."
-            )
         if callable(self.loss):
             return CustomLoss(self.loss, log_loss, is_labels=True)
         if not (isinstance(self.loss, str) and self.loss == "log_loss"):

@@ -88,6 +88,8 @@ def make_rules(given: dict[str, Any], defaults: dict[str, Any], loss: Loss) -> T
 
     # A regressor has no such parameter: its outputs share vector leaves.
     chosen.setdefault("multiclass_strategy", "diagonal_hessian")
+    if not loss.couples_outputs and chosen["multiclass_strategy"] == "full_hessian":
+        chosen["multiclass_strategy"] = "diagonal_hessian"  # That is all of it.
     grow_policy = choice("grow_policy", "leafwise", "depthwise", "oblivious")
     max_leaves, max_depth = _choose_size(given, chosen, grow_policy)
     rules = TreeRules(

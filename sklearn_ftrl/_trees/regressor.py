@@ -297,7 +297,9 @@ class GBDTRegressor(Regressor, BaseGBDT):
 
     def _after_trees(self, train: Dataset, validation: Dataset | None, plan: Plan) -> None:
         loss = self._make_loss()
-        if isinstance(loss, QuantileLoss) and self.loss == "quantile" and not plan.resumes:
+        if self.loss != "quantile":
+            self._note_choices({"quantile_shift": 0.0})
+        elif not plan.resumes:
             self._shift_quantiles(loss, validation if plan.refits else None, plan)
         if isinstance(train, Rows) and isinstance(validation, Rows):
             self._intervals = Intervals.fit(

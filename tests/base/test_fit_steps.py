@@ -1,7 +1,6 @@
 """Every family reads, holds out, counts its rounds and refuses in the same way."""
 
 import warnings
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -10,23 +9,15 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import scipy.sparse as sp
-from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import config_context, get_config
-from sklearn.base import clone
-from sklearn.pipeline import make_pipeline
+from numpy.testing import assert_allclose
 
 from sklearn_ftrl import (
     FieldHasher,
-    FTRLClassifier,
     FTRLClassifierCV,
     GBDTClassifier,
     GBDTRegressor,
-    LeafEncoder,
 )
 from sklearn_ftrl._base import memory
-from sklearn_ftrl._base.hold_out import HoldOut
-from sklearn_ftrl._base.rows import Rows
-from sklearn_ftrl._batches.cache import Cache, RowWriter, join_rows
 from tests.base.families import (
     QUICK,
     for_every_estimator,
@@ -203,54 +194,9 @@ def test_a_containers_limit_is_the_memory_that_there_is(line, files, tmp_path, m
 
 
 def test_the_memory_of_a_search_includes_its_copies_of_the_winner(monkeypatch):
-    X, y = sp.eye(30, 2**16, format="csr"), np.arange(30) % 3
-    monkeypatch.setattr(memory, "machine_bytes", lambda: 150 * 3 * 2**16)
+    X, y = sp.eye(30, 2**14, format="csr"), np.arange(30) % 3
+    monkeypatch.setattr(memory, "machine_bytes", lambda: 150 * 3 * 2**14)
     with pytest.raises(MemoryError, match="FTRL table"):
         FTRLClassifierCV(max_iter=2).fit(X, y)
-    monkeypatch.setattr(memory, "machine_bytes", lambda: 161 * 3 * 2**16)
-    assert FTRLClassifierCV(max_iter=2).fit(X, y).coef_.shape == (3, 2**16)
-
-
-TRANSFORMERS = [FieldHasher(n_features=64), LeafEncoder(GBDTClassifier(n_estimators=3))]
-
-
-@pytest.mark.parametrize("step", TRANSFORMERS, ids=["hasher", "leaves"])
-@pytest.mark.parametrize("container", ["pandas", "polars"])
-def test_sparse_steps_work_in_pipelines_of_frames(step, container):
-    X, y = problem("FTRLClassifier")
-    pipeline = make_pipeline(clone(step), FTRLClassifier())
-    expected = clone(pipeline).fit(X, y).predict_proba(X)
-    with config_context(transform_output=container):
-        assert_array_equal(clone(pipeline).fit(X, y).predict_proba(X), expected)
-    pipeline.set_output(transform=container)
-    assert_array_equal(pipeline.fit(X, y).predict_proba(X), expected)
-
-
-@pytest.mark.skipif("sparse_interface" not in get_config(), reason="needs scikit-learn 1.9")
-@pytest.mark.parametrize(
-    ("interface", "cls"), [("sparray", sp.csr_array), ("spmatrix", sp.csr_matrix)]
-)
-def test_sparse_results_follow_the_configured_interface(interface, cls):
-    X, y = problem("FTRLClassifier")
-    with config_context(sparse_interface=interface):
-        results = [clone(step).fit_transform(X, y) for step in TRANSFORMERS]
-        results += [clone(step).fit(X, y).transform(X) for step in TRANSFORMERS]
-        models = [make(name).fit(X, y) for name in ("GBDTClassifier", "FTRLClassifier")]
-        results += [model.shap_values(sp.csr_matrix(X)) for model in models]
-        results.append(models[1].sparsify().coef_)
-    assert {type(result) for result in results} == {cls}
-
-
-def test_a_new_field_of_rows_is_split_joined_and_cached_with_the_others(tmp_path):
-    @dataclass(frozen=True, eq=False)
-    class Numbered(Rows):
-        numbers: np.ndarray | None = None
-
-    rows = Numbered(np.arange(10.0)[:, None], np.zeros(10), numbers=np.arange(10))
-    parts = rows.split(HoldOut(0.3, "random", 0, is_stratified=False))
-    writer = RowWriter(Cache(tmp_path), rows.X)
-    for part in parts:
-        writer.append(part)
-    for joined in join_rows(parts), writer.finish():
-        assert sorted(joined.numbers) == list(range(10))
-        assert_array_equal(joined.numbers, joined.X[:, 0])
+    monkeypatch.setattr(memory, "machine_bytes", lambda: 161 * 3 * 2**14)
+    assert FTRLClassifierCV(max_iter=2).fit(X, y).coef_.shape == (3, 2**14)

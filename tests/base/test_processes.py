@@ -12,6 +12,7 @@ import pytest
 from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
+from sklearn_ftrl._base import threads
 from sklearn_ftrl._base.threads import count_threads
 from tests.base.families import (
     for_every_estimator,
@@ -138,12 +139,13 @@ def test_what_cannot_fit_in_memory_is_refused_under_a_cap():
         X, y = problem("GBDTClassifier", 4000, n_classes=100)
         dense = np.random.default_rng(0).random((4000, 500))
         wide = sp.csr_array((np.ones(4000), np.arange(4000), np.arange(4001)), (4000, 2**31 - 1))
+        crowded = sp.csr_array((np.ones(2**20), (np.arange(2**20) % 4000, np.arange(2**20))))
         full = {"multiclass_strategy": "full_hessian", "max_bins": 4000}
         attempts = [
             (make("GBDTClassifier", **full), dense, "Lower max_bins"),
             (make("GBDTClassifier"), wide, "Drop the empty columns"),
             (make("FTRLClassifier"), wide, "Hash them into fewer"),
-            (make("FTRLClassifierCV"), wide[:, :2**20], "Hash them into fewer"),
+            (make("FTRLClassifierCV"), crowded, "Hash them into fewer"),
             (make("RpropClassifier"), wide, "Hash them into fewer"),
             (make("RpropClassifier", hidden_layer_sizes=(10**4, 10**4)), X, "Use smaller"),
         ]
@@ -193,3 +195,11 @@ def test_a_thousand_fits_leak_nothing(name):
     # All of Python's objects then come from malloc, which can count them. Its smallest block
     # has 32 bytes, so one leaked in each fit would pass the bound.
     assert int(run_in_child(code, PYTHONMALLOC="malloc")[0]) < 30_000
+
+
+def test_a_serial_build_warns_once_when_threads_are_asked_for(monkeypatch, recwarn):
+    monkeypatch.setattr(threads.runtime, "has_openmp", lambda: False)
+    threads._warn_of_serial_build.cache_clear()
+    assert threads.count_threads(None) == threads.count_threads(1) == 1 and not recwarn.list
+    assert threads.count_threads(4) == threads.count_threads(-1) == 1
+    assert ["without OpenMP" in str(warning.message) for warning in recwarn] == [True]

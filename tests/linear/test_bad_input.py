@@ -165,4 +165,4 @@ def test_validation_rows_need_some_class_weight(name):
 def test_a_table_that_the_machine_cannot_hold_is_refused_with_a_remedy(name, monkeypatch):
     monkeypatch.setattr(memory, "machine_bytes", lambda: 2**20)
     with pytest.raises(MemoryError, match=r"100,000 columns.*Hash"):
-        build(name).fit(sp.csr_array((30, 100_000)), data(name, n_rows=30)[1])
+        build(name).fit(sp.csr_array(np.ones((30, 100_000))), data(name, n_rows=30)[1])

@@ -33,7 +33,10 @@ def make_case(loss, activation, hidden, n_outputs, n_rows=300, dtype=np.float64)
     targets = rng.normal(size=(n_rows, n_outputs))
     if loss == "log_loss":
         targets = rng.integers(max(2, n_outputs), size=(n_rows, 1)).astype(float)
-    batch = Batch(scaling.standardise(X, rows, dtype), targets, weights)
+    offsets = np.empty(0)
+    if loss == "label_loss":
+        targets, offsets = (targets > 0).astype(float), rng.normal(size=targets.shape)
+    batch = Batch(scaling.standardise(X, rows, dtype), targets, weights, offsets)
     constants = np.linspace(0.3, 1.5 if loss == "huber" else 0.8, n_outputs)
     inputs = (X[:, scaling.columns] - scaling.centres) / scaling.scales
     parameters = rng.normal(0, 0.4, architecture.n_parameters)
@@ -54,6 +57,9 @@ def reference_loss(outputs, batch, loss):
         else:
             logs = log_softmax(outputs, axis=1)
         return -batch.weights @ np.take_along_axis(logs, batch.targets.astype(int), 1)[:, 0]
+    if loss.name == "label_loss":
+        margins = (outputs + batch.offsets) * (1 - 2 * batch.targets)
+        return batch.weights @ np.logaddexp(0, margins).sum(axis=1)
     r, c = batch.targets - outputs, loss.constants
     losses = {
         "squared_error": r**2 / 2,

@@ -47,6 +47,10 @@ def _trees(cls, **parameters):
     return cls(n_estimators=2, max_leaf_nodes=4, learning_rate=0.5, **parameters)
 
 
+def _fit(model, rows, y):
+    return model.fit(rows, y, **({"groups": ROW // 6} if hasattr(model, "ndcg_at") else {}))
+
+
 def _stepped():
     optimizer = FTRLProximal(np.zeros(3), learning_rate=0.5)
     optimizer.step([1.0, -2.0, 0.0])
@@ -78,6 +82,23 @@ RECIPES = {
         ORDERS,
         Y,
     ),
+    "gbdt_ranker": (lambda: _trees(sf.GBDTRanker), X, np.digitize(Y, [0, 4])),
+    "gbdt_survival": (lambda: _trees(sf.GBDTSurvival), X, np.c_[ROW % 3 > 0, Y + 6]),
+    "gbdt_intervals": (
+        lambda: _trees(
+            sf.GBDTRegressor, loss="quantile", quantile=[0.2, 0.7], early_stopping=True
+        ),
+        ORDERS.iloc[:, :3],
+        Y,
+    ),
+    "gbdt_labels": (lambda: _trees(sf.GBDTClassifier), X, np.c_[Y > 0, Y > 4]),
+    "ftrl_hashed": (
+        lambda: sf.FTRLClassifier(
+            hasher=sf.FieldHasher(crosses=[(1, 2)], text_features=["memo"])
+        ),
+        ORDERS,
+        LABELS,
+    ),
     "field_hasher": (lambda: sf.FieldHasher(n_features=8, crosses=[(0, 2)]), TABLE, None),
     "leaf_encoder": (lambda: sf.LeafEncoder(_trees(sf.GBDTRegressor)), X, Y),
 }
@@ -97,7 +118,7 @@ def specimen(name):
     make, rows, y = RECIPES[name]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Rprop was still improving")
-        return make().fit(rows, y)
+        return _fit(make(), rows, y)
 
 
 def rows_for(name):
@@ -129,7 +150,7 @@ def train_further(model, name):
         model.n_estimators = 4
     if hasattr(model, "warm_start"):
         model.warm_start = True
-    return model.fit(rows, y)
+    return _fit(model, rows, y)
 
 
 def main():

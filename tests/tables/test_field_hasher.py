@@ -250,7 +250,7 @@ def test_bad_parameters_are_named(parameters):
 
 
 @pytest.mark.parametrize(
-    "value", [[["a"]], {"k": 1}, 1j, object(), np.inf, 1e39, 10**400, Decimal(10**400)]
+    "value", [[["a"]], {"k": "v"}, 1j, object(), np.inf, 1e39, 10**400, Decimal(10**400)]
 )
 def test_an_unusable_value_names_its_field_and_changes_nothing(value):
     hasher = FieldHasher(numbers="raw").fit([["a", "b", "c"]])

@@ -57,6 +57,8 @@ class Loss:
     is_bounded = False
     # Whether its total comes from `follow`, which needs the last one.
     is_followed = False
+    # Whether the Hessian has terms between outputs.
+    couples_outputs = True
     # Whether outputs may be multiplied by factors without changing what the loss means for each.
     can_scale_outputs = False
     # Whether its fall measures a likelihood ratio: it has a known zero, and is not robust.

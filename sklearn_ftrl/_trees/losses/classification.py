@@ -36,6 +36,8 @@ class LogLoss(Loss):
 class LabelLoss(LogLoss):
     """The sum of several labels' logistic losses."""
 
+    couples_outputs = False
+
     def __init__(self, n_labels: int) -> None:
         super().__init__(2)
         self.n_outputs = n_labels

@@ -1,0 +1,154 @@
+"""Imported LightGBM models predict as LightGBM does."""
+
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import NotFittedError
+
+from sklearn_ftrl import GBDTRanker, explain, load, save
+from sklearn_ftrl.convert import from_lightgbm
+from tests.convert.support import assert_alike, numbers, on_thresholds, orders
+from tests.export.support import assert_serves_alike
+
+lightgbm = pytest.importorskip("lightgbm")
+pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+QUICK = {"n_estimators": 15, "verbose": -1, "n_jobs": 1, "min_data_per_group": 5}
+KINDS = {
+    "regression": ("Regressor", {}, lambda s: s),
+    "poisson": ("Regressor", {"objective": "poisson"}, abs),
+    "quantile": ("Regressor", {"objective": "quantile"}, lambda s: s),
+    "forest": (
+        "Regressor",
+        {"boosting_type": "rf", "subsample": 0.5, "subsample_freq": 1},
+        abs,
+    ),
+    "zeros": ("Regressor", {"zero_as_missing": True}, lambda s: s),
+    "no_missing": ("Regressor", {"use_missing": False}, lambda s: s),
+    "stumps": ("Regressor", {"min_child_samples": 9999}, lambda s: s),
+    "binary": ("Classifier", {"sigmoid": 0.7}, lambda s: s > 1),
+    "classes": ("Classifier", {"boosting_type": "dart"}, lambda s: np.digitize(s, [0, 1])),
+    "two_by_softmax": (
+        "Classifier",
+        {"objective": "multiclass", "num_class": 2},
+        lambda s: s > 1,
+    ),
+    "ranking": ("Ranker", {}, lambda s: np.digitize(s, [0, 1])),
+}
+
+
+def fit(kind, X, signal, **options):
+    name, parameters, to_target = KINDS[kind]
+    options |= {"group": [10] * (len(signal) // 10)} if name == "Ranker" else {}
+    return getattr(lightgbm, f"LGBM{name}")(**QUICK, **parameters).fit(
+        X, to_target(signal), **options
+    )
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_estimator_its_booster_and_its_files_predict_alike_on_frames(kind, tmp_path):
+    peer, (X, _) = fit(kind, *orders()), orders(seed=1)
+    X["shop"] = X["shop"].cat.rename_categories({"shop 5": "new"})
+    X.loc[::7, "discount"] = np.nan
+    peer.booster_.save_model(tmp_path / "model.txt")
+    (tmp_path / "windows.txt").write_bytes(
+        (tmp_path / "model.txt").read_bytes().replace(b"\n", b"\r\n")
+    )
+    (tmp_path / "model.json").write_text(
+        json.dumps(peer.booster_.dump_model(), default=int)
+    )
+    for source in (peer, peer.booster_, *tmp_path.iterdir()):
+        ours = from_lightgbm(source)
+        if kind == "two_by_softmax":
+            assert_allclose(ours.predict_proba(X), peer.booster_.predict(X), atol=1e-9)
+        else:
+            assert_alike(ours, peer, X)
+    assert isinstance(ours, GBDTRanker) == (kind == "ranking")
+
+
+@pytest.mark.parametrize("kind", ["regression", "no_missing", "zeros"])
+def test_thresholds_gaps_and_sparse_rows_agree(kind):
+    X, signal = numbers()
+    peer = fit(kind, X, signal)
+    ours = from_lightgbm(peer)
+    edges = on_thresholds(ours, X)
+    if kind == "zeros":  # LightGBM takes up to 1e-35 for 0, and so for missing.
+        edges[abs(edges) < 1e-34] = 0
+    for rows in (
+        edges,
+        edges.astype(np.float32),
+        sp.csr_matrix(X),
+        np.full_like(X, np.nan),
+    ):
+        assert_alike(ours, peer, rows)
+
+
+def test_labels_the_best_iteration_and_coded_categories_carry_over():
+    X, signal = numbers()
+    X[:, 1], y = (
+        np.arange(len(X)) % 50,
+        np.where(signal + np.arange(len(X)) % 5 > 3, "yes", "no"),
+    )
+    peer = lightgbm.LGBMClassifier(**QUICK | {"n_estimators": 200, "learning_rate": 0.5})
+    stop = [lightgbm.early_stopping(3, verbose=False)]
+    peer.fit(
+        X[:999],
+        y[:999],
+        eval_set=[(X[999:], y[999:])],
+        callbacks=stop,
+        categorical_feature=[1],
+    )
+    ours = from_lightgbm(peer)
+    X[:3, 1] = -1, 999, np.nan
+    assert ours.n_iter_ == peer.best_iteration_ < 200
+    assert_array_equal(ours.predict(X), peer.predict(X))
+    assert_alike(ours, peer, X)
+
+
+def test_an_imported_model_explains_saves_and_exports():
+    X, signal = orders()
+    peer = fit("regression", X, signal)
+    ours = from_lightgbm(peer, X[:1])
+    assert_allclose(
+        ours.shap_values(X), peer.predict(X, pred_contrib=True)[:, :-1], atol=1e-8
+    )
+    assert "shop " in explain.tree_text(ours) and "grouping" not in explain.tree_text(ours)
+    save(ours, file := io.BytesIO())
+    assert_alike(load(io.BytesIO(file.getvalue())), peer, X.astype({"shop": "category"}))
+    assert_array_equal(
+        ours.predict(X.astype({"shop": object, "size": int})), ours.predict(X)
+    )
+    assert_serves_alike(ours, X)
+
+
+def test_ordered_categories_are_found_or_asked_for():
+    X, signal = orders()
+    X["size"] = X["size"].cat.as_ordered()
+    assert_alike(from_lightgbm(peer := fit("regression", X, signal)), peer, X)
+    X.insert(3, "twin", X["size"].cat.codes.to_numpy()[::-1])
+    peer = fit("regression", X, signal)
+    with pytest.raises(ValueError, match="Pass X"):
+        from_lightgbm(peer)
+    assert_alike(from_lightgbm(peer, X[:1]), peer, X)
+    with pytest.raises(ValueError, match="category columns, but training had"):
+        from_lightgbm(peer, pd.DataFrame(np.zeros((1, 7))))
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [
+        ({"linear_tree": True}, "linear_tree"),
+        ({"reg_sqrt": True}, "sqrt"),
+        ({"objective": lambda y, p: (p - y, np.ones(len(y)))}, "'custom' has no equal"),
+    ],
+)
+def test_what_has_no_equal_is_refused_by_name(parameters, message):
+    peer = lightgbm.LGBMRegressor(**QUICK, **parameters)
+    with pytest.raises(NotFittedError):
+        from_lightgbm(peer)
+    with pytest.raises(ValueError, match=message):
+        from_lightgbm(peer.fit(*numbers()))
