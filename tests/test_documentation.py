@@ -14,15 +14,19 @@ BLOCKS = {
         blocks := re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
     )
 }
+# What some versions of scikit-learn lack or break, and how a block shows that it needs it.
+OPTIONAL = {"skl2onnx": "import skl2onnx", "sklearn.callback": ".set_callbacks("}
 
 
 @pytest.mark.parametrize("page", BLOCKS)
 def test_a_pages_code_runs_in_order_and_uses_the_package(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     pytest.importorskip("matplotlib").use("agg")
     assert any("sklearn_ftrl" in block for block in BLOCKS[page])
     names = {"__name__": "__main__"}
     for block in BLOCKS[page]:
-        if "import skl2onnx" in block:
-            pytest.importorskip("skl2onnx", exc_type=ImportError)
+        for module, sign in OPTIONAL.items():
+            if sign in block:
+                pytest.importorskip(module, exc_type=ImportError)
         exec(block, names)

@@ -28,6 +28,7 @@ MAX_INSPECTED_ROWS = 1 << 20
 INPUT_ATTRIBUTES = (
     "n_features_in_", "feature_names_in_", "classes_", "n_outputs_", "_encoder", "_schema",
     "_column_labels", "_column_means", "_is_multilabel", "_label_dtype", "_fields",
+    "_quantiles",
 )  # fmt: skip
 
 

@@ -65,8 +65,10 @@ class BaseFTRLClassifier(Classifier, FTRLLearner):
         if sample_weight is None and offset is None and self._learn_one_dict(X, y, classes):
             return self
         with updating(self), draft_of(self) as draft:
-            draft._declare_classes(classes, y)
-            if not draft._is_empty_batch(X, y):
+            is_empty = draft._is_empty_batch(X, y)
+            if classes is not None or not is_empty:
+                draft._declare_classes(classes, y)
+            if not is_empty:
                 draft._learn_batch(X, y, sample_weight, offset)
         return self
 

@@ -1,17 +1,22 @@
 """Linear and Poisson regression by FTRL-Proximal."""
 
+import math
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from sklearn_ftrl._base.commit import draft_of, updating
+from sklearn_ftrl._base.learner import Plan
 from sklearn_ftrl._base.parameters import check_choice
 from sklearn_ftrl._base.regressor import Regressor
+from sklearn_ftrl._base.rows import Rows
 from sklearn_ftrl._base.targets import check_targets
 from sklearn_ftrl._linear import docs as shared
+from sklearn_ftrl._linear.prediction import scores
 from sklearn_ftrl._linear.state import MAX_LOG_MEAN
 from sklearn_ftrl._linear.stream_learner import FTRLLearner
+from sklearn_ftrl._linear.trainer import LinearTrainer
 
 
 class FTRLRegressor(Regressor, FTRLLearner):
@@ -123,6 +128,18 @@ class FTRLRegressor(Regressor, FTRLLearner):
             if not draft._is_empty_batch(X, y):
                 draft._learn_batch(X, y, sample_weight, offset)
         return self
+
+    def _adopt(self, trainer: LinearTrainer, plan: Plan) -> None:
+        super()._adopt(trainer, plan)
+        state, rows = self._state, trainer.train
+        is_balanced = state.loss == "poisson" and self.fit_intercept and self.shuffle
+        if is_balanced and isinstance(rows, Rows) and rows.offset is not None:
+            # The last rows leave the intercept a few percent off, and prices must add up.
+            weights = np.ones(rows.n_rows) if rows.weights is None else rows.weights
+            means = self._to_predictions(scores(state, self._setting, rows.X) + rows.offset)
+            observed, expected = math.fsum(weights * rows.y), math.fsum(weights * means)
+            if observed > 0 and 0 < expected < math.inf:
+                state.start_scores = state.start_scores + math.log(observed / expected)
 
     def _to_predictions(self, scores: np.ndarray) -> np.ndarray:
         if self._state.loss == "poisson":

@@ -61,6 +61,7 @@ class LinearTrainer(Trainer):
         resumes = state.n_visits > 0
         super().__init__(estimator, resumes=resumes, stops_early=plan.stops_early)
         self.state, self._passes, self._options = state, passes, options
+        self.train = scored[0]
         # The training and any validation rows: for the loss, and for scorers.
         self._passes_of: list[Passes | None] = [passes, None]
         self._rows_of: list[Rows | None] = [None, None]

@@ -101,11 +101,14 @@ class RpropClassifier(Classifier, RpropLearner):
         if self._is_multilabel:
             totals = shards.add_up(NetworkShard.label_totals)
             priors = totals / shards.add_up(NetworkShard.total_weight)
-            log_odds = logit(np.clip(priors, MIN_PRIOR, 1 - MIN_PRIOR))
-            return TargetScaling.identity(len(priors)), log_odds
-        totals = shards.add_up(NetworkShard.class_totals, len(self.classes_))
-        log_priors = np.log(np.maximum(totals / totals.sum(), MIN_PRIOR))
-        scores = np.diff(log_priors) if len(totals) == 2 else log_priors
+            scores = logit(np.clip(priors, MIN_PRIOR, 1 - MIN_PRIOR))
+        else:
+            totals = shards.add_up(NetworkShard.class_totals, len(self.classes_))
+            log_priors = np.log(np.maximum(totals / totals.sum(), MIN_PRIOR))
+            scores = np.diff(log_priors) if len(totals) == 2 else log_priors
+        if self._has_offset:
+            offsets = shards.add_up(NetworkShard.offset_totals)
+            scores = scores - offsets / shards.add_up(NetworkShard.total_weight)
         return TargetScaling.identity(len(scores)), scores
 
     def _network_loss(self) -> Loss:

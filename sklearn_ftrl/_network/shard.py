@@ -54,6 +54,10 @@ class NetworkShard:
         rows, weights = self._counted_rows()
         return np.einsum("i,ij", weights, self._y[rows])
 
+    def offset_totals(self) -> np.ndarray:
+        rows, weights = self._counted_rows()
+        return np.einsum("i,ij", weights, self._offsets[rows])
+
     def weigh_classes(self, factors: np.ndarray | None) -> None:
         self._class_factors = factors
 

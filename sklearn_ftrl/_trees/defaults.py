@@ -84,9 +84,7 @@ def choose_defaults(
     n_leaves = _clip(profile.leaf_factor * math.sqrt(shape.n_rows), 8, 255)
     tree_share = _clip(MIN_TREE_FEATURES / shape.n_features, profile.tree_share, 1.0)
     n_tree_features = tree_share * shape.n_features
-    min_leaf_rows = min(
-        min_leaf_rows, max(Loss.min_leaf_rows, MAX_LEAF_SHARE * shape.n_rows)
-    )
+    most_leaf_rows = max(Loss.min_leaf_rows, int(MAX_LEAF_SHARE * shape.n_rows))
     return {
         # Users who set n_estimators expect the customary rate of 0.1.
         "learning_rate": rate if chooses_rounds else 0.1,
@@ -95,7 +93,7 @@ def choose_defaults(
         "max_leaf_nodes": max(4, int(leaf_share * n_leaves)),
         "multiclass_strategy": profile.multiclass_strategy,
         "l2_regularization": profile.l2 * hessian_scale,
-        "min_node_weight": min_leaf_rows * hessian_scale,
+        "min_node_weight": min(min_leaf_rows, most_leaf_rows) * hessian_scale,
         "max_features_per_tree": tree_share,
         "max_features": _clip(MIN_SPLIT_FEATURES / n_tree_features, profile.split_share, 1),
     }

@@ -83,6 +83,9 @@ class Groupings:
     def to_encoder(self, names: list[str] | None) -> TableEncoder | None:
         if not self._levels:
             return None
+        if len(self._levels) == self._n_columns and not any(self._ranks.values()):
+            # No tree splits, but a forest needs a feature.
+            self._ranks[0].append(np.ones(len(self._codes[0]) + 2, np.int64))
         kinds = np.full(self._n_columns, Kind.NUMBERS, np.uint8)
         is_categorical = np.isin(np.arange(self._n_columns), list(self._levels))
         vocabularies, lookups = [], []

@@ -1,4 +1,4 @@
-"""FTRL-Proximal and Rprop on plain arrays."""
+"""FTRL-Proximal and Rprop on plain arrays, and a callback for Optuna."""
 
 from sklearn_ftrl._linear.proximal import FTRLProximal
 from sklearn_ftrl.optim._minimize import minimize_rprop

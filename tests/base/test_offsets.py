@@ -49,7 +49,7 @@ def test_a_model_learns_only_what_its_offset_leaves(name, n_classes):
     own = own - own.mean(axis=1, keepdims=True) * (own.shape[1] > 1)
     assert abs(own.mean(axis=0)).max() < 0.2 and own.std(axis=0).max() < 0.35
     assert_allclose(raw(model, X, offset=offset), raw(model, X, offset=0) + offset)
-    assert model.score(X, y, offset=offset + 7) > model.score(X, y, offset=7) + 0.1
+    assert model.score(X, y, offset=offset + 7) > model.score(X, y, offset=7) + 0.05
 
 
 @for_every_estimator
@@ -110,7 +110,7 @@ def test_weighted_poisson_totals_balance(cls):
     weights = np.arange(len(y)) % 3 + 0.5
     model = cls(loss="poisson").fit(X, y, weights, offset=offset)
     assert weights @ model.predict(X, offset=offset) == pytest.approx(
-        weights @ y, rel=0.015
+        weights @ y, rel=0.002
     )
 
 

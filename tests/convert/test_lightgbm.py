@@ -116,7 +116,8 @@ def test_an_imported_model_explains_saves_and_exports():
     assert_allclose(
         ours.shap_values(X), peer.predict(X, pred_contrib=True)[:, :-1], atol=1e-8
     )
-    assert "shop " in explain.tree_text(ours) and "grouping" not in explain.tree_text(ours)
+    text = "".join(explain.tree_text(ours, tree) for tree in range(15))
+    assert "shop in {" in text and "grouping" not in text
     save(ours, file := io.BytesIO())
     assert_alike(load(io.BytesIO(file.getvalue())), peer, X.astype({"shop": "category"}))
     assert_array_equal(

@@ -1,6 +1,6 @@
 """Translated parameters, the hints in errors, and the manual's tables of both.
 
-After a change to the names, write those tables again with ``python -m tests.convert.test_parameters``.
+After a change to the names, run ``python -m tests.convert.test_parameters``.
 """
 
 import inspect

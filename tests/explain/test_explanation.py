@@ -75,6 +75,7 @@ def test_an_explanation_adds_up_on_both_scales_and_draws(name):
     one = found[:80] if found.values.ndim == 2 else found[:80, :, 1]
     shap.plots.beeswarm(one, show=False)
     shap.plots.scatter(one[:, "city"], show=False)
+    plt.figure()
     shap.plots.waterfall(one[0], show=False)
 
     display = explain.PredictionDisplay.from_estimator(

@@ -87,7 +87,7 @@ def test_zeros_are_told_with_the_missing_values():
 def test_a_split_on_target_statistics_lists_few_levels_and_names_many():
     few = conditions(ascii_lowercase, [1, *[0] * 24, 1])
     assert few == ["c not in {a, z}", "c in {a, z}"]
-    assert conditions(ascii_lowercase, [0, 1] * 13)[0].startswith("effect(c) ≤ ")
+    assert conditions(ascii_lowercase, [0, 1] * 13)[0] == "c not in {b, d, f and 10 more}"
 
 
 def test_the_table_names_pairs_and_the_effects_of_classes():

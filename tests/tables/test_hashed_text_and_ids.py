@@ -23,7 +23,8 @@ def hashed(X, **parameters):
 
 SCALARS = st.one_of(
     st.none(), st.booleans(), st.integers(-(2**65), 2**65), st.floats(-1e6, 1e6), st.just(np.nan),
-    st.sampled_from(["007", "7.0", "", "-3", "a b", "é", b"7", Decimal(7), np.int8(3), dt.date(2024, 1, 2)]),
+    st.sampled_from(["007", "7.0", "", "-3", "a b", "é", b"7"]),
+    st.sampled_from([Decimal(7), np.int8(3), dt.date(2024, 1, 2)]),
 )  # fmt: skip
 CELLS = (
     SCALARS

@@ -149,7 +149,11 @@ def test_a_search_routes_the_queries_by_itself():
     X, y, queries = searches()
     search = GridSearchCV(GBDTRanker(), {"n_estimators": [1, 20]}, cv=GroupKFold(2))
     with sklearn.config_context(enable_metadata_routing=True):
-        assert search.fit(X, y, groups=queries).best_score_ > 0.85
+        search.fit(X, y, groups=queries)
+    train, test = next(search.cv.split(X, y, queries))
+    model = GBDTRanker(n_estimators=20).fit(X[train], y[train], groups=queries[train])
+    expected = model.score(X[test], y[test], groups=queries[test])
+    assert search.cv_results_["split0_test_score"][1] == expected
     assert_array_equal(search.predict(X), search.best_estimator_.predict(X))
 
 
