@@ -380,7 +380,7 @@ class Learner(Persistent, CallbackSupportMixin, BaseEstimator):
         model = shallow_copy(self)
         model.__dict__.pop("feature_names_in_", None)
         if rows.offset is not None:  # A scorer passes none.
-            vars(model)["_scores"] = lambda X, _: model._raw_scores(X) + rows.offset
+            model.__dict__["_scores"] = lambda X, _: model._raw_scores(X) + rows.offset
         model.__dict__.update(fitted_attributes)
         return self._call_scorer(metric, model, rows)
 

@@ -174,7 +174,9 @@ class FieldModel(FTRLModel):
 
     def _require_same_hasher(self) -> None:
         fitted = self._fields
-        now = self.hasher and self.hasher._scheme(None, fitted and fitted.positions)
+        now = self.hasher and self.hasher._scheme(
+            None, fitted.positions if fitted else None
+        )
         if now != (fitted and fitted.without_fields()):
             raise ValueError(
                 "hasher has changed since training began, so the weights would lose their meaning. "

@@ -96,7 +96,7 @@ def learn(model: Any, row: Any, y: Any, classes: Any) -> list[float] | None:
     )
     if state.places is not None:
         state.claim(entries[0])
-    losses = ftrl_pass.learn_one(state, *entries, target)
+    losses = ftrl_pass.learn_one(state, entries[0], entries[1], target)
     state.n_visits += 1
     state.fresh_start_loss += start_loss
     return losses

@@ -291,7 +291,7 @@ class GBDTRegressor(Regressor, BaseGBDT):
             return [int(np.argmin(abs(np.array(self._quantiles) - 0.5)))]
         return list(range(self.n_outputs_))
 
-    def _train(self, *arguments: Any) -> None:  # type: ignore[override]
+    def _train(self, *arguments: Any) -> None:
         self.__dict__.pop("_intervals", None)
         super()._train(*arguments)
 

@@ -55,6 +55,6 @@ def _open_columns(y: Any) -> tuple[list[str], list[np.ndarray]]:
 
 def as_structured(y: np.ndarray) -> np.ndarray:
     """Return checked pairs in scikit-survival's form."""
-    return np.rec.fromarrays([y[:, 0] > 0, y[:, 1]], names=["event", "time"]).view(
-        np.ndarray
-    )
+    pairs = np.empty(len(y), [("event", bool), ("time", np.float64)])
+    pairs["event"], pairs["time"] = y.T
+    return pairs

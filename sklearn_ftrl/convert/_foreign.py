@@ -82,14 +82,14 @@ class ForeignModel:
         )
         n_rounds = forest.n_trees // forest.trees_per_round
         model.set_params(n_estimators=n_rounds, zero_as_missing=self.zero_as_missing)
-        vars(model).update(
+        model.__dict__.update(
             _forest=replace(forest, absent_is_missing=self.absent_is_missing), _encoder=encoder,
             _seed=0, n_features_in_=self.n_columns, n_iter_=n_rounds, params_={},
             n_trees_per_iteration_=forest.trees_per_round, learning_rate_=self.learning_rate,
             train_score_=np.empty(0), validation_score_=np.empty(0),
         )  # fmt: skip
         if self.names is not None:
-            vars(model)["feature_names_in_"] = np.array(self.names, object)
+            model.feature_names_in_ = np.array(self.names, object)
         self._describe_outputs(forest)
         model._check_state()
         return model

@@ -104,7 +104,8 @@ def translate_params(params: Mapping[str, Any], library: str) -> dict[str, Any]:
             f"params must be a dict, such as get_params() gives, got {params!r}."
         )
     given = {name: value for name, value in params.items() if value is not None}
-    ours, lost = {}, []
+    ours: dict[str, Any] = {}
+    lost = []
     for name, value in given.items():
         targets = [row.ours for row in PARAMETERS if name in getattr(row, library).split()]
         try:

@@ -143,6 +143,7 @@ def _search_floats(graph: Graph, levels: tuple[Any, ...], values: str) -> str:
     """Find codes by binary search, since LabelEncoder would round levels to float32."""
     missing = len(levels)
     codes = [code for code, level in enumerate(levels) if is_float64(level)]
+    codes.sort(key=levels.__getitem__)  # An imported model has its own order.
     n_steps = math.ceil(math.log2(max(len(codes), 2)))
     # Every comparison with NaN is false, so the search never enters the padding.
     padded = np.full(2**n_steps, np.nan)

@@ -58,7 +58,7 @@ def test_labels_work_with_frames_groups_weights_and_early_stopping(name):
     Y = np.c_[Y, np.zeros(len(Y)), np.arange(len(Y)) % 30 < 10]
     model = make(name, early_stopping=True, scoring=["loss", "f1_micro"])
     model.set_params(**{"n_estimators": 40} if "GBDT" in name else {})
-    model.fit(frame, Y, np.arange(len(Y)) % 3, groups=np.arange(len(Y)) // 4)
+    model.fit(frame, Y, np.arange(len(Y)) % 7, groups=np.arange(len(Y)) // 4)
     assert model.validation_score_[1:].max() > model.validation_score_[0]
     assert roc_auc_score(Y[:, 4], model.predict_proba(frame)[:, 4]) > 0.9
     assert not model.predict(frame)[:, 3].any()

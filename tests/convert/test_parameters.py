@@ -41,7 +41,7 @@ def with_current_tables(page):
             "--:", "---"
         )
         page, count = re.subn(
-            rf"^\| {title} \| LightGBM.*\n(\|.*\n)*", table, page, flags=re.M
+            rf"^\| {title} +\| LightGBM.*\n(\|.*\n)*", table, page, flags=re.M
         )
         assert count == 1
     return page

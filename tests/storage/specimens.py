@@ -47,7 +47,7 @@ def _trees(cls, **parameters):
     return cls(n_estimators=2, max_leaf_nodes=4, learning_rate=0.5, **parameters)
 
 
-def _fit(model, rows, y):
+def fit(model, rows, y):
     return model.fit(rows, y, **({"groups": ROW // 6} if hasattr(model, "ndcg_at") else {}))
 
 
@@ -118,7 +118,7 @@ def specimen(name):
     make, rows, y = RECIPES[name]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Rprop was still improving")
-        return _fit(make(), rows, y)
+        return fit(make(), rows, y)
 
 
 def rows_for(name):
@@ -150,7 +150,7 @@ def train_further(model, name):
         model.n_estimators = 4
     if hasattr(model, "warm_start"):
         model.warm_start = True
-    return _fit(model, rows, y)
+    return fit(model, rows, y)
 
 
 def main():

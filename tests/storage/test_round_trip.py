@@ -14,6 +14,7 @@ from sklearn.exceptions import NotFittedError
 
 import sklearn_ftrl as sf
 from sklearn_ftrl._base import persistence
+from sklearn_ftrl._linear.state import State
 from sklearn_ftrl._storage.registry import MODELS, PARTS
 from tests.storage import specimens
 from tests.storage.files import pack, unpack
@@ -41,6 +42,8 @@ def plain(value):
     """Return all of a model's state in a form that `assert_equal` compares."""
     if isinstance(value, persistence.Persistent):
         return type(value), plain(vars(value))
+    if isinstance(value, State):
+        value = value.packed()
     if is_dataclass(value):
         return type(value), plain(persistence.fields_of(value))
     if isinstance(value, dict):
@@ -63,7 +66,7 @@ def test_state_and_answers_are_identical(name, restore):
 def test_training_goes_on_as_without_the_break(name, restore):
     if name in specimens.RECIPES:
         make, rows, y = specimens.RECIPES[name]
-        unbroken = make().fit(rows, y)
+        unbroken = specimens.fit(make(), rows, y)
     else:
         unbroken = specimens.OTHERS[name]()
     resumed = train_further(restore(unbroken), name)

@@ -112,7 +112,7 @@ cdef class RecordHasher:
         self.scheme, self.n_columns = scheme, scheme.n_features
         self.marks_missing, self.crosses_all = scheme.missing == "token", scheme.crosses_all
         self.rules, self.usual_rule = scheme.rules()
-        crossed = list({name: None for names in scheme.crosses for name in names})
+        crossed = list(dict.fromkeys([name for names in scheme.crosses for name in names]))
         for place, name in enumerate(crossed, 1):
             self.rules[name] = self.rules.get(name, self.usual_rule) | place << CROSSED_SHIFT
         self.n_crossed_fields = len(crossed)

@@ -183,7 +183,8 @@ def weights_of(cell: Any) -> list[float]:
     if not isinstance(cell, Mapping):
         return [1.0] * len(as_items(cell))
     for key, weight in cell.items():
-        if not (isinstance(weight, Real | np.bool_) and abs(weight) <= MAX_FLOAT32):
+        is_number = isinstance(weight, Real | np.bool_)
+        if not (is_number and abs(weight) <= MAX_FLOAT32):
             raise ColumnError(
                 f"holds a dict in which {key!r} has {weight!r}. A dict must give each token a "
                 "finite weight; make anything else a field of its own."

@@ -87,6 +87,7 @@ class Forest:
     ) -> "Forest":
         """Join whole rounds of trees."""
         first_node = np.cumsum([0, *(len(tree.left) for tree in trees)], dtype=np.int64)
+        nodes: list[Any]
         if trees:
             nodes = [np.concatenate(arrays) for arrays in zip(*trees, strict=True)]
         else:
