@@ -21,6 +21,7 @@ FITTED = (
     "_first_rows",
     "_has_offset",
 )
+PLAIN_TARGETS = (int, float, str, np.integer, np.bool_)
 
 
 class _Checked:
@@ -63,7 +64,7 @@ class _Checked:
             or len(y) != 1
         ):
             return None
-        if not isinstance(value := y[0], int | float | str | np.integer | np.bool_):
+        if not isinstance(value := y[0], PLAIN_TARGETS):
             return None
         if self.classes is None:
             least = 0 if loss == "poisson" else -1e100

@@ -1,6 +1,7 @@
 """Linear and Poisson regression by FTRL-Proximal."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -139,7 +140,8 @@ class FTRLRegressor(Regressor, FTRLLearner):
             means = self._to_predictions(scores(state, self._setting, rows.X) + rows.offset)
             observed, expected = math.fsum(weights * rows.y), math.fsum(weights * means)
             if observed > 0 and 0 < expected < math.inf:
-                state.start_scores = state.start_scores + math.log(observed / expected)
+                start = state.start_scores + math.log(observed / expected)
+                self._state = replace(state, start_scores=start)
 
     def _to_predictions(self, scores: np.ndarray) -> np.ndarray:
         if self._state.loss == "poisson":

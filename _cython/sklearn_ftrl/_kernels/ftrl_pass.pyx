@@ -25,7 +25,8 @@ from sklearn_ftrl._kernels.ftrl_loss cimport (
     softmax_loss, squared_loss,
 )
 from sklearn_ftrl._kernels.ftrl_rows cimport (
-    Row, RowReader, Source, Table, prefetch_bounds, prefetch_bytes, prefetch_entries, read_row,
+    Row, RowReader, Source, Table, prefetch_bounds, prefetch_bytes, prefetch_cells,
+    prefetch_entries, read_row,
 )
 from sklearn_ftrl._kernels.ftrl_update cimport (
     Rule, advance, clip, doubles_out, read_rule, weigh,
@@ -256,13 +257,14 @@ cdef inline void read_ahead(
     const Model* model, Py_ssize_t n_lanes, const Source* source, const Py_ssize_t* rows,
     Py_ssize_t visit, Py_ssize_t stop, Scratch* scratch,
 ) noexcept nogil:
-    """Read one row, and prefetch for later ones: offsets first, then entries, then cells."""
+    """Read one row, and prefetch for later ones: offsets first, then entries."""
     cdef Py_ssize_t entry, cell_bytes = 2 * n_lanes * sizeof(double)
     cdef Row* row = &scratch.ring[visit & (RING_SIZE - 1)]
     cdef Table table = Table(model.cells, 2 * n_lanes, NULL)
     if n_lanes > 1:
         table.places = model.places
     if visit >= stop:
+        row.n_entries = 0
         return
     prefetch_bounds(source, rows[min(visit + 3 * ROWS_AHEAD, stop - 1)])
     prefetch_entries(source, rows[min(visit + ROWS_AHEAD, stop - 1)])
@@ -299,6 +301,7 @@ cdef inline void visit_rows(
 ) noexcept nogil:
     cdef Py_ssize_t visit
     cdef Row* row
+    cdef Row* ahead
     for visit in range(visits.start - ROWS_AHEAD, visits.stop):
         read_ahead(
             model, n_lanes, source, visits.rows, visit + ROWS_AHEAD, visits.stop, scratch
@@ -306,8 +309,12 @@ cdef inline void visit_rows(
         if visit < visits.start:
             continue
         row = &scratch.ring[visit & (RING_SIZE - 1)]
+        ahead = &scratch.ring[(visit + ROWS_AHEAD) & (RING_SIZE - 1)]
+        prefetch_cells(source, ahead, 0, 3)
         score_row(model, is_sqrt, n_lanes, row, scratch)
+        prefetch_cells(source, ahead, 1, 3)
         measure_loss(model, n_settings, visits, visit, scratch)
+        prefetch_cells(source, ahead, 2, 3)
         if visits.weights[visit] > 0:
             learn_row(model, is_sqrt, n_lanes, visits.weights[visit], row, scratch)
         add_to_tally(visits.weights[visit], scratch.losses, n_settings, scratch.tally)

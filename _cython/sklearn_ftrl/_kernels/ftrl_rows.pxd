@@ -85,14 +85,19 @@ cdef inline void read_sparse(
     cdef Py_ssize_t entry, count = 0
     cdef double* values_out = out.values
     cdef double** cells_out = out.cells
-    cdef double* cell
     for entry in range(start, stop):
-        if values[entry] != 0:
-            cell = cell_of(table, indices[entry])
-            prefetch(cell)
-            values_out[count], cells_out[count] = values[entry], cell
-            count += 1
+        values_out[count], cells_out[count] = values[entry], cell_of(table, indices[entry])
+        count += values[entry] != 0
     out.n_entries = count
+
+
+cdef inline void prefetch_cells(
+    const Source* source, const Row* row, Py_ssize_t part, Py_ssize_t n_parts
+) noexcept nogil:
+    """Start to fetch some of a sparse row's cells. Too many at once would stall the processor."""
+    cdef Py_ssize_t entry, count = row.n_entries if source.index_size else 0
+    for entry in range(count * part // n_parts, count * (part + 1) // n_parts):
+        prefetch(row.cells[entry])
 
 
 cdef inline void read_dense(
@@ -111,7 +116,7 @@ cdef inline void read_dense(
 cdef inline void read_row(
     const Source* source, Py_ssize_t row, Table table, Row* out
 ) noexcept nogil:
-    """List a row's non-zero entries, and start to fetch a sparse row's cells."""
+    """List a row's non-zero entries and their cells."""
     cdef const char* values = source.values
     cdef const int32_t* narrow = <const int32_t*>source.indices
     cdef const int64_t* wide = <const int64_t*>source.indices

@@ -61,6 +61,7 @@ def multiply(
     with nogil:
         for row in range(products_out.shape[0]):
             read_row(&reader.source, first_row + row, Table(start, n_outputs, NULL), &entries)
+            prefetch_cells(&reader.source, &entries, 0, 1)
             if absolute:
                 for entry in range(entries.n_entries):
                     entries.values[entry] = fabs(entries.values[entry])

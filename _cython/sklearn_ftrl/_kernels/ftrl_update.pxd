@@ -4,6 +4,7 @@
 from libc.float cimport DBL_MIN
 from libc.math cimport sqrt
 
+from sklearn_ftrl._kernels.arrays cimport data_of
 from sklearn_ftrl._kernels.runtime cimport portable_exp, portable_log
 
 
@@ -28,9 +29,11 @@ cdef struct Rule:
 
 cdef inline Rule read_rule(terms) except *:
     """Point into an `_linear.state.Terms`, which the caller must keep alive."""
-    cdef const double[:, ::1] table = terms[0]
+    table, exponent, initial_accumulator, shrinkage = terms
+    cdef const double* first = <double*>data_of(table)
+    cdef Py_ssize_t n_lanes = table.shape[1]
     return Rule(
-        &table[0, 0], &table[1, 0], &table[2, 0], terms[1], terms[2], terms[3], 1e100
+        first, first + n_lanes, first + 2 * n_lanes, exponent, initial_accumulator, shrinkage, 1e100
     )
 
 

@@ -115,6 +115,11 @@ cdef class RecordHasher:
         crossed = list(dict.fromkeys([name for names in scheme.crosses for name in names]))
         for place, name in enumerate(crossed, 1):
             self.rules[name] = self.rules.get(name, self.usual_rule) | place << CROSSED_SHIFT
+        # One look-up then gives a known field's token too.
+        self.rules = {
+            name: <int64_t>rule << 32 | hash_string(name, False)
+            for name, rule in self.rules.items()
+        }
         self.n_crossed_fields = len(crossed)
         self.crosses = [[crossed.index(name) for name in names] for names in scheme.crosses]
 
@@ -129,11 +134,14 @@ cdef class RecordHasher:
         """Add a mapping's fields, and their crosses with each other and with earlier fields."""
         cdef Py_ssize_t start, first_new = record.features.size()
         cdef long rule
+        cdef int64_t both
+        cdef uint32_t token
         for name, cell in (fields if type(fields) is dict else self.scheme.as_dict(fields)).items():
             if not isinstance(name, str):
                 raise TypeError(f"The keys of X's dicts must be strings, got {name!r}.")
-            found = self.rules.get(name)
-            rule, start = self.usual_rule if found is None else found, record.features.size()
+            found, start = self.rules.get(name), record.features.size()
+            both = <int64_t>self.usual_rule << 32 if found is None else found
+            rule, token = both >> 32, hash_string(name, False) if found is None else <uint32_t>both
             if isinstance(cell, str):
                 if rule & (HELD_NUMBERS | IGNORED):
                     record.surprises.append(name)
@@ -144,7 +152,7 @@ cdef class RecordHasher:
             if rule & IGNORED:
                 continue
             try:
-                self.add_cell(record, hash_string(name, False), rule, cell)
+                self.add_cell(record, token, rule, cell)
             except (OverflowError, ValueError) as error:
                 raise self.scheme.name_error(name, error) from None
             if self.crosses_all:
