@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp
@@ -143,7 +142,7 @@ def test_every_form_of_y_and_weights_for_repeats_give_one_model(loss):
         as_structured(y),
         frame,
         frame.iloc[:, ::-1].astype("Int64"),
-        pl.DataFrame(columns),
+        pytest.importorskip("polars").DataFrame(columns),
     ):
         assert_array_equal(model.fit(X, form).predict(X), expected)
     repeats, fixed = (
