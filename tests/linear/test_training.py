@@ -2,6 +2,7 @@
 
 import copy
 import multiprocessing
+import os
 
 import numpy as np
 import pytest
@@ -225,6 +226,7 @@ def fit_on_threads():
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
 def test_a_forked_child_can_use_threads():
     fit_on_threads()
     child = multiprocessing.get_context("fork").Process(target=fit_on_threads, daemon=True)

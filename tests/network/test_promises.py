@@ -1,6 +1,7 @@
 """What both estimators guarantee, whatever the data."""
 
 import multiprocessing
+import os
 import pickle
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -249,6 +250,7 @@ def test_overlapping_fits_restore_the_blas_threads(model):
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
 def test_a_forked_child_can_fit(model):
     X, y = problem(model, 5000)
     model.set_params(n_jobs=2, max_iter=3).fit(X, y)
