@@ -25,13 +25,29 @@ from sklearn_ftrl._kernels.ftrl_loss cimport (
     softmax_loss, squared_loss,
 )
 from sklearn_ftrl._kernels.ftrl_rows cimport (
-    Row, RowReader, Source, Table, prefetch_bounds, prefetch_bytes, prefetch_cells,
-    prefetch_entries, read_row,
+    Row, RowReader, Source, Table, prefetch_bounds, prefetch_bytes, prefetch_entries, read_row,
 )
 from sklearn_ftrl._kernels.ftrl_update cimport (
     Rule, advance, clip, doubles_out, read_rule, weigh,
 )
-from sklearn_ftrl._kernels.runtime cimport avx2_void, baseline_void, mix_bits, use_avx2
+from sklearn_ftrl._kernels.runtime cimport avx2_void, baseline_void, mix_bits, prefetch, use_avx2
+
+
+cdef extern from "ftrl_fours.h" nogil:
+    ctypedef struct LaneRule "lane_rule":
+        double inverse_rate, l1, ridge, initial_accumulator, shrinkage, limit
+
+    ctypedef struct RowEntries "row_entries":
+        Py_ssize_t n_entries
+        const double* values
+        double** cells
+        double* z
+        double* n
+        double* weights
+        double* roots
+
+    void score_fours(LaneRule rule, RowEntries row, double** later_cells, double* sums_out)
+    void advance_fours(LaneRule rule, RowEntries row, double** later_cells, double residual)
 
 
 cdef extern from "spinlock.h" nogil:
@@ -78,6 +94,8 @@ cdef struct Visits:
 # One thread's memory.
 cdef struct Scratch:
     Row ring[RING_SIZE]
+    double** next_cell  # The first of a later row's cells that has not been fetched.
+    double* spare_cell  # With one lane, entries of value 0 in this cell fill a row's last vector.
     # (n_entries, n_lanes)
     double* weights
     double* roots
@@ -98,39 +116,62 @@ cdef struct Scratch:
     double* recent_tally
 
 
-cdef inline void sum_along_row(
-    const Model* model, bint is_sqrt, Row* row, Scratch* scratch
-) noexcept nogil:
-    """Gather the row's cells, derive their weights and fill `scratch.sums`."""
-    cdef Py_ssize_t entry, group, n_groups = (row.n_entries + N_SUMS - 1) // N_SUMS
-    cdef double[N_SUMS] sums = [0, 0, 0, 0]
-    for entry in range(row.n_entries):
-        scratch.z[entry], scratch.n[entry] = row.cells[entry][0], row.cells[entry][1]
-    # Zeros fill the last vector, so that no loop ends in scalar steps.
-    for entry in range(row.n_entries, row.n_entries + N_SUMS):
-        row.values[entry] = scratch.z[entry] = scratch.n[entry] = 0
-    weigh(
-        model.rule, is_sqrt, False, n_groups * N_SUMS,
+cdef inline void fetch_ahead(Scratch* scratch, Py_ssize_t count) noexcept nogil:
+    """Start to fetch some cells of a later row. Many at once would stall the processor."""
+    cdef Py_ssize_t entry
+    for entry in range(count):
+        prefetch(scratch.next_cell[entry])
+    scratch.next_cell += count
+
+
+cdef inline LaneRule first_lane(Rule rule) noexcept nogil:
+    return LaneRule(
+        rule.inverse_rate[0], rule.l1[0], rule.ridge[0],
+        rule.initial_accumulator, rule.shrinkage, rule.limit,
+    )
+
+
+cdef inline RowEntries padded(const Row* row, const Scratch* scratch) noexcept nogil:
+    return RowEntries(
+        (row.n_entries + N_SUMS - 1) & -N_SUMS, row.values, row.cells,
         scratch.z, scratch.n, scratch.weights, scratch.roots,
     )
-    for group in range(n_groups):
+
+
+cdef inline void sum_along_row(
+    const Model* model, bint is_sqrt, RowEntries row, Scratch* scratch
+) noexcept nogil:
+    """Gather the row's cells, derive their weights and fill `scratch.sums`."""
+    cdef Py_ssize_t entry, group
+    cdef double[N_SUMS] sums = [0, 0, 0, 0]
+    if is_sqrt and use_avx2():
+        score_fours(first_lane(model.rule), row, scratch.next_cell, scratch.sums)
+        scratch.next_cell += row.n_entries // 2
+        return
+    for entry in range(row.n_entries):
+        row.z[entry], row.n[entry] = row.cells[entry][0], row.cells[entry][1]
+    fetch_ahead(scratch, row.n_entries // 2)
+    weigh(model.rule, is_sqrt, False, row.n_entries, row.z, row.n, row.weights, row.roots)
+    for group in range(row.n_entries // N_SUMS):
         for entry in range(N_SUMS):
-            sums[entry] += (
-                row.values[group * N_SUMS + entry] * scratch.weights[group * N_SUMS + entry]
-            )
+            sums[entry] += row.values[group * N_SUMS + entry] * row.weights[group * N_SUMS + entry]
     memcpy(scratch.sums, sums, sizeof(sums))
 
 
 cdef inline void advance_along_row(
-    const Model* model, bint is_sqrt, const Row* row, Scratch* scratch
+    const Model* model, bint is_sqrt, RowEntries row, Scratch* scratch
 ) noexcept nogil:
-    cdef Py_ssize_t entry, n_groups = (row.n_entries + N_SUMS - 1) // N_SUMS
+    cdef Py_ssize_t entry
+    if is_sqrt and use_avx2():
+        advance_fours(first_lane(model.rule), row, scratch.next_cell, scratch.residuals[0])
+        scratch.next_cell += row.n_entries // 2
+        return
     advance(
-        model.rule, is_sqrt, False, n_groups * N_SUMS, scratch.residuals[0], row.values,
-        scratch.weights, scratch.roots, scratch.z, scratch.n,
+        model.rule, is_sqrt, False, row.n_entries, scratch.residuals[0], row.values,
+        row.weights, row.roots, row.z, row.n,
     )
     for entry in range(row.n_entries):
-        row.cells[entry][0], row.cells[entry][1] = scratch.z[entry], scratch.n[entry]
+        row.cells[entry][0], row.cells[entry][1] = row.z[entry], row.n[entry]
 
 
 cdef inline void add_multiple(
@@ -157,6 +198,7 @@ cdef inline void sum_across_lanes(
         )
         sums = scratch.sums + (entry & (N_SUMS - 1)) * n_lanes
         add_multiple(row.values[entry], weights, n_lanes, sums)
+        fetch_ahead(scratch, 1)
 
 
 cdef inline void advance_cell(
@@ -184,7 +226,7 @@ cdef inline void advance_cell(
 
 
 cdef inline void score_row(
-    const Model* model, bint is_sqrt, Py_ssize_t n_lanes, Row* row, Scratch* scratch
+    const Model* model, bint is_sqrt, Py_ssize_t n_lanes, const Row* row, Scratch* scratch
 ) noexcept nogil:
     cdef Py_ssize_t lane
     cdef double total
@@ -194,7 +236,7 @@ cdef inline void score_row(
         model.intercept_cell + n_lanes, scratch.intercepts, scratch.intercept_roots,
     )
     if n_lanes == 1:
-        sum_along_row(model, is_sqrt, row, scratch)
+        sum_along_row(model, is_sqrt, padded(row, scratch), scratch)
     else:
         sum_across_lanes(model, is_sqrt, n_lanes, row, scratch)
     for lane in range(n_lanes):
@@ -239,7 +281,7 @@ cdef inline void learn_row(
     for lane in range(n_lanes):
         scratch.residuals[lane] *= row_weight
     if n_lanes == 1 and model.locks == NULL:
-        advance_along_row(model, is_sqrt, row, scratch)
+        advance_along_row(model, is_sqrt, padded(row, scratch), scratch)
     else:
         for entry in range(row.n_entries):
             advance_cell(
@@ -269,6 +311,8 @@ cdef inline void read_ahead(
     prefetch_bounds(source, rows[min(visit + 3 * ROWS_AHEAD, stop - 1)])
     prefetch_entries(source, rows[min(visit + ROWS_AHEAD, stop - 1)])
     read_row(source, rows[visit], table, row)
+    for entry in range(N_SUMS if n_lanes == 1 else 0):
+        row.values[row.n_entries + entry], row.cells[row.n_entries + entry] = 0, scratch.spare_cell
     if cell_bytes > 64 and source.index_size:
         for entry in range(row.n_entries):
             prefetch_bytes(<const char*>row.cells[entry] + 64, min(cell_bytes, 512) - 64)
@@ -310,13 +354,13 @@ cdef inline void visit_rows(
             continue
         row = &scratch.ring[visit & (RING_SIZE - 1)]
         ahead = &scratch.ring[(visit + ROWS_AHEAD) & (RING_SIZE - 1)]
-        prefetch_cells(source, ahead, 0, 3)
+        scratch.next_cell = ahead.cells
         score_row(model, is_sqrt, n_lanes, row, scratch)
-        prefetch_cells(source, ahead, 1, 3)
         measure_loss(model, n_settings, visits, visit, scratch)
-        prefetch_cells(source, ahead, 2, 3)
         if visits.weights[visit] > 0:
             learn_row(model, is_sqrt, n_lanes, visits.weights[visit], row, scratch)
+        if source.index_size:
+            fetch_ahead(scratch, ahead.cells + ahead.n_entries - scratch.next_cell)
         add_to_tally(visits.weights[visit], scratch.losses, n_settings, scratch.tally)
         add_to_tally(
             visits.fresh_weights[visit], scratch.losses, n_settings, scratch.fresh_tally
@@ -375,6 +419,7 @@ cdef Py_ssize_t lay_out(
         out.ring[slot].cells = <double**>carve(memory, &used, n_entries)
     out.weights = carve(memory, &used, n_entries * n_lanes)
     out.roots = carve(memory, &used, n_entries * n_lanes)
+    out.spare_cell = carve(memory, &used, 2)
     out.z = carve(memory, &used, max(n_entries, n_lanes))
     out.n = carve(memory, &used, max(n_entries, n_lanes))
     out.sums = carve(memory, &used, N_SUMS * n_lanes)
@@ -445,7 +490,7 @@ def learn(state, RowReader reader, visits, tallies, int n_threads, bint use_lock
     cdef Scratch unused
     cdef Py_ssize_t thread, n_lanes = model.n_outputs * model.n_settings
     cdef Py_ssize_t size = lay_out(NULL, reader.source.row_length, n_lanes, &unused)
-    cdef double[:, ::1] memory = np.empty((n_threads, size))
+    cdef double[:, ::1] memory = np.zeros((n_threads, size))
     cdef uint8_t[::1] locks
     model.is_shared = n_threads > 1
     if model.is_shared and use_locking:

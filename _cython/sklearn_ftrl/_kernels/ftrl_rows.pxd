@@ -85,19 +85,16 @@ cdef inline void read_sparse(
     cdef Py_ssize_t entry, count = 0
     cdef double* values_out = out.values
     cdef double** cells_out = out.cells
+    cdef int n_zeros = 0
+    # Stored zeros are rare, and a loop that leaves none out vectorises.
     for entry in range(start, stop):
-        values_out[count], cells_out[count] = values[entry], cell_of(table, indices[entry])
-        count += values[entry] != 0
-    out.n_entries = count
-
-
-cdef inline void prefetch_cells(
-    const Source* source, const Row* row, Py_ssize_t part, Py_ssize_t n_parts
-) noexcept nogil:
-    """Start to fetch some of a sparse row's cells. Too many at once would stall the processor."""
-    cdef Py_ssize_t entry, count = row.n_entries if source.index_size else 0
-    for entry in range(count * part // n_parts, count * (part + 1) // n_parts):
-        prefetch(row.cells[entry])
+        values_out[entry - start] = values[entry]
+        cells_out[entry - start] = cell_of(table, indices[entry])
+        n_zeros += values[entry] == 0
+    for entry in range(stop - start if n_zeros else 0):
+        values_out[count], cells_out[count] = values_out[entry], cells_out[entry]
+        count += values_out[entry] != 0
+    out.n_entries = count if n_zeros else stop - start
 
 
 cdef inline void read_dense(

@@ -9,7 +9,7 @@ import numpy as np
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport uint8_t, uint64_t
 
-from sklearn_ftrl._kernels.runtime cimport mix_bits
+from sklearn_ftrl._kernels.runtime cimport mix_bits, prefetch
 
 
 cdef const char* address_of(array) except? NULL:
@@ -61,7 +61,8 @@ def multiply(
     with nogil:
         for row in range(products_out.shape[0]):
             read_row(&reader.source, first_row + row, Table(start, n_outputs, NULL), &entries)
-            prefetch_cells(&reader.source, &entries, 0, 1)
+            for entry in range(entries.n_entries if reader.source.index_size else 0):
+                prefetch(entries.cells[entry])
             if absolute:
                 for entry in range(entries.n_entries):
                     entries.values[entry] = fabs(entries.values[entry])
