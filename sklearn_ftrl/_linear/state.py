@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sklearn_ftrl._base.memory import require_memory
+from sklearn_ftrl._kernels.ftrl_rows import mark_first_sightings
 
 LOSSES = ("logistic", "softmax", "squared_error", "poisson", "multilabel")
 # The kernels multiply by the inverse, which must be finite.
@@ -17,7 +18,7 @@ MIN_LEARNING_RATE = 1e-300
 MAX_LOG_MEAN = 708.0
 # With several lanes, a larger table gives cells only to the features that have been seen.
 MAX_FULL_TABLE_BYTES = 2**23
-# The columns of a matrix claim their cells in pieces of this many entries.
+# A longer list of columns loses its repeats in pieces of this size, which bounds the memory.
 CLAIM_ENTRIES = 2**20
 
 
@@ -224,12 +225,13 @@ class State:
 
     def claim(self, columns: np.ndarray) -> None:
         """Give these columns, which may repeat, cells to learn in."""
-        for start in range(0, 0 if self.places is None else len(columns), CLAIM_ENTRIES):
-            assert self.places is not None
-            piece = columns[start : start + CLAIM_ENTRIES]
-            new = piece[self.places.take(piece) == 0]
-            if len(new):
-                self._append_cells(np.unique(new))
+        if self.places is None:
+            return
+        is_long = len(columns) > CLAIM_ENTRIES
+        distinct = _drop_repeats(columns, self.n_features) if is_long else columns
+        new = distinct[self.places.take(distinct) == 0]
+        if len(new):
+            self._append_cells(new if is_long else np.unique(new))
 
     def _append_cells(self, columns: np.ndarray) -> None:
         assert self.places is not None
@@ -341,6 +343,13 @@ class State:
         is_held[is_held] = self.columns[places[is_held]] == columns[is_held]
         found[is_held] = cells[places[is_held]]
         return found
+
+
+def _drop_repeats(columns: np.ndarray, n_features: int) -> np.ndarray:
+    """Keep the order of first sightings, which puts the frequent columns side by side."""
+    is_seen = np.zeros(n_features, np.uint8)
+    pieces = np.array_split(np.ascontiguousarray(columns), len(columns) // CLAIM_ENTRIES)
+    return np.concatenate([piece[mark_first_sightings(piece, is_seen)] for piece in pieces])
 
 
 def _needs_index(n_features: int, n_lanes: int) -> bool:

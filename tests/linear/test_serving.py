@@ -66,6 +66,7 @@ def test_an_indexed_table_learns_what_a_full_one_does(name, form, monkeypatch, s
 
     _, expected = train()
     monkeypatch.setattr(state, "MAX_FULL_TABLE_BYTES", 0)
+    monkeypatch.setattr(state, "CLAIM_ENTRIES", 100)
     places, found = train()
     assert places is not None
     assert_array_equal(found, expected)
