@@ -114,7 +114,7 @@ OBLIVIOUS = {OURS: models.gbdt_oblivious, "CatBoost": models.catboost_oblivious}
 
 TALL = generated(dense, 1_000_000, 28)
 WIDE = generated(dense, 100_000, 200)
-SMALL = generated(dense, 2_000, 20, n_seeds=10, test_rows=20_000)
+SMALL = generated(dense, 2_000, 20, n_seeds=10)
 CLASSES = generated(dense, 100_000, 40, 10)
 MEDIUM = generated(dense, 100_000, 28)
 TEXT = generated(text, 100_000, test_rows=20_000)
