@@ -29,9 +29,10 @@ def open_frame(X: Any) -> nw.DataFrame | None:
 
 def column_names(frame: nw.DataFrame | None) -> Names:
     """Return the names as written; as in scikit-learn, None unless all are strings."""
-    if frame is None or not all(isinstance(name, str) for name in frame.columns):
+    if frame is None:
         return None
-    return tuple(map(str, frame.columns))
+    names = frame.columns
+    return tuple(map(str, names)) if all(isinstance(name, str) for name in names) else None
 
 
 def fitted_names(estimator: Any) -> Names:

@@ -35,7 +35,7 @@ from sklearn_ftrl._tables.naming import Namer
 from sklearn_ftrl._tables.numbers import refuse_infinity
 from sklearn_ftrl._tables.plan import LATEST_RULES, Style
 from sklearn_ftrl._tables.roles import needs_encoding, read_table
-from sklearn_ftrl._tables.schema import Role, Schema, Table, numeric_matrix
+from sklearn_ftrl._tables.schema import RawTable, Role, Schema, Table, numeric_matrix
 
 
 class TableLearner(Learner):
@@ -90,12 +90,17 @@ class TableLearner(Learner):
             self.__dict__.pop("_column_means", None)
             table = self._read_table(X)
             self._encoder, self._schema = None, None if table is None else table.schema
+            if table is None:
+                return self._read_matrix(X, reset=True)
+            note_columns(self, X, reset=True)
         else:
             schema = self._schema if self._encoder is None else self._encoder.schema
-            table = None if schema is None else schema.read(X)
-        if table is None:
-            return self._read_matrix(X, reset=reset)
-        note_columns(self, X, reset=reset)
+            if schema is None:
+                return self._read_matrix(X, reset=False)
+            table = schema.read(source := RawTable(X))
+            # Where both sides have names, the schema has compared them.
+            if source.names is None or schema.names is None:
+                note_columns(self, X, reset=False)
         return table if self._is_quiet else table.warn()
 
     def _read_table(self, X: Any) -> Table | None:

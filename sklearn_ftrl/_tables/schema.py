@@ -77,7 +77,7 @@ class Schema:
 
     def read(self, X: Any) -> "Table":
         """Read new rows, which must have these columns in this order."""
-        source = RawTable(X)
+        source = X if isinstance(X, RawTable) else RawTable(X)
         check_names(self.names, source.names)
         check_width(len(self.kinds), source.n_columns, "the model")
         return self.conform(source.read(self.is_categorical, by_dtype=False))
@@ -85,8 +85,11 @@ class Schema:
     def conform(self, table: "Table") -> "Table":
         """Cast the columns whose type has changed, and refuse those that cannot be cast."""
         columns, kinds, complaints = dict(table.columns), table.schema.kinds.copy(), []
+        fitted_kinds = (
+            self.kinds.tolist()
+        )  # NumPy's integers are slow to compare with a flag.
         for position, column in table.columns.items():
-            is_alike = column.kind == self.kinds[position] != Kind.DATETIMES
+            is_alike = column.kind == fitted_kinds[position] != Kind.DATETIMES
             if (
                 is_alike
                 and table.schema.is_categorical[position] == self.is_categorical[position]
@@ -286,7 +289,7 @@ class RawTable:
             with naming_column(self.names, position):
                 as_categories = True if is_marked[position] else unmarked
                 columns[position] = column = read_column(data, as_categories=as_categories)
-            kinds[position] = column.kind
+            kinds[position] = int(column.kind)
             is_categorical[position] = not isinstance(column, Numbers)
         sparse = (
             self.data[:, np.flatnonzero(~is_marked)] if sp.issparse(self.data) else None

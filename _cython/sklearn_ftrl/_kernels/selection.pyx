@@ -13,10 +13,12 @@ from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memcpy
 from libcpp.algorithm cimport nth_element
 
-from sklearn_ftrl._kernels.runtime cimport real_t
+from sklearn_ftrl._kernels.runtime cimport prefetch, real_t
 
 cdef enum:
     MAX_RANGES = 1 << 17
+    # In a matrix stored by rows, each of a column's values is on a cache line of its own.
+    ROWS_AHEAD = 48
 
 cdef struct Ranges:
     uint32_t least_key
@@ -36,13 +38,18 @@ cdef inline Py_ssize_t range_of(double value, Ranges ranges) noexcept nogil:
     return (key_of(value) - ranges.least_key) >> ranges.shift
 
 
+cdef inline Py_ssize_t most_ranges(Py_ssize_t n) noexcept nogil:
+    """Values of both signs use few of their ranges, since most keys are those of tiny numbers."""
+    return min(4 * n, <Py_ssize_t>MAX_RANGES)
+
+
 cdef Ranges choose_ranges(const real_t* values, Py_ssize_t n) noexcept nogil:
     cdef uint32_t least = 0xFFFFFFFFU, most = 0
     cdef Py_ssize_t i
     cdef int shift = 0
     for i in range(n):
         least, most = min(least, key_of(values[i])), max(most, key_of(values[i]))
-    while (most - least) >> shift >= min(n // 2, <Py_ssize_t>MAX_RANGES):
+    while (most - least) >> shift >= most_ranges(n):
         shift += 1
     return Ranges(least, shift, ((most - least) >> shift) + 1)
 
@@ -96,6 +103,7 @@ def select_cuts(const real_t[:] column, Py_ssize_t max_bins, bint zero_as_missin
     cdef real_t value
     with nogil:
         for i in range(column.shape[0]):
+            prefetch(&column[min(i + ROWS_AHEAD, column.shape[0] - 1)])
             value = values[n] = column[i]
             n_zeros += value == 0
             n_missing += value != value
@@ -104,7 +112,7 @@ def select_cuts(const real_t[:] column, Py_ssize_t max_bins, bint zero_as_missin
         return None
     thresholds = np.empty(max_bins - 1)
     cdef double[::1] out = thresholds
-    cdef int32_t[::1] parts = np.zeros(min(n // 2, <Py_ssize_t>MAX_RANGES), np.int32)
+    cdef int32_t[::1] parts = np.zeros(most_ranges(n), np.int32)
     cdef Py_ssize_t[::1] first_place = np.empty(max_bins, np.intp)
     cdef Py_ssize_t[::1] place_of_cut = np.empty(max_bins, np.intp)
     # Even parts all write to one spare place, which saves a branch.
