@@ -9,7 +9,7 @@ threads beyond the number of tiles divide the rows, each with a private copy of 
 import numpy as np
 
 from cython.parallel cimport prange
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
@@ -149,17 +149,33 @@ cdef inline void add_features(
     shared.next_row = stop
 
 
+cdef inline void add_four_rows(int64_t* cells, const uint8_t* bins, int64_t* words) noexcept nogil:
+    """Read four adjacent bins at once, since loads and stores bound the loop."""
+    cdef uint32_t packed, shifts = 0x18100800  # Byte i is byte i's shift, in any byte order.
+    cdef Py_ssize_t i
+    memcpy(&packed, bins, 4)
+    for i in range(4):
+        cells[(packed >> (<uint8_t*>&shifts)[i]) & 255] += words[i]
+
+
 cdef inline void add_columns(
     const Tile* tile, Py_ssize_t first, Py_ssize_t n_features, NodeRows block, bint has_gaps
 ) noexcept nogil:
     cdef int64_t* cells[4]
     cdef const uint8_t* bins[4]
     cdef Py_ssize_t i, k, row, start = 0 if has_gaps else block.rows[0]
+    cdef Py_ssize_t n_fours = 0 if has_gaps else block.n_rows // 4
     cdef int64_t word
+    cdef int64_t words[4]
     for k in range(n_features):
         cells[k] = tile.cells[first + k]
         bins[k] = <const uint8_t*>tile.columns[first + k] + start
-    for i in range(block.n_rows):
+    for i in range(n_fours):
+        for k in range(4):
+            words[k] = block.words[4 * i + k]
+        for k in range(n_features):
+            add_four_rows(cells[k], bins[k] + 4 * i, words)
+    for i in range(4 * n_fours, block.n_rows):
         # Unlike in `add_row`, there are too few registers to hold all the bins at once.
         row, word = block.rows[i] if has_gaps else i, block.words[i]
         for k in range(n_features):
