@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from sklearn_ftrl._base.quantiles.tally import find_cuts, map_tallies
-from sklearn_ftrl._kernels.selection import select_cuts
+from sklearn_ftrl._kernels.selection import make_workspace, select_cuts
 from sklearn_ftrl._trees.binning.cuts import find_exact_cuts
 
 
@@ -45,7 +45,8 @@ def test_selected_cuts_are_the_sorted_ones(dtype, zero_as_missing, n_rows, max_b
 
 
 def test_selection_takes_measurements_and_leaves_crowded_values():
-    X, scratch = awkward_columns(20_000, 0), np.empty(40_000)
+    X = awkward_columns(20_000, 0)
+    scratch = make_workspace(X[:, 0])
     ordered, ranks = np.sort(X[:, 0]), np.arange(1, 50) * 400
     thresholds, *_ = select_cuts(X[:, 0], 50, False, scratch)
     np.testing.assert_array_equal(thresholds, ordered[ranks] / 2 + ordered[ranks + 1] / 2)

@@ -92,12 +92,15 @@ cdef inline double cut_at(
     return middle if value <= middle < following else value
 
 
-def select_cuts(const real_t[:] column, Py_ssize_t max_bins, bint zero_as_missing, scratch):
-    """Return the thresholds and the numbers of zeros and of NaN, or None if values crowd.
+def make_workspace(column):
+    """Return the memory that `select_cuts` needs for a column of this length and type."""
+    return np.empty(2 * len(column), column.dtype), np.empty(most_ranges(len(column)), np.int32)
 
-    `scratch` has the column's type, and twice its length.
-    """
-    cdef real_t[::1] values = scratch
+
+def select_cuts(const real_t[:] column, Py_ssize_t max_bins, bint zero_as_missing, workspace):
+    """Return the thresholds and the numbers of zeros and of NaN, or None if values crowd."""
+    cdef real_t[::1] values = workspace[0]
+    cdef int32_t[::1] parts = workspace[1]
     cdef real_t* collected = &values[column.shape[0]]
     cdef Py_ssize_t i, k, part, n = 0, n_zeros = 0, n_missing = 0
     cdef real_t value
@@ -112,7 +115,6 @@ def select_cuts(const real_t[:] column, Py_ssize_t max_bins, bint zero_as_missin
         return None
     thresholds = np.empty(max_bins - 1)
     cdef double[::1] out = thresholds
-    cdef int32_t[::1] parts = np.zeros(most_ranges(n), np.int32)
     cdef Py_ssize_t[::1] first_place = np.empty(max_bins, np.intp)
     cdef Py_ssize_t[::1] place_of_cut = np.empty(max_bins, np.intp)
     # Even parts all write to one spare place, which saves a branch.
@@ -122,6 +124,7 @@ def select_cuts(const real_t[:] column, Py_ssize_t max_bins, bint zero_as_missin
     cdef bint is_spread
     with nogil:
         ranges = choose_ranges(&values[0], n)
+        parts[:ranges.n] = 0
         for i in range(n):
             parts[range_of(values[i], ranges)] += 1
         is_spread = assign_parts(

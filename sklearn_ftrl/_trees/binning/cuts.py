@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from sklearn_ftrl._base.matrices import Matrix
 from sklearn_ftrl._base.quantiles.tally import MIN_DENSE_SHARE, Cuts, find_cuts, map_tallies
 from sklearn_ftrl._base.threads import map_in_threads
-from sklearn_ftrl._kernels.selection import select_cuts
+from sklearn_ftrl._kernels.selection import make_workspace, select_cuts
 
 # Shorter columns are as quickly sorted.
 MIN_ROWS_PER_BIN = 128
@@ -43,9 +43,10 @@ def _select_measurements(
     """Return, by position, the cuts of the columns that need no sort."""
     probe = np.sort(X[:: max(1, len(X) // N_PROBED_ROWS)], axis=0)
     columns = np.flatnonzero((probe[1:] != probe[:-1]).mean(axis=0) > MIN_DISTINCT_SHARE)
-    workspaces: SimpleQueue[np.ndarray] = SimpleQueue()
+    # This thread allocates them, as in `map_tallies`.
+    workspaces: SimpleQueue[tuple[np.ndarray, np.ndarray]] = SimpleQueue()
     for _ in range(min(n_threads, len(columns))):
-        workspaces.put(np.empty(2 * len(X), X.dtype))
+        workspaces.put(make_workspace(X[:, 0]))
 
     def select(column: int) -> Cuts | None:
         workspace = workspaces.get()
