@@ -54,8 +54,9 @@ class MultiQuantileLoss(QuantileLoss):
         self.parameter = np.array(quantiles)
         # A leaf's weight adds up its outputs' Hessians.
         self.min_leaf_rows *= len(quantiles)
-        # The large leaves already keep a noisy fit small, and a sharp one needs many.
-        self.leaf_share = 2.0
+        if len(quantiles) > 1:
+            # The large leaves already keep a noisy fit small, and a sharp one needs many.
+            self.leaf_share = 2.0
 
     def prepare(self, rows: Rows) -> Rows:
         return replace(rows, y=np.tile(rows.y[:, None], self.n_outputs))
