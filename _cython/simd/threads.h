@@ -11,11 +11,13 @@
 #define openmp_thread_limit() 1
 #endif
 
-/* GNU's idle threads do not survive a fork, and the child would wait for them for ever.
- * LLVM's runtime handles forks by itself. */
+/* Idle threads do not survive a fork, and the child would wait for them for ever.
+ * GNU's runtime can end them beforehand; LLVM's would only put them to sleep. */
 #if defined(_OPENMP) && !defined(__clang__) && __GNUC__ >= 9
+#define CAN_RELEASE_THREADS 1
 #define release_openmp_threads() ((void)omp_pause_resource_all(omp_pause_soft))
 #else
+#define CAN_RELEASE_THREADS 0
 #define release_openmp_threads() ((void)0)
 #endif
 

@@ -17,6 +17,8 @@ MAX_THREADS = 1024
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_IMPORTING_PROCESS = os.getpid()
+
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=runtime.release_threads)
 
@@ -27,13 +29,27 @@ def _usable_cores() -> int:
     return int(joblib.cpu_count())
 
 
-@cache  # So that it warns once.
-def _warn_of_serial_build() -> None:
-    warnings.warn(
-        "n_jobs asks for several threads, but sklearn_ftrl was built without OpenMP and has one. "
-        "Install libomp (on macOS: brew install libomp), and then the package again.",
-        stacklevel=3,
+def _why_serial() -> str | None:
+    """Return why this process cannot use threads, with the remedy, or None if it can."""
+    if not runtime.has_openmp():
+        return (
+            "sklearn_ftrl was built without OpenMP and has one. "
+            "Install libomp (on macOS: brew install libomp), and then the package again."
+        )
+    if runtime.can_release_threads() or os.getpid() == _IMPORTING_PROCESS:
+        return None
+    # LLVM's runtime can start afresh in a forked child, but scikit-learn turns that off.
+    if os.environ.get("KMP_INIT_AT_FORK", "").upper() == "TRUE":
+        return None
+    return (
+        "this OpenMP library would hang in a forked process, so one is used. Start processes "
+        'with "spawn", or, for libomp, set KMP_INIT_AT_FORK=TRUE before Python starts.'
     )
+
+
+@cache  # So that it warns once.
+def _warn_of_one_thread(cause: str) -> None:
+    warnings.warn(f"n_jobs asks for several threads, but {cause}", stacklevel=3)
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -47,9 +63,9 @@ def count_threads(n_jobs: int | None) -> int:
         n_jobs = -1
     elif check_integer("n_jobs", n_jobs, at_most=MAX_THREADS) == 0:
         raise ValueError("n_jobs must not be 0. Use -1 for all cores or 1 for one thread.")
-    if not runtime.has_openmp():
+    if cause := _why_serial():
         if is_asked and n_jobs != 1:
-            _warn_of_serial_build()
+            _warn_of_one_thread(cause)
         return 1
     if n_jobs > 0:
         return int(n_jobs)

@@ -199,7 +199,20 @@ def test_a_thousand_fits_leak_nothing(name):
 
 def test_a_serial_build_warns_once_when_threads_are_asked_for(monkeypatch, recwarn):
     monkeypatch.setattr(threads.runtime, "has_openmp", lambda: False)
-    threads._warn_of_serial_build.cache_clear()
+    threads._warn_of_one_thread.cache_clear()
     assert threads.count_threads(None) == threads.count_threads(1) == 1 and not recwarn.list
     assert threads.count_threads(4) == threads.count_threads(-1) == 1
     assert ["without OpenMP" in str(warning.message) for warning in recwarn] == [True]
+
+
+def test_a_forked_child_is_serial_where_threads_would_hang(monkeypatch):
+    monkeypatch.setattr(threads.runtime, "has_openmp", lambda: True)
+    monkeypatch.setattr(threads.runtime, "can_release_threads", lambda: False)
+    monkeypatch.setenv("KMP_INIT_AT_FORK", "FALSE")
+    assert threads.count_threads(4) == 4
+    monkeypatch.setattr(threads, "_IMPORTING_PROCESS", -1)
+    threads._warn_of_one_thread.cache_clear()
+    with pytest.warns(UserWarning, match="KMP_INIT_AT_FORK=TRUE"):
+        assert threads.count_threads(4) == 1
+    monkeypatch.setenv("KMP_INIT_AT_FORK", "TRUE")
+    assert threads.count_threads(4) == 4

@@ -10,7 +10,7 @@ cdef extern from "dispatch.h":
 
 
 cdef extern from "threads.h":
-    bint HAS_OPENMP
+    bint HAS_OPENMP, CAN_RELEASE_THREADS
     int openmp_thread_limit()
     void release_openmp_threads()
 
@@ -59,6 +59,11 @@ def has_openmp():
 def thread_limit():
     """Return the limit set by OMP_NUM_THREADS, joblib or threadpoolctl."""
     return openmp_thread_limit()
+
+
+def can_release_threads():
+    """Return whether `release_threads` works with this compiler's OpenMP."""
+    return CAN_RELEASE_THREADS
 
 
 def release_threads():
