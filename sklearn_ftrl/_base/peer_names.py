@@ -162,9 +162,10 @@ def with_peer_advice(method: Method) -> Method:
 
     @wraps(method)
     def checked(self: Any, *args: Any, **kwargs: Any) -> Any:
-        name = f"{type(self).__name__}.{method.__name__}()"
-        head = name + " got an unexpected keyword argument {!r}."
-        refuse_peer_names(kwargs, known, self, TypeError, head)
+        if not known.issuperset(kwargs):
+            name = f"{type(self).__name__}.{method.__name__}()"
+            head = name + " got an unexpected keyword argument {!r}."
+            refuse_peer_names(kwargs, known, self, TypeError, head)
         return method(self, *args, **kwargs)
 
     return cast(Method, checked)
