@@ -59,6 +59,23 @@ def updating(model: Any) -> Iterator[None]:
             _versions[id(model)] = None if is_nested else object()
 
 
+def as_update(method: Method) -> Method:
+    """Run a method as under `updating`, whose generator would slow a step of microseconds."""
+
+    @wraps(method)
+    def update(self: Any, *args: Any) -> Any:
+        key = id(self)
+        with lock_of(self):
+            is_nested = _versions.get(key, 0) is None
+            try:
+                _versions[key] = None
+                return method(self, *args)
+            finally:
+                _versions[key] = None if is_nested else object()
+
+    return cast(Method, update)
+
+
 @contextmanager
 def draft_of(model: Model) -> Iterator[Model]:
     """Yield a copy to fit, and commit its changes unless there is an error or Ctrl-C.

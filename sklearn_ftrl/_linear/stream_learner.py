@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_ftrl._base.commit import updating
+from sklearn_ftrl._base.commit import as_update
 from sklearn_ftrl._base.learner import Plan
 from sklearn_ftrl._base.parameters import (
     draw_seed,
@@ -84,18 +84,18 @@ class FTRLLearner(PassLearner):
             self._last_batch_loss = float(self._batch_loss.by_setting[self._setting])
         del self._batch_loss
 
+    @as_update
     def _learn_one_dict(self, X: Any, y: Any, classes: Any = None) -> bool:
         """Learn a batch of one plain dict without the general steps; return whether it was one."""
         if self._fields is None or type(X) is not list or len(X) != 1:
             return False
-        with updating(self):
-            loss = one_dict.learn(self, X[0], y, classes)
-            if loss is None:
-                return False
-            self._n_samples_seen += 1
-            if len(loss) > 1 or self._state.n_visits % DIVERGENCE_CHECK_ROWS == 0:
-                self._after_batch()
-            self._last_batch_loss = loss[self._setting]
+        loss = one_dict.learn(self, X[0], y, classes)
+        if loss is None:
+            return False
+        self._n_samples_seen += 1
+        if len(loss) > 1 or self._state.n_visits % DIVERGENCE_CHECK_ROWS == 0:
+            self._after_batch()
+        self._last_batch_loss = loss[self._setting]
         return True
 
     def _learn_rows(
