@@ -9,7 +9,6 @@ to end, are the *cells* of a histogram.
 import numpy as np
 
 from cython.parallel cimport prange
-from libc.math cimport NAN
 from libc.stdint cimport uint16_t
 
 from sklearn_ftrl._kernels.arrays cimport bin_t, data_of, threads_for
@@ -102,13 +101,8 @@ cdef void bin_run(
         find_buckets(edges, missing, values + i * SEARCH_LANES, SEARCH_LANES, buckets)
         for lane in range(SEARCH_LANES):
             found[i * SEARCH_LANES + lane] = <int32_t>buckets[lane]
-    # With one test in each, these loops vectorise.
-    for i in range(n_rows if zero_as_missing else 0):
-        values[i] = NAN if values[i] == 0 else values[i]
     for i in range(n_rows):
-        found[i] = found[i] if values[i] == values[i] else <int32_t>missing
-    for i in range(n_rows):
-        out[i] = <bin_t>found[i]
+        out[i] = <bin_t>(missing if is_missing(values[i], zero_as_missing) else found[i])
 
 
 def bin_dense(const real_t[:, :] X, Bins bins, bin_t[:, ::1] columns_out, int n_threads):
