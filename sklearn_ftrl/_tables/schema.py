@@ -85,9 +85,8 @@ class Schema:
     def conform(self, table: "Table") -> "Table":
         """Cast the columns whose type has changed, and refuse those that cannot be cast."""
         columns, kinds, complaints = dict(table.columns), table.schema.kinds.copy(), []
-        fitted_kinds = (
-            self.kinds.tolist()
-        )  # NumPy's integers are slow to compare with a flag.
+        # NumPy's integers are slow to compare with a flag.
+        fitted_kinds = self.kinds.tolist()
         for position, column in table.columns.items():
             is_alike = column.kind == fitted_kinds[position] != Kind.DATETIMES
             if (
