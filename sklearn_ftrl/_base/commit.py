@@ -47,29 +47,17 @@ def _forget(key: int) -> None:
     _versions.pop(key, None)
 
 
-@contextmanager
-def updating(model: Any) -> Iterator[None]:
-    """Lock a model for an update, and make predictions that overlap it start again."""
-    with lock_of(model):
-        is_nested = _versions.get(id(model), 0) is None
-        try:
-            _versions[id(model)] = None
-            yield
-        finally:
-            _versions[id(model)] = None if is_nested else object()
-
-
 def as_update(method: Method) -> Method:
-    """Run a method as under `updating`, whose generator would slow a step of microseconds."""
+    """Lock a model while a method changes it, and make overlapping predictions start again."""
 
     @wraps(method)
-    def update(self: Any, *args: Any) -> Any:
+    def update(self: Any, *args: Any, **kwargs: Any) -> Any:
         key = id(self)
         with lock_of(self):
             is_nested = _versions.get(key, 0) is None
             try:
                 _versions[key] = None
-                return method(self, *args)
+                return method(self, *args, **kwargs)
             finally:
                 _versions[key] = None if is_nested else object()
 
@@ -86,12 +74,15 @@ def draft_of(model: Model) -> Iterator[Model]:
         draft = shallow_copy(model)
     before = dict(vars(draft))
     yield draft
-    after = vars(draft)
+    _commit(model, before, vars(draft))
+
+
+@as_update
+def _commit(model: Any, before: dict[str, Any], after: dict[str, Any]) -> None:
     changed = {k: v for k, v in after.items() if k not in before or before[k] is not v}
-    with updating(model):
-        # Parameters that were set in the meantime stay.
-        kept = {k: v for k, v in vars(model).items() if k in after or k not in before}
-        model.__dict__ = kept | changed
+    # Parameters that were set in the meantime stay.
+    kept = {k: v for k, v in vars(model).items() if k in after or k not in before}
+    model.__dict__ = kept | changed
 
 
 def between_updates(method: Method) -> Method:

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from sklearn_ftrl._base.classifier import Classifier
-from sklearn_ftrl._base.commit import between_updates, lock_of, updating
+from sklearn_ftrl._base.commit import as_update, between_updates, lock_of
 from sklearn_ftrl._base.matrices import Matrix, as_sparse_output
 from sklearn_ftrl._base.persistence import require
 from sklearn_ftrl._base.rows import Rows
@@ -139,6 +139,7 @@ class FTRLModel(BatchLearner):
         self._require_training_state("predict_uncertainty")
         return drop_single_column(prediction.uncertainty(self._state, self._setting, X))
 
+    @as_update
     def sparsify(self: Model) -> Model:
         """Store only the features that have been seen, and make `coef_` sparse.
 
@@ -149,10 +150,10 @@ class FTRLModel(BatchLearner):
         self
         """
         self._require_fitted()
-        with updating(self):
-            self._state = self._state.compact()
+        self._state = self._state.compact()
         return self
 
+    @as_update
     def densify(self: Model) -> Model:
         """Undo `sparsify`.
 
@@ -161,8 +162,7 @@ class FTRLModel(BatchLearner):
         self
         """
         self._require_fitted()
-        with updating(self):
-            self._state = self._state.copy()
+        self._state = self._state.copy()
         return self
 
     @between_updates

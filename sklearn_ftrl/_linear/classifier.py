@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, log_expit
 
 from sklearn_ftrl._base.classifier import Classifier
-from sklearn_ftrl._base.commit import draft_of, updating
+from sklearn_ftrl._base.commit import as_update, draft_of
 from sklearn_ftrl._base.matrices import count_rows
 from sklearn_ftrl._base.parameters import check_real
 from sklearn_ftrl._base.rows import Dataset, class_totals
@@ -28,6 +28,7 @@ class BaseFTRLClassifier(Classifier, FTRLLearner):
 
     negative_sampling_rate: float
 
+    @as_update
     def partial_fit(
         self: Self,
         X: Any,
@@ -64,7 +65,7 @@ class BaseFTRLClassifier(Classifier, FTRLLearner):
             )
         if sample_weight is None and offset is None and self._learn_one_dict(X, y, classes):
             return self
-        with updating(self), draft_of(self) as draft:
+        with draft_of(self) as draft:
             is_empty = draft._is_empty_batch(X, y)
             if classes is not None or not is_empty:
                 draft._declare_classes(classes, y)

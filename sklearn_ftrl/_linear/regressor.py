@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from sklearn_ftrl._base.commit import draft_of, updating
+from sklearn_ftrl._base.commit import as_update, draft_of
 from sklearn_ftrl._base.learner import Plan
 from sklearn_ftrl._base.parameters import check_choice
 from sklearn_ftrl._base.regressor import Regressor
@@ -103,6 +103,7 @@ class FTRLRegressor(Regressor, FTRLLearner):
         weights = super().coef_
         return weights if sp.issparse(weights) else weights[0]
 
+    @as_update
     def partial_fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None
     ) -> "FTRLRegressor":
@@ -125,7 +126,7 @@ class FTRLRegressor(Regressor, FTRLLearner):
         """
         if sample_weight is None and offset is None and self._learn_one_dict(X, y):
             return self
-        with updating(self), draft_of(self) as draft:
+        with draft_of(self) as draft:
             if not draft._is_empty_batch(X, y):
                 draft._learn_batch(X, y, sample_weight, offset)
         return self

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_ftrl._base.commit import as_update
 from sklearn_ftrl._base.learner import Plan
 from sklearn_ftrl._base.parameters import (
     draw_seed,
@@ -84,9 +83,8 @@ class FTRLLearner(PassLearner):
             self._last_batch_loss = float(self._batch_loss.by_setting[self._setting])
         del self._batch_loss
 
-    @as_update
     def _learn_one_dict(self, X: Any, y: Any, classes: Any = None) -> bool:
-        """Learn a batch of one plain dict without the general steps; return whether it was one."""
+        """Under the lock, learn one plain dict without the general steps; say if X was one."""
         if self._fields is None or type(X) is not list or len(X) != 1:
             return False
         loss = one_dict.learn(self, X[0], y, classes)
