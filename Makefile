@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Installs the package's requirements and links it in place; `build` compiles the kernels.
 LINK := SKLEARN_FTRL_KERNELS=none $(BIN)/pip install --quiet --no-build-isolation --editable
 
-.PHONY: build demo test lint doc wheel-check clang-check windows-check bench sanitize release-check clean
+.PHONY: build demo test lint doc wheel-check clang-check windows-check peer-check bench sanitize release-check clean
 
 .venv/base.ready: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -43,6 +43,9 @@ clang-check: .venv/test.ready
 windows-check: build
 	.ci/windows-check $(BIN)/python
 
+peer-check: build .venv/test.ready
+	.ci/peer-check $(BIN)/python
+
 # One case or group: make bench CASE=fit_tall. The list: make bench CASE=--list.
 bench: build .venv/bench.ready .venv/llvmlite
 	PYTHONPATH=$(CURDIR)/.venv/llvmlite $(BIN)/python -m benchmarks $(CASE)
@@ -54,9 +57,9 @@ bench: build .venv/bench.ready .venv/llvmlite
 sanitize: .venv/test.ready
 	.ci/sanitize $(BIN)/python
 
-release-check: build .venv/test.ready wheel-check clang-check windows-check sanitize
+release-check: build .venv/test.ready wheel-check clang-check windows-check peer-check sanitize
 	.ci/version-check
-	$(BIN)/pytest --quiet -m huge
+	$(BIN)/pytest --quiet -m "huge or slow"
 
 clean:
-	rm -rf build dist doc/_build doc/auto_examples doc/generated sklearn_ftrl/_kernels/*.so
+	rm -rf build dist doc/_build doc/auto_examples doc/generated sklearn_ftrl/_kernels/*/*.so

@@ -99,11 +99,11 @@ def kernels() -> list[Extension]:
     chosen = os.environ.get("SKLEARN_FTRL_KERNELS")
     return [
         Extension(
-            f"sklearn_ftrl._kernels.{source.stem}",
+            f"sklearn_ftrl._kernels.{source.parent.name}.{source.stem}",
             [source.as_posix()],
             include_dirs=[HEADERS.as_posix()],
         )
-        for source in sorted(KERNELS.glob("*.pyx"))
+        for source in sorted(KERNELS.glob("*/*.pyx"))
         if not chosen or source.stem in chosen.split(",")
     ]
 

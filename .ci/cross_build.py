@@ -43,6 +43,7 @@ def compile_kernel(python: Path, work: Path, name: str) -> Path:
         path for suffix in COMPILERS if (path := GENERATED / (name + suffix)).exists()
     )
     target = work / f"{name}.cp311-win_amd64.pyd"
+    target.parent.mkdir(exist_ok=True)
     inputs = [source, *Path("_cython/simd").iterdir()]
     if not target.exists() or any(
         p.stat().st_mtime > target.stat().st_mtime for p in inputs
@@ -65,14 +66,17 @@ def copy_library(work: Path, name: str) -> Path:
     return work / name
 
 
-def write_wheel(binaries: list[Path]) -> Path:
+def write_wheel(binaries: dict[str, Path]) -> Path:
     installed = distribution("sklearn_ftrl")
     stem = f"sklearn_ftrl-{installed.version}"
     sources = (
         p for p in Path("sklearn_ftrl").rglob("*") if p.suffix in (".py", ".pyi", ".typed")
     )
     files = {path.as_posix(): path.read_bytes() for path in sources}
-    files |= {f"sklearn_ftrl/_kernels/{path.name}": path.read_bytes() for path in binaries}
+    files |= {
+        f"sklearn_ftrl/_kernels/{name}": path.read_bytes()
+        for name, path in binaries.items()
+    }
     metadata = installed.read_text("METADATA") or installed.read_text("PKG-INFO") or ""
     files[f"{stem}.dist-info/METADATA"] = metadata.encode()
     files[f"{stem}.dist-info/WHEEL"] = (
@@ -95,10 +99,15 @@ def write_wheel(binaries: list[Path]) -> Path:
 
 def main(python: Path, work: Path) -> None:
     work.mkdir(parents=True, exist_ok=True)
-    names = [path.stem for path in Path("_cython/sklearn_ftrl/_kernels").glob("*.pyx")]
+    sources = Path("_cython/sklearn_ftrl/_kernels").glob("*/*.pyx")
+    names = [f"{path.parent.name}/{path.stem}" for path in sources]
     with ThreadPool(cpu_count()) as pool:
         kernels = pool.map(partial(compile_kernel, python, work), names, chunksize=1)
-    print(write_wheel(kernels + [copy_library(work, name) for name in LIBRARIES]))
+    binaries = {path.relative_to(work).as_posix(): path for path in kernels}
+    # Windows looks beside a kernel for its libraries, and loads only the first of each name.
+    for library in (copy_library(work, name) for name in LIBRARIES):
+        binaries |= {f"{path.parent.name}/{library.name}": library for path in kernels}
+    print(write_wheel(binaries))
 
 
 if __name__ == "__main__":

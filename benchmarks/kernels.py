@@ -17,13 +17,13 @@ from benchmarks.tables import markdown
 from sklearn_ftrl import FTRLClassifier, GBDTClassifier
 from sklearn_ftrl._base.rows import Rows
 from sklearn_ftrl._batches.shards import LocalShards, Site
-from sklearn_ftrl._kernels import binning
-from sklearn_ftrl._kernels.grower import Grower, grow_trees
-from sklearn_ftrl._kernels.histogram import HistogramPool
-from sklearn_ftrl._kernels.source import FunctionSource
-from sklearn_ftrl._kernels.split import SplitFinder
-from sklearn_ftrl._trees.boosting.rules import TreeRules
-from sklearn_ftrl._trees.boosting.training_set import TrainingSet
+from sklearn_ftrl._kernels.trees import binning
+from sklearn_ftrl._kernels.trees.grower import Grower, grow_trees
+from sklearn_ftrl._kernels.trees.histogram import HistogramPool
+from sklearn_ftrl._kernels.trees.source import FunctionSource
+from sklearn_ftrl._kernels.trees.split import SplitFinder
+from sklearn_ftrl._trees.boosting.options import TreeOptions
+from sklearn_ftrl._trees.boosting.training_set import TrainingSet, choose_weighting
 from sklearn_ftrl._trees.boosting.tree_shard import TreeShard
 from sklearn_ftrl._trees.losses.classification import LogLoss
 
@@ -52,14 +52,16 @@ class Kernel(NamedTuple):
 
 def training_kernels() -> Iterator[Kernel]:
     X, y = workloads.dense(100_000, 200)
-    shard, loss, rules = TreeShard(Rows(X, y), Site(1)), LogLoss(2), TreeRules(max_leaves=2)
-    training = TrainingSet(LocalShards([shard]), 1, np.arange(2), is_in_memory=True)
-    bins = training.find_bins(rules, None)
+    shard = TreeShard(Rows(X, y), Site(1))
+    loss, options = LogLoss(2), TreeOptions(max_leaves=2)
+    shards = LocalShards([shard])
+    training = TrainingSet(shards, choose_weighting(shards), 1, is_in_memory=True)
+    bins = training.find_bins(options, None)
     shard.set_bins(bins, None)
     shard.set_scores(np.zeros(1))
     formats = training.encode_gradients(loss)
     shard.begin_tree(0, 1.0, 0)
-    source, n_cells = shard.histogram_source(0, None), int(bins.first_cells[-1])
+    source, n_cells = shard.accumulator(0, None), int(bins.first_cells[-1])
     no_splits = np.empty((0, 4), np.int32)
     columns = np.empty(X.shape[::-1], np.uint8)
 
@@ -84,12 +86,16 @@ def training_kernels() -> Iterator[Kernel]:
     yield Kernel("Histogram", "row and feature", fill, X.size, 2 / LOADS, "2 loads")
 
     # The grower is given one ready histogram, so that only its copy and the scan are timed.
-    root, finder, pools = fill(), SplitFinder(bins, formats[0], rules, 1), [HistogramPool()]
-    partition = shard._trees[0].drawn
+    root, finder, pools = (
+        fill(),
+        SplitFinder(bins, formats[0], options, 1),
+        [HistogramPool()],
+    )
+    partition = shard.partitions.trees[0].drawn
     rows, halves = np.arange(len(y), dtype=np.int32), np.array([[0, 0, 127, 1]], np.int32)
 
     def scan() -> None:
-        grower = Grower(rules, 1, 0)
+        grower = Grower(options, 1, 0)
         grower.prepare(FunctionSource(lambda *_: root), finder, None, 0)
         grow_trees([grower], pools)
 
@@ -104,7 +110,9 @@ def training_kernels() -> Iterator[Kernel]:
 def other_kernels() -> Iterator[Kernel]:
     X, y = workloads.dense(20_000, 28)
     forest = (
-        GBDTClassifier(n_estimators=1000, max_leaf_nodes=63, n_jobs=1).fit(X, y)._forest
+        GBDTClassifier(n_estimators=1000, max_leaf_nodes=63, n_jobs=1)
+        .fit(X, y)
+        ._model.forest
     )
     n_tests = len(X) * np.count_nonzero(forest.left)
     limit = 6 / 32 / VECTOR_OPERATIONS

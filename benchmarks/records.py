@@ -61,7 +61,7 @@ def load(name: str, folder: Path = RESULTS) -> Record | None:
 
 
 def describe_environment() -> dict[str, str]:
-    from sklearn_ftrl._kernels import runtime
+    from sklearn_ftrl._kernels.base import runtime
 
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     installed = {package.name: package.version for package in metadata.distributions()}

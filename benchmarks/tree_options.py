@@ -59,7 +59,7 @@ def measure(task: suite.Task, options: dict[str, object]) -> str:
     start = time.perf_counter()
     model = GBDTClassifier(**{**SHARED, **options}).fit(task.X, task.y)
     seconds = time.perf_counter() - start
-    return f"{task.loss(model):.3f}, {seconds:.2f} s, {len(model._forest.left) / 1000:.1f}k"
+    return f"{task.loss(model):.3f}, {seconds:.2f} s, {len(model._model.forest.left) / 1000:.1f}k"
 
 
 def main() -> None:

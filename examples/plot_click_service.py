@@ -73,7 +73,7 @@ plt.show()
 # %%
 # Answer a request in another process
 # -----------------------------------
-# The request has its ids as strings, which ``ids_as_text`` makes equal to the log's numbers.
+# The request has its ids as strings and the log had numbers. The hasher takes both for one id.
 SERVER = """
 import json, pathlib, pickle, sys
 scorer = pickle.loads(pathlib.Path(sys.argv[1]).read_bytes())

@@ -29,9 +29,10 @@ X = pd.DataFrame(
 years = np.minimum(1, random.exponential(X["age"] / 30) + 0.02)
 claims = random.poisson(years * true_rates(X))
 
-model = GBDTRegressor(loss="poisson").fit(X, claims, offset=np.log(years))
+policies = X.assign(log_years=np.log(years))
+model = GBDTRegressor(loss="poisson", offset_column="log_years").fit(policies, claims)
 naive = GBDTRegressor(loss="poisson").fit(X, claims)
-expected = model.predict(X, offset=np.log(years)).sum()
+expected = model.predict(policies).sum()
 print(f"{expected:,.0f} claims expected, and {claims.sum():,} observed")
 
 # %%
@@ -39,7 +40,7 @@ print(f"{expected:,.0f} claims expected, and {claims.sum():,} observed")
 drivers = pd.DataFrame({"age": range(18, 80), "area": "city"})
 rates = {
     "True": true_rates(drivers),
-    "With the offset": model.predict(drivers, offset=0),
+    "With the offset": model.predict(drivers.assign(log_years=0.0)),
     "Without it": naive.predict(drivers),
 }
 figure, (prices, factors) = plt.subplots(1, 2, figsize=(11, 4), layout="constrained")
@@ -48,7 +49,7 @@ for name, rate in rates.items():
 prices.set(title="Price of a year in the city", xlabel="Age", ylabel="Expected cost")
 prices.legend()
 explain.PredictionDisplay.from_estimator(
-    model, drivers, row=4, scale="response", ax=factors
+    model, drivers.assign(log_years=0.0), row=4, scale="response", ax=factors
 )
 factors.set_title("One driver's yearly claims")
 plt.show()

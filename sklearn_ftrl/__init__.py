@@ -5,13 +5,14 @@ from types import ModuleType
 
 from sklearn_ftrl import optim
 from sklearn_ftrl._base.quantiles.sketch import QuantileSketch
+from sklearn_ftrl._base.warning import DataWarning
+from sklearn_ftrl._features.hashing.field_hasher import FieldHasher
 from sklearn_ftrl._linear.classifier import FTRLClassifier
 from sklearn_ftrl._linear.regressor import FTRLRegressor
 from sklearn_ftrl._linear.search import FTRLClassifierCV
 from sklearn_ftrl._network.classifier import RpropClassifier
 from sklearn_ftrl._network.regressor import RpropRegressor
 from sklearn_ftrl._storage import load, save
-from sklearn_ftrl._tables.hashing.field_hasher import FieldHasher
 from sklearn_ftrl._trees.classifier import GBDTClassifier
 from sklearn_ftrl._trees.leaf_encoder import LeafEncoder
 from sklearn_ftrl._trees.ranker import GBDTRanker
@@ -21,6 +22,7 @@ from sklearn_ftrl._trees.survival import GBDTSurvival
 __version__ = "0.1.0"
 
 __all__ = [
+    "DataWarning",
     "FTRLClassifier",
     "FTRLClassifierCV",
     "FTRLRegressor",

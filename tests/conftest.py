@@ -1,6 +1,6 @@
 import pytest
 
-from sklearn_ftrl._kernels import runtime
+from sklearn_ftrl._kernels.base import runtime
 
 
 @pytest.fixture(params=["baseline", "avx2", "avx512"])

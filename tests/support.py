@@ -79,3 +79,9 @@ def callback_on_round_end(function):
             return function(fitted_estimator)
 
     return Callback()
+
+
+def raw_scores(model, X):
+    """Return any estimator's scores before its link."""
+    scores = model._scores(X, None)
+    return scores[:, 0] if scores.shape[1] == 1 else scores

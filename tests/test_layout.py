@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+import sklearn_ftrl
+
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGE = ROOT / "sklearn_ftrl"
 KERNEL_SOURCES = ROOT / "_cython" / "sklearn_ftrl" / "_kernels"
@@ -20,8 +22,12 @@ KERNEL_SOURCES = ROOT / "_cython" / "sklearn_ftrl" / "_kernels"
 LAYERS = [
     ["_kernels"],
     ["_base"],
-    ["_tables"],
+    ["_targets"],
+    ["_features"],
     ["_batches"],
+    ["_training"],
+    ["_fit", "_report"],
+    ["_estimator"],
     ["_trees", "_linear", "_network"],
     ["_storage"],
     ["optim", "explain", "export", "dask", "convert"],
@@ -69,10 +75,10 @@ def is_private_to_scikit_learn(name):
 @pytest.mark.parametrize(
     ("path", "source", "is_refused"),
     [
-        ("_trees/a.py", "from sklearn_ftrl._tables.schema import Table", False),
+        ("_trees/a.py", "from sklearn_ftrl._features.read.schema import Table", False),
         ("_trees/a.py", "from . import b", False),
         ("dask/a.py", "from sklearn_ftrl._batches import sources", False),
-        ("_tables/a.py", "def f():\n    import sklearn_ftrl._trees", True),
+        ("_features/a.py", "def f():\n    import sklearn_ftrl._trees", True),
         ("_base/a.py", "from .. import _batches", True),
         ("_linear/a.py", "from sklearn_ftrl._network.rprop import RpropRule", True),
         ("_trees/a.py", "from sklearn_ftrl import GBDTClassifier", True),
@@ -106,18 +112,26 @@ def test_no_files_import_in_a_circle():
     for path, name in imports_of_the_package():
         if name.startswith("sklearn_ftrl."):
             imported[path.with_suffix("")].add(file_of(name))
-    assert Path("_base/rows") in imported[Path("_base/learner")]
+    assert Path("_base/rows") in imported[Path("_fit")]
     TopologicalSorter(imported).prepare()  # Raises CycleError, which lists the circle.
 
 
 def test_tests_mirror_the_folders():
     folders = {path.parent.name for path in ROOT.glob("tests/*/test_*.py")}
-    assert folders == {part.lstrip("_") for part in RANKS} - {"kernels", "init__"}
+    assert folders == {part.lstrip("_") for part in RANKS} - {
+        "kernels",
+        "training",
+        "fit",
+        "estimator",
+        "init__",
+    }
 
 
 def test_kernels_import_no_other_part():
     other_part = re.compile(r"^\s*(?:from|c?import) sklearn_ftrl\b(?!\._kernels).*", re.M)
-    sources = [path.read_text(encoding="utf-8") for path in KERNEL_SOURCES.glob("*.p[xy]?")]
+    sources = [
+        path.read_text(encoding="utf-8") for path in KERNEL_SOURCES.glob("*/*.p[xy]?")
+    ]
     assert sources
     assert [line for source in sources for line in other_part.findall(source)] == []
 
@@ -131,8 +145,10 @@ def test_only_public_scikit_learn_is_imported():
 
 
 def test_every_kernel_has_a_stub_and_every_stub_a_kernel():
-    kernels = {path.stem for path in KERNEL_SOURCES.glob("*.pyx")}
-    assert kernels == {path.stem for path in (PACKAGE / "_kernels").glob("*.pyi")}
+    kernels = {(path.parent.name, path.stem) for path in KERNEL_SOURCES.glob("*/*.pyx")}
+    assert kernels and kernels == {
+        (p.parent.name, p.stem) for p in PACKAGE.glob("_kernels/*/*.pyi")
+    }
 
 
 def test_an_unbuilt_tree_says_how_to_build_it(tmp_path):
@@ -147,3 +163,21 @@ def test_an_unbuilt_tree_says_how_to_build_it(tmp_path):
     last_line = run.stderr.splitlines()[-1]
     assert last_line.startswith("ImportError")
     assert "make build" in last_line
+
+
+def test_an_estimator_is_made_of_few_classes():
+    for name in sklearn_ftrl.__all__:
+        bases = getattr(getattr(sklearn_ftrl, name), "__mro__", ())
+        assert sum(base.__module__.startswith("sklearn_ftrl") for base in bases) <= 5, name
+
+
+def test_only_the_estimators_of_a_family_know_the_estimator():
+    estimators = {"estimator", "classifier", "regressor", "ranker", "survival", "search"}
+    importers = {
+        path.stem
+        for path, name in imports_of_the_package()
+        if RANKS[part_named(path.parts[0].removesuffix(".py"))] <= RANKS["_trees"]
+        and name.startswith("sklearn_ftrl.")
+        and name.split(".")[-2].lstrip("_") == "estimator"
+    }
+    assert importers <= estimators | {"leaf_encoder"}

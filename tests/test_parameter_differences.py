@@ -5,8 +5,12 @@ import pytest
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from sklearn_ftrl import FTRLRegressor, GBDTRegressor
+from sklearn_ftrl.convert import from_xgboost, translate_params
 
 STUMP = {"n_estimators": 1, "learning_rate": 1, "max_depth": 1}
+CORNERS = np.array([[0, 0, 0], [0, 0, 1], [0, 1, 0], [0, 1, 1]], dtype=float)
+ROWS = CORNERS.repeat(50, axis=0)
+PRODUCT = ROWS[:, 1] * ROWS[:, 2]
 
 
 def test_min_samples_leaf_counts_weight_where_scikit_learn_counts_rows():
@@ -20,25 +24,27 @@ def test_min_samples_leaf_counts_weight_where_scikit_learn_counts_rows():
 
 
 def interaction_of_unlisted_columns(model):
-    """Fit y = x1·x2, and return how much of that product the model has learned."""
-    corners = np.array([[0, 0, 0], [0, 0, 1], [0, 1, 0], [0, 1, 1]], dtype=float)
-    X = corners.repeat(50, axis=0)
-    return model.fit(X, X[:, 1] * X[:, 2]).predict(corners) @ [1, -1, -1, 1]
+    """Return how much of the product x1·x2 a fitted model has learned."""
+    return model.predict(CORNERS) @ [1, -1, -1, 1]
 
 
 def test_unlisted_columns_interact_as_in_scikit_learn():
     settings = {"learning_rate": 1, "interaction_cst": [[0]]}
-    ours = GBDTRegressor(n_estimators=5, **settings)
-    theirs = HistGradientBoostingRegressor(max_iter=5, **settings)
+    ours = GBDTRegressor(n_estimators=5, **settings).fit(ROWS, PRODUCT)
+    theirs = HistGradientBoostingRegressor(max_iter=5, **settings).fit(ROWS, PRODUCT)
     assert interaction_of_unlisted_columns(ours) == pytest.approx(1, abs=1e-3)
     assert interaction_of_unlisted_columns(theirs) == pytest.approx(1, abs=1e-3)
 
 
-def test_unlisted_columns_act_alone_in_xgboost():
+def test_unlisted_columns_act_alone_in_an_import_but_not_with_translated_parameters():
     xgboost = pytest.importorskip("xgboost")
-    theirs = xgboost.XGBRegressor(n_estimators=5, interaction_constraints="[[0]]", n_jobs=1)
-    assert interaction_of_unlisted_columns(theirs) == pytest.approx(0, abs=1e-6)
-    assert theirs.feature_importances_[1:].all()
+    settings = {"n_estimators": 5, "learning_rate": 1, "interaction_constraints": "[[0]]"}
+    theirs = xgboost.XGBRegressor(**settings, n_jobs=1).fit(ROWS, PRODUCT)
+    imported = from_xgboost(theirs)
+    assert imported.feature_importances_[1:].all()
+    assert interaction_of_unlisted_columns(imported) == pytest.approx(0, abs=1e-6)
+    ours = GBDTRegressor(**translate_params(settings, "xgboost")).fit(ROWS, PRODUCT)
+    assert interaction_of_unlisted_columns(ours) == pytest.approx(1, abs=1e-3)
 
 
 @pytest.mark.parametrize(("step", "their_column"), [(None, 0), (1, 1)])

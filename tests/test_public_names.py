@@ -33,7 +33,8 @@ def is_ours(owner, name):
 
 def describe():
     for name, found in public_objects():
-        yield f"{name}{signature(found)}"
+        is_warning = inspect.isclass(found) and issubclass(found, Warning)
+        yield name if is_warning else f"{name}{signature(found)}"
         for member in dir(found) if inspect.isclass(found) else []:
             if not member.startswith("_") and is_ours(found, member):
                 value = getattr(found, member)

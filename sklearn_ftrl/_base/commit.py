@@ -1,6 +1,6 @@
 """Changing a model all at once, as seen by failures and by other threads.
 
-A fit works on a *draft*, a shallow copy, whose attributes are committed at the end. Whatever
+A fit computes new values beside the model, and commits them at the end. Whatever
 changes the model itself holds its lock. A prediction takes no lock: if an update overlapped
 it, it is made again under the lock.
 """
@@ -8,8 +8,7 @@ it, it is made again under the lock.
 import os
 import threading
 import weakref
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
@@ -62,27 +61,6 @@ def as_update(method: Method) -> Method:
                 _versions[key] = None if is_nested else object()
 
     return cast(Method, update)
-
-
-@contextmanager
-def draft_of(model: Model) -> Iterator[Model]:
-    """Yield a copy to fit, and commit its changes unless there is an error or Ctrl-C.
-
-    The fit must rebind the draft's attributes, never change their contents.
-    """
-    with lock_of(model):
-        draft = shallow_copy(model)
-    before = dict(vars(draft))
-    yield draft
-    _commit(model, before, vars(draft))
-
-
-@as_update
-def _commit(model: Any, before: dict[str, Any], after: dict[str, Any]) -> None:
-    changed = {k: v for k, v in after.items() if k not in before or before[k] is not v}
-    # Parameters that were set in the meantime stay.
-    kept = {k: v for k, v in vars(model).items() if k in after or k not in before}
-    model.__dict__ = kept | changed
 
 
 def between_updates(method: Method) -> Method:

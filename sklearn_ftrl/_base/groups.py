@@ -1,11 +1,11 @@
 """The user's ``groups``: labels of any type for the rows that belong together."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
 from sklearn_ftrl._base.hold_out import first_occurrences
+from sklearn_ftrl._base.warning import warn
 
 
 def number_groups(groups: Any, n_rows: int) -> np.ndarray:
@@ -18,10 +18,9 @@ def warn_of_shared_groups(groups: Any, groups_val: Any, n_validation_rows: int) 
     held_out = _check_groups(groups_val, n_validation_rows, "groups_val").tolist()
     shared = set(np.asarray(groups).ravel().tolist()).intersection(held_out)
     if shared:
-        warnings.warn(
+        warn(
             f"{len(shared):,} of the groups in groups_val, such as {min(shared)!r}, are in groups "
-            "too, so the validation score is too good. Split by group, as GroupShuffleSplit does.",
-            stacklevel=2,
+            "too, so the validation score is too good. Split by group, as GroupShuffleSplit does."
         )
 
 

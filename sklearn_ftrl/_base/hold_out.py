@@ -29,11 +29,10 @@ class HoldOut(NamedTuple):
     ) -> np.ndarray:
         """Return a mask of the validation rows, of which there must be some."""
         y = y.reshape(len(y), -1)[:, 0]  # Strata follow the first column.
-        is_held_out = (
-            self._draw(y, weights)
-            if groups is None
-            else self._draw_groups(y, weights, groups)
-        )
+        if groups is None:
+            is_held_out = self.draw(y, weights)
+        else:
+            is_held_out = self._draw_groups(y, weights, groups)
         if not is_held_out.any():
             few = f"rows (n_samples={len(y)})" if groups is None else "groups"
             raise TooFewRowsError(
@@ -42,11 +41,25 @@ class HoldOut(NamedTuple):
             )
         return is_held_out
 
-    def _draw(self, y: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-        return draw_held_out(
-            len(y), fraction=self.fraction, split=self.split, seed=self.seed,
-            labels=y if self.is_stratified else None, weights=weights, fold=self.fold,
-        )  # fmt: skip
+    def draw(self, y: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        """Return a mask of validation rows, perhaps of none. They all have positive weight.
+
+        A stratified draw is made from each class apart, and leaves it a row for training.
+        """
+        rows = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
+        if self.split == "last":
+            strata = [rows[::-1]]
+        else:
+            rows = np.random.RandomState(self.seed).permutation(rows)
+            strata = [rows]
+            if self.is_stratified:
+                rows = rows[np.argsort(y[rows], kind="stable")]
+                strata = np.split(rows, np.flatnonzero(np.diff(y[rows])) + 1)
+        is_held_out = np.zeros(len(y), dtype=bool)
+        for stratum in strata:
+            count = min(max(1, round(self.fraction * len(stratum))), len(stratum) - 1)
+            is_held_out[stratum[self.fold * count :][:count]] = True
+        return is_held_out
 
     def _draw_groups(
         self, y: np.ndarray, weights: np.ndarray | None, groups: np.ndarray
@@ -55,39 +68,9 @@ class HoldOut(NamedTuple):
         rows = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
         firsts = first_occurrences(groups[rows])
         is_held_out = np.zeros(len(y), bool)
-        is_held_out[rows] = self._draw(y[rows], firsts == np.arange(len(rows)))[firsts]
+        is_held_out[rows] = self.draw(y[rows], firsts == np.arange(len(rows)))[firsts]
         if self.is_stratified and self.split == "random":
+            # A class that would have no training row gets its groups back.
             is_lost = is_held_out & ~np.isin(y, y[rows][~is_held_out[rows]])
             is_held_out &= ~np.isin(groups, groups[is_lost])
         return is_held_out
-
-
-def draw_held_out(
-    n_rows: int,
-    *,
-    fraction: float,
-    split: str,
-    seed: int,
-    labels: np.ndarray | None = None,
-    weights: np.ndarray | None = None,
-    fold: int = 0,
-) -> np.ndarray:
-    """Return a mask of the validation rows, which all have positive weight.
-
-    ``split="last"`` takes the last rows. ``"random"`` draws them, from each class apart
-    if there are ``labels``; every class then keeps at least one row for training.
-    """
-    rows = np.arange(n_rows) if weights is None else np.flatnonzero(weights)
-    is_held_out = np.zeros(n_rows, dtype=bool)
-    if split == "last":
-        strata = [rows[::-1]]
-    else:
-        rows = np.random.RandomState(seed).permutation(rows)
-        strata = [rows]
-        if labels is not None:
-            rows = rows[np.argsort(labels[rows], kind="stable")]
-            strata = np.split(rows, np.flatnonzero(np.diff(labels[rows])) + 1)
-    for stratum in strata:
-        count = min(max(1, round(fraction * len(stratum))), len(stratum) - 1)
-        is_held_out[stratum[fold * count :][:count]] = True
-    return is_held_out

@@ -9,14 +9,8 @@ import scipy.sparse as sp
 from sklearn import get_config
 from sklearn.utils.validation import check_array
 
-from sklearn_ftrl._base.names import (
-    check_names,
-    column_names,
-    fitted_names,
-    note_columns,
-    open_frame,
-)
-from sklearn_ftrl._kernels.checks import inspect_indices
+from sklearn_ftrl._base.names import open_frame
+from sklearn_ftrl._kernels.base.checks import inspect_indices
 
 # A 2-D float32 or float64 array of any strides, or canonical CSR of those types.
 Matrix: TypeAlias = Any
@@ -26,37 +20,18 @@ MAX_ROWS = MAX_COLUMNS = 2**31 - 1
 TIME_TYPES = (np.datetime64, np.timedelta64, dt.date, dt.timedelta)
 
 
-def check_matrix(estimator: Any, X: Any, *, reset: bool, allow_nan: bool) -> Matrix:
-    """Return X as a `Matrix`, and record (``reset``) or compare its width and names.
-
-    Float input is not copied. ``allow_nan`` admits infinities too.
-    """
-    if reset or not is_as_fitted(estimator, X):
-        count_rows(X)
-        if not reset:
-            check_names(fitted_names(estimator), column_names(open_frame(X)))
-        given, X = X, X if sp.issparse(X) else _to_floats(estimator, X)
-        note_columns(estimator, given, reset=reset)
+def to_matrix(X: Any, owner: str) -> Matrix:
+    """Return numbers in any container as a `Matrix`. Float input is not copied."""
+    count_rows(X)
     if sp.issparse(X):
-        X = to_canonical_csr(X)
-    elif not X.flags.aligned:
-        X = X.copy()
-    if not allow_nan:
-        check_finite(X)
-    return X
+        return to_canonical_csr(X)
+    X = _to_floats(owner, X)
+    return X if X.flags.aligned else X.copy()
 
 
-def is_as_fitted(estimator: Any, X: Any) -> bool:
-    """Recognise a plainly valid array, since scikit-learn's checks cost more than scoring a row."""
-    return (
-        type(X) is np.ndarray
-        and X.ndim == 2
-        and X.flags.aligned
-        and X.dtype in FLOAT_TYPES
-        and 0 < X.shape[0] <= MAX_ROWS
-        and X.shape[1] == estimator.n_features_in_
-        and "feature_names_in_" not in estimator.__dict__
-    )
+def drop_single_column(values: np.ndarray) -> np.ndarray:
+    """Return an array of one output without its last axis, as scikit-learn does."""
+    return values[..., 0] if values.shape[-1] == 1 else values
 
 
 def count_rows(data: Any) -> int | None:
@@ -75,11 +50,8 @@ def count_rows(data: Any) -> int | None:
 
 def as_sparse_output(matrix: sp.csr_matrix) -> Any:
     """Return a result as the matrix or array that scikit-learn's configuration asks for."""
-    return (
-        sp.csr_array(matrix)
-        if get_config().get("sparse_interface") == "sparray"
-        else matrix
-    )
+    wants_array = get_config().get("sparse_interface") == "sparray"
+    return sp.csr_array(matrix) if wants_array else matrix
 
 
 def fill_masked(X: Any) -> Any:
@@ -105,21 +77,21 @@ def refuse_times(name: str, given: Any) -> None:
         )
 
 
-def _to_floats(estimator: Any, X: Any) -> np.ndarray:
+def _to_floats(owner: str, X: Any) -> np.ndarray:
     refuse_times("X", X)
     try:
         return check_array(
             fill_masked(X),
             dtype=FLOAT_TYPES,
             ensure_all_finite=False,
-            estimator=estimator,
+            estimator=owner,
             input_name="X",
         )
     except ValueError as error:
         if "could not convert string" in str(error):
             raise ValueError(
                 f"X holds text in column {_find_text_column(X)} ({error}). Pass a frame, encode "
-                "it as FieldHasher does, or list it in the trees' categorical_features."
+                "it as FieldHasher does, or list it in categorical_features."
             ) from None
         raise
 

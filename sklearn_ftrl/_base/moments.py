@@ -7,7 +7,7 @@ import numpy as np
 
 from sklearn_ftrl._base.matrices import Matrix
 from sklearn_ftrl._base.memory import require_memory
-from sklearn_ftrl._kernels import network_inputs
+from sklearn_ftrl._kernels.network import network_inputs
 
 # Python regains control, and can answer Ctrl-C, after about this many entries.
 PIECE_ENTRIES = 2**22

@@ -1,6 +1,5 @@
 """Recognising data frames, and comparing their column names with the fitted ones."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -9,7 +8,6 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse as sp
 from narwhals.dependencies import get_pyarrow
-from sklearn.utils.validation import validate_data
 
 Names = tuple[str, ...] | None
 MAX_NAMES_SHOWN = 5
@@ -41,43 +39,18 @@ def fitted_names(estimator: Any) -> Names:
     return None if names is None else tuple(names)
 
 
-def note_columns(estimator: Any, X: Any, *, reset: bool) -> None:
-    """Record (``reset``) the number and names of X's columns, or compare their number.
-
-    scikit-learn does not know the names of every kind of frame, so they are recorded here,
-    and the caller compares them with `check_names`. Names that are not all strings are
-    recorded and compared here, as ``_column_labels``.
-    """
-    frame = open_frame(X)
-    names = column_names(frame)
-    if frame is not None and names is None:
-        X = np.broadcast_to(0, frame.shape)  # scikit-learn refuses names of mixed types.
-    if reset or names is None or fitted_names(estimator) is None:
-        validate_data(estimator, X, reset=reset, skip_check_array=True)
-    if reset and names is not None:
-        estimator.feature_names_in_ = np.array(names, dtype=object)
-    note_labels(estimator, frame, reset=reset)
+def column_labels(frame: nw.DataFrame | None) -> Names:
+    """Return as text the labels of a frame whose columns are not all named by strings."""
+    has_labels = frame is not None and column_names(frame) is None
+    return tuple(map(str, frame.columns)) if frame is not None and has_labels else None
 
 
-def note_labels(estimator: Any, frame: nw.DataFrame | None, *, reset: bool) -> None:
-    """Record or compare, as text, column names that are not all strings."""
-    labels = None if frame is None else tuple(map(str, frame.columns))
-    if reset:
-        estimator.__dict__.pop("_column_labels", None)
-        if labels is not None and column_names(frame) is None:
-            estimator._column_labels = labels
-        return
-    fitted = getattr(estimator, "_column_labels", None)
-    if labels is None or fitted is None or labels == fitted:
-        return
-    if sorted(labels) == sorted(fitted):
-        check_names(fitted, labels)
-    # Numbers are often mere positions, so other ones need not mean other columns.
-    warnings.warn(
-        f"X has the columns {list(labels[:MAX_NAMES_SHOWN])}, where fit had "
-        f"{list(fitted[:MAX_NAMES_SHOWN])}. They are taken by position; name them as in fit.",
-        stacklevel=2,
-    )
+def check_width(fitted: int, given: int, owner: str) -> None:
+    """Refuse another number of columns than the fitted one, in scikit-learn's words."""
+    if given != fitted:
+        raise ValueError(
+            f"X has {given} features, but {owner} is expecting {fitted} features as input."
+        )
 
 
 def check_input_features(estimator: Any, input_features: Any) -> None:

@@ -1,6 +1,5 @@
 """Offsets: a known part of each row's raw score, such as the logarithm of its exposure."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -37,9 +36,9 @@ def check_offset(
     return np.ascontiguousarray(values.reshape(n_rows, n_scores))
 
 
-def warn_of_missing_offset() -> None:
-    warnings.warn(
+def missing_offset() -> ValueError:
+    return ValueError(
         "The model was trained with an offset, but is given none here. Pass offset=, or offset=0 "
-        "for the model's own part. In a search, route it to score and leave scoring=None.",
-        stacklevel=3,
+        "for the model's own part. Scorers and cross_val_predict pass none: for those, put the "
+        "offset in a column of X, and name that in offset_column."
     )

@@ -6,7 +6,15 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
+from sklearn.utils import check_random_state, check_scalar
+
+# What `check_scalar` calls an interval, by whether its lower and its upper end belong to it.
+_INCLUDED_ENDS = {
+    (False, False): "neither",
+    (True, False): "left",
+    (False, True): "right",
+    (True, True): "both",
+}
 
 
 def check_real(
@@ -19,20 +27,19 @@ def check_real(
     at_most: float | None = None,
 ) -> float:
     """Return a finite number within the given bounds."""
-    if not isinstance(value, Real) or isinstance(value, bool):
+    # `check_scalar` would let booleans and NaN pass.
+    if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"{name} must be a number, got {value!r}.")
-    number = float(value)
-    rules = [
-        (math.isfinite(number), "finite"),
-        (above is None or number > above, f"above {above}"),
-        (at_least is None or number >= at_least, f"at least {at_least}"),
-        (below is None or number < below, f"below {below}"),
-        (at_most is None or number <= at_most, f"at most {at_most}"),
-    ]
-    for holds, rule in rules:
-        if not holds:
-            raise ValueError(f"{name} must be {rule}, got {value!r}.")
-    return number
+    if not math.isfinite(value):
+        raise ValueError(f"{name} must be finite, got {value!r}.")
+    return check_scalar(
+        float(value),
+        name,
+        float,
+        min_val=above if at_least is None else at_least,
+        max_val=below if at_most is None else at_most,
+        include_boundaries=_INCLUDED_ENDS[at_least is not None, at_most is not None],
+    )
 
 
 def check_integer(
@@ -41,8 +48,7 @@ def check_integer(
     """Return an integer within the given bounds."""
     if not isinstance(value, Integral) or isinstance(value, bool):
         raise TypeError(f"{name} must be an integer, got {value!r}.")
-    check_real(name, value, at_least=at_least, at_most=at_most)
-    return int(value)
+    return check_scalar(int(value), name, int, min_val=at_least, max_val=at_most)
 
 
 def check_flag(name: str, value: Any) -> bool:

@@ -15,13 +15,12 @@ from sklearn_ftrl._base.commit import lock_of, shallow_copy
 
 Self = TypeVar("Self", bound="Persistent")
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 VERSION_KEY = "_format_version"
+MAX_SEED = 2**32 - 1
 # For each earlier version, what turns a class and its state into the next version's state.
-MIGRATIONS: dict[int, Callable[[type, dict[str, Any]], dict[str, Any]]] = {
-    # Format 2 adds only fields and parts, whose defaults describe the models of format 1.
-    1: lambda cls, state: state,
-}
+# `_storage`, which knows the families, fills it.
+MIGRATIONS: dict[int, Callable[[type, dict[str, Any]], dict[str, Any]]] = {}
 
 # Never stored: scikit-learn sets these during a fit, so a callback's snapshots have them.
 _RUNNING_FIT = ("_callback_fit_ctx", "_skl_callbacks_to_teardown")
@@ -85,6 +84,13 @@ def require(is_valid: Any, fault: str) -> None:
         raise ValueError(fault)
 
 
+def stored_attribute(owner: Any, name: str, annotation: Any) -> Any:
+    """Return an attribute, which must be of the given type."""
+    value = vars(owner)[name]
+    require(conforms(value, annotation), f"{name} is not of the expected type")
+    return value
+
+
 @contextmanager
 def reporting_damage(subject: str) -> Iterator[None]:
     """Turn whatever goes wrong with a stored state into a `StoredModelError`."""
@@ -138,6 +144,8 @@ def _rebuild(value: Any) -> Any:
     """Pass our dataclasses through their constructors' checks, which pickle skips."""
     if type(value) in (list, tuple) and any(map(_is_part, set(map(type, value)))):
         return type(value)(map(_rebuild, value))
+    if type(value) is dict:
+        return {key: _rebuild(item) for key, item in value.items()}
     if isinstance(value, np.ndarray) and not value.flags.aligned:
         return value.copy()  # Kernels need alignment, which out-of-band buffers may lack.
     if not _is_part(type(value)):

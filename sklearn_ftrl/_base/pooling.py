@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from sklearn_ftrl._base.matrices import Matrix
-from sklearn_ftrl._kernels import pooling
+from sklearn_ftrl._kernels.base import pooling
 
 # A kernel call takes about this many entries, so that Ctrl-C is answered soon.
 BLOCK_ENTRIES = 2**22

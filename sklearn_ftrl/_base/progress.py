@@ -21,14 +21,14 @@ except ImportError:
 class Progress:
     """A context around all the rounds of one fit.
 
-    ``estimator`` is the user's, which has ``verbose`` and the callbacks; ``draft`` is the copy
-    being fitted. The callbacks get X, y and ``sample_weight`` as the user passed them.
+    ``estimator`` is the user's, which has ``verbose`` and the callbacks. The callbacks get X, y
+    and the weights as the user passed them.
     """
 
-    def __init__(self, estimator: Any, draft: Any, **given: Any) -> None:
-        self._estimator, self._draft = estimator, draft
-        common = {"estimator": estimator, "X": given.get("X"), "y": given.get("y")}
-        weights = given.get("sample_weight")
+    def __init__(
+        self, estimator: Any, X: Any = None, y: Any = None, weights: Any = None
+    ) -> None:
+        self._estimator, common = estimator, {"estimator": estimator, "X": X, "y": y}
         self._at_begin, self._at_end = (
             common | {"metadata": _metadata_for(hook, estimator, weights)}
             for hook in ("on_fit_task_begin", "on_fit_task_end")
@@ -42,23 +42,24 @@ class Progress:
     @classmethod
     def silent(cls) -> "Progress":
         """Return one that reports to nobody."""
-        return cls(SimpleNamespace(verbose=0), None)
+        return cls(SimpleNamespace(verbose=0))
 
     def __enter__(self) -> "Progress":
         return self
 
-    def __exit__(self, error_type: type | None, *_: object) -> None:
+    def __exit__(self, *_: object) -> None:
         if self._bar is not None:
             self._bar.close()
-        if self._fit is not None and error_type is None:
-            self._end(self._fit, dict)
 
-    def expect(
-        self, n_rounds: int, model_so_far: Callable[[], dict[str, Any]], name: str
-    ) -> None:
+    def finish(self, fitted: Any) -> None:
+        """Report the values with which the fit has ended."""
+        if self._fit is not None:
+            self._end(self._fit, lambda: fitted)
+
+    def expect(self, n_rounds: int, model_so_far: Callable[[], Any], name: str) -> None:
         """Announce a run of rounds, which is a task of its own if there are several.
 
-        ``model_so_far`` is called if a callback wants it.
+        ``model_so_far`` gives the fitted values, if a callback wants it.
         """
         estimator, is_alone = self._estimator, self.n_runs == 1
         self._model_so_far = model_so_far
@@ -91,18 +92,21 @@ class Progress:
             self._round = self._run.subcontext(task_name="round")
             self._round.call_on_fit_task_begin(**self._at_begin)
 
-    def end_round(self, validation_score: float | None, shown: dict[str, float]) -> None:
+    def end_round(self, scores: Any, *, is_loss: bool) -> None:
         if self._bar is not None:
+            name, sign = ("loss", -1) if is_loss else ("score", 1)
+            labelled = zip((name, f"validation_{name}"), scores, strict=True)
+            shown = {label: sign * score for label, score in labelled if score is not None}
             self._bar.set_postfix(shown, refresh=False)
             self._bar.update()
         if self._fit is not None:
             # Cheaper for a callback than asking for the model so far.
-            self._round.validation_score = validation_score
+            self._round.validation_score = scores.validation
             self.was_stopped = self._end(self._round, self._model_so_far)
 
-    def _end(self, task: Any, model: Callable[[], dict[str, Any]]) -> bool:
+    def _end(self, task: Any, model: Callable[[], Any]) -> bool:
         should_stop = task.call_on_fit_task_end(
-            reconstruction_attributes=lambda: vars(self._draft) | model(), **self._at_end
+            reconstruction_attributes=lambda: model().attributes(), **self._at_end
         )
         return bool(should_stop)
 

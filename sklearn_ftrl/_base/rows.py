@@ -19,11 +19,17 @@ class Dataset(Protocol):
     def n_rows(self) -> int:
         """The number of rows of positive weight."""
 
-    def map(self: SomeDataset, function: Callable[["Rows"], "Rows"]) -> SomeDataset:
-        """Apply a function that keeps every row."""
+    @property
+    def first_rows(self) -> list[int]:
+        """The number of each batch's first row."""
 
-    def collect(self, function: Callable[["Rows"], Any]) -> Iterator[Any]:
-        """Yield what a function returns for each batch that has rows."""
+    def map(
+        self: SomeDataset, function: Callable[..., "Rows"], each: Any = None
+    ) -> SomeDataset:
+        """Apply a function that keeps every row. It also gets its batch's item of ``each``."""
+
+    def collect(self, function: Callable[..., Any], each: Any = None) -> Iterator[Any]:
+        """Yield what a function, called as in `map`, returns for each batch that has rows."""
 
     def with_groups(self: SomeDataset, groups: np.ndarray) -> SomeDataset:
         """Give a group to each of the rows that `collect` sees."""
@@ -84,11 +90,15 @@ class Rows:
         """Return all that must agree, beside X, for two rows to count as one."""
         return self.y if self.offset is None else np.column_stack([self.y, self.offset])
 
-    def map(self, function: Callable[["Rows"], "Rows"]) -> "Rows":
-        return function(self)
+    @property
+    def first_rows(self) -> list[int]:
+        return [0]
 
-    def collect(self, function: Callable[["Rows"], Any]) -> Iterator[Any]:
-        yield function(self)
+    def map(self, function: Callable[..., "Rows"], each: Any = None) -> "Rows":
+        return function(self, *each or ())
+
+    def collect(self, function: Callable[..., Any], each: Any = None) -> Iterator[Any]:
+        yield function(self, *each or ())
 
     def with_groups(self, groups: np.ndarray) -> "Rows":
         return replace(self, groups=groups)

@@ -1,16 +1,17 @@
 """How many threads a call may use, and running Python functions on them."""
 
 import os
-import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
+from queue import SimpleQueue
+from typing import Any, TypeVar
 
 import joblib
 
 from sklearn_ftrl._base.parameters import check_integer
-from sklearn_ftrl._kernels import runtime
+from sklearn_ftrl._base.warning import warn
+from sklearn_ftrl._kernels.base import runtime
 
 MAX_THREADS = 1024
 
@@ -49,7 +50,7 @@ def _why_serial() -> str | None:
 
 @cache  # So that it warns once.
 def _warn_of_one_thread(cause: str) -> None:
-    warnings.warn(f"n_jobs asks for several threads, but {cause}", stacklevel=3)
+    warn(f"n_jobs asks for several threads, but {cause}")
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -80,3 +81,25 @@ def map_in_threads(
         return [function(item) for item in items]
     with ThreadPoolExecutor(n_threads) as pool:
         return list(pool.map(function, items))
+
+
+def map_with_workspaces(
+    function: Callable[[Item, Any], Result],
+    items: Sequence[Item],
+    make_workspace: Callable[[], Any],
+    n_threads: int,
+) -> list[Result]:
+    """Like `map_in_threads`, and lend each call a workspace that no other is using."""
+    # This thread allocates them: malloc would not give back other threads' memory.
+    workspaces: SimpleQueue[Any] = SimpleQueue()
+    for _ in range(min(n_threads, len(items))):
+        workspaces.put(make_workspace())
+
+    def apply(item: Item) -> Result:
+        workspace = workspaces.get()
+        try:
+            return function(item, workspace)
+        finally:
+            workspaces.put(workspace)
+
+    return map_in_threads(apply, items, n_threads)

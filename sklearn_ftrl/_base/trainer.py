@@ -2,12 +2,14 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklearn_ftrl._base.metrics import has_several, is_loss, name_metrics
+from sklearn_ftrl._base.history import HeldOutRows, History
+from sklearn_ftrl._base.metrics import Metrics, is_loss
 from sklearn_ftrl._base.progress import Progress
 
 # A scorer is slow, and needs its rows in one place, so it may get samples of these sizes.
@@ -55,20 +57,28 @@ class Scores(NamedTuple):
     validation: float | None
 
 
+class Rounds(NamedTuple):
+    """How a run of rounds is scored and stopped, and what a warm start has done before it."""
+
+    metrics: Metrics
+    n_iter_no_change: int
+    tol: float
+    stops_early: bool
+    n_held_out: int = 0
+    n_earlier: int = 0
+    earlier: History | None = None
+
+
 class Trainer(ABC):
-    """Runs rounds, records their scores, reports them and stops early.
+    """Runs rounds, records their scores, reports them and stops early."""
 
-    ``estimator`` supplies the parameters and, in a warm start, the earlier rounds and scores.
-    """
-
-    def __init__(self, estimator: Any, *, resumes: bool, stops_early: bool) -> None:
-        self.estimator, self.stops_early = estimator, stops_early
-        self.stopper = EarlyStopper(estimator.n_iter_no_change, estimator.tol)
-        self.n_earlier_rounds: int = estimator.n_iter_ if resumes else 0
+    def __init__(self, rounds: Rounds) -> None:
+        self.rounds = rounds
+        self.metrics = rounds.metrics
+        self.stops_early = rounds.stops_early
+        self.stopper = EarlyStopper(rounds.n_iter_no_change, rounds.tol)
         self.n_rounds, self.is_running = 0, True
-        self.metrics = name_metrics(estimator.scoring)
-        self._scores: dict[str, list[Scores]] = {name: [] for name in self.metrics}
-        self._earlier = dict(vars(estimator)) if resumes else {}
+        self._scores: dict[str, list[Scores]] = {name: [] for name in self.metrics.by_name}
 
     @abstractmethod
     def step(self) -> None:
@@ -79,8 +89,8 @@ class Trainer(ABC):
         """Score the model as it stands. The metric that ``decides`` is asked for first."""
 
     @abstractmethod
-    def kept_model(self) -> dict[str, Any]:
-        """Return ``n_iter_`` and the family's own attributes, if the fit ended now."""
+    def kept_model(self) -> Any:
+        """Return the model that the fit would keep if it ended now."""
 
     def watch(self, scores: Scores) -> None:
         """Pass a round's score to the stopper. A subclass may also note its best model here."""
@@ -90,63 +100,59 @@ class Trainer(ABC):
     def has_stalled(self) -> bool:
         return self.stopper.has_stalled
 
-    def run(self, max_rounds: int, progress: Progress, name: str = "fit") -> bool:
-        """Add up to ``max_rounds`` rounds; return whether the scores or a callback ended them."""
+    def run(
+        self,
+        max_rounds: int,
+        progress: Progress,
+        to_fitted: Callable[[Any, History], Any],
+        name: str = "fit",
+    ) -> bool:
+        """Add up to ``max_rounds`` rounds; return whether the scores or a callback ended them.
+
+        ``to_fitted`` completes a model and its history, if a callback asks for them.
+        """
         self._record()
-        progress.expect(max_rounds, self.fitted_attributes, name)
+        progress.expect(
+            max_rounds, lambda: to_fitted(self.kept_model(), self.history()), name
+        )
         has_stopped = False
         while self.n_rounds < max_rounds and not has_stopped:
             progress.begin_round()
             self.step()
             self.n_rounds += 1
-            progress.end_round(*self._record())
+            progress.end_round(self._record(), is_loss=is_loss(self.metrics.first))
             has_stopped = progress.was_stopped or self.has_stalled()
         self.is_running = False
         progress.end_run()
         return has_stopped
 
-    def _record(self) -> tuple[float | None, dict[str, float]]:
-        """Score a round, and return the first metric: on validation rows, and for a bar."""
-        for place, (name, metric) in enumerate(self.metrics.items()):
+    def _record(self) -> Scores:
+        """Score a round by every metric, and return the first one's scores."""
+        for place, (name, metric) in enumerate(self.metrics.by_name.items()):
             self._scores[name].append(self.score(metric, decides=place == 0))
-        name, metric = next(iter(self.metrics.items()))
-        scores = self._scores[name][-1]
+        scores = next(iter(self._scores.values()))[-1]
         self.watch(scores)
-        if not self.estimator.verbose:
-            return scores.validation, {}
-        name, sign = ("loss", -1) if is_loss(metric) else ("score", 1)
-        shown = zip((name, f"validation_{name}"), scores, strict=True)
-        return scores.validation, {
-            label: sign * score for label, score in shown if score is not None
-        }
+        return scores
 
-    def fitted_attributes(self) -> dict[str, Any]:
-        """Return the estimator's attributes, if the fit ended now."""
-        return self.curves() | self.kept_model()
-
-    def curves(self) -> dict[str, Any]:
-        """Return the first metric's scores by round and, if there is a list, those of all."""
-        curves: dict[str, Any] = {}
-        for side, rows in enumerate(Scores._fields):
-            by_name = {
-                name: [both[side] for both in scores]
+    def history(self) -> History:
+        """Return each metric's scores by round."""
+        earlier = self.rounds.earlier or History()
+        train, validation = (
+            {
+                name: self._continue_curve(
+                    curves.get(name, ()), [both[side] for both in scores]
+                )
                 for name, scores in self._scores.items()
             }
-            earlier = self._earlier.get(f"{rows}_score_", ())
-            curves[f"{rows}_score_"] = self._continue_curve(
-                earlier, next(iter(by_name.values()))
-            )
-            if has_several(self.estimator.scoring):
-                earlier = self._earlier.get(f"{rows}_scores_", {})
-                curves[f"{rows}_scores_"] = {
-                    name: self._continue_curve(earlier.get(name, ()), scores)
-                    for name, scores in by_name.items()
-                }
-        return curves
+            for side, curves in enumerate((earlier.train, earlier.validation))
+        )
+        count = self.rounds.n_held_out
+        held_out = HeldOutRows(count, picks_round=self.stops_early) if count else None
+        return History({}, train, validation, self.metrics.is_listed, held_out)
 
     def _continue_curve(self, earlier: Any, scores: list[Any]) -> np.ndarray:
         """Append to a warm start's curve. Unscored rounds get NaN, so entry i is round i's."""
         if scores[0] is None:
             return np.empty(0)
-        earlier = earlier[: self.n_earlier_rounds]
-        return np.r_[earlier, np.full(self.n_earlier_rounds - len(earlier), np.nan), scores]
+        earlier = earlier[: self.rounds.n_earlier]
+        return np.r_[earlier, np.full(self.rounds.n_earlier - len(earlier), np.nan), scores]

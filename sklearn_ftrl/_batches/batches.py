@@ -11,7 +11,7 @@ from sklearn_ftrl._base.rows import Dataset, Rows
 from sklearn_ftrl._base.threads import count_threads
 from sklearn_ftrl._base.trainer import MAX_SCORED_TRAINING_ROWS, MAX_SCORED_VALIDATION_ROWS
 from sklearn_ftrl._batches.shards import LocalShards, Shards, Site
-from sklearn_ftrl._batches.sources import Build, SomeShard, Source
+from sklearn_ftrl._batches.sources import Build, SomeShard, Source, first_rows
 from sklearn_ftrl._batches.stream import windows
 
 # Up to this many rows, the same ones are held out as in `fit`. That needs all the labels
@@ -29,6 +29,10 @@ class Batches(NamedTuple):
     @property
     def n_rows(self) -> int:
         return int(self.sizes.sum())
+
+    @property
+    def first_rows(self) -> list[int]:
+        return first_rows(self.sizes)
 
     def map(self, function: Callable[..., Rows], each: Any = None) -> "Batches":
         return self._replace(source=self.source.map(function, each))

@@ -83,11 +83,13 @@ def _map(file: IO[bytes], dtype: Any) -> np.ndarray:
 class RowWriter:
     """Rows of one form, dense or CSR and of one type, written to the cache as they come."""
 
-    def __init__(self, cache: Cache, first: Matrix) -> None:
-        self._cache, self._n_columns = cache, first.shape[1]
-        self.is_sparse, self.dtype = sp.issparse(first), first.dtype
+    def __init__(self, cache: Cache, first: Rows) -> None:
+        self._cache, self._n_columns = cache, first.X.shape[1]
+        self.is_sparse, self.dtype = sp.issparse(first.X), first.X.dtype
         self.n_rows = self.n_values = 0
         self._files: dict[str, tuple[IO[bytes], np.dtype]] = {}
+        # The latest batch, which shows what arrays the rows have.
+        self._last = first
 
     def takes(self, X: Matrix) -> bool:
         """Return whether X fits this form without losing precision or being made dense."""

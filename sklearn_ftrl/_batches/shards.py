@@ -1,7 +1,8 @@
 """Shards: parts of the rows, each an object that stays where its rows are.
 
-A call names a method of the shards' class, as in ``shards.ask(ScoreShard.total_loss, loss)``,
-so its arguments and its answer are type-checked, and it can be sent to another process.
+A call names a method of the shards' class or a function of a shard, as in
+``shards.tell(TreeShard.set_scores, bias)``. So its arguments and its answer are type-checked, and
+it can be sent to another process.
 """
 
 import operator

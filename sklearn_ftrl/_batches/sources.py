@@ -68,7 +68,7 @@ class Source(ABC):
 
 
 def run_steps(batch: Any, position: int, calls: Iterable[tuple[Any, ...]]) -> Any:
-    """Apply steps to a batch, and name it in any complaint about its contents."""
+    """Apply steps to a batch, and name it in any error about its contents."""
     if count_rows(batch[0]) == 0 and count_rows(batch[1]) == 0:
         return None
     with naming_errors(f"batch {position}"):

@@ -42,15 +42,15 @@ class Stream(Source):
             raise TypeError(f"batches cannot be a {type(batches).__name__}. {_REPEATABLE}")
         self._batches, self._cache, self.window_rows = batches, cache, window_rows
         # Shared with the sources that `map` derives from this one.
-        self._fingerprints = _Fingerprints()
+        self._fingerprints: list[int | None] = []
 
     def __iter__(self) -> Iterator[Any]:
         batches, position = self._batches, -1
         for position, given in enumerate(batches() if callable(batches) else batches):
             batch = _unpack(given, position)
-            self._fingerprints.compare(position, _fingerprint(batch))
+            _compare(self._fingerprints, position, _fingerprint(batch))
             yield run_steps(batch, position, self.calls_at(position))
-        self._fingerprints.compare(position + 1, None)
+        _compare(self._fingerprints, position + 1, None)
 
     def to_shards(
         self, build: Build[SomeShard], sizes: np.ndarray, n_jobs: int | None
@@ -73,7 +73,7 @@ def _write_to_cache(batches: Iterator[Rows], cache: Cache) -> Iterator[Rows]:
             if writer is not None and (_is_full(writer) or not writer.takes(batch.X)):
                 yield writer.finish()
                 writer = None
-            writer = writer or RowWriter(cache, batch.X)
+            writer = writer or RowWriter(cache, batch)
             writer.append(batch)
         if writer is not None:
             yield writer.finish()
@@ -107,36 +107,31 @@ def _unpack(batch: Any, position: int) -> tuple[Any, Any, Any]:
     if not isinstance(batch, tuple | list) or len(batch) not in (2, 3):
         raise TypeError(
             f"Batch {position} is a {type(batch).__name__}, but each must be a tuple "
-            "(X, y) or (X, y, sample_weight). An offset needs fit or partial_fit."
+            "(X, y) or (X, y, sample_weight). An offset goes in X: see offset_column."
         )
     return batch[0], batch[1], batch[2] if len(batch) == 3 else None
 
 
-class _Fingerprints:
-    """The fingerprint that each position had when it was first read; None is the end."""
-
-    def __init__(self) -> None:
-        self._seen: list[int | None] = []
-
-    def compare(self, position: int, fingerprint: int | None) -> None:
-        if position == len(self._seen):
-            self._seen.append(fingerprint)
-        elif fingerprint is None and position == 0 and self._seen[0] is not None:
-            raise ValueError(
-                f"batches gave nothing on a later pass, like a spent generator. {_REPEATABLE}"
-            )
-        elif fingerprint != self._seen[position]:
-            raise ValueError(
-                f"batches changed between passes, at batch {position}. Every pass must give "
-                "the same rows in the same batches: seed any shuffling, and do not return "
-                "a generator that is partly spent."
-            )
+def _compare(seen: list[int | None], position: int, fingerprint: int | None) -> None:
+    """Note a position's fingerprint on the first pass, and check it later. None is the end."""
+    if position == len(seen):
+        seen.append(fingerprint)
+    elif fingerprint is None and position == 0 and seen[0] is not None:
+        raise ValueError(
+            f"batches gave nothing on a later pass, like a spent generator. {_REPEATABLE}"
+        )
+    elif fingerprint != seen[position]:
+        raise ValueError(
+            f"batches changed between passes, at batch {position}. Every pass must give "
+            "the same rows in the same batches: seed any shuffling, and do not return "
+            "a generator that is partly spent."
+        )
 
 
 def _fingerprint(batch: tuple[Any, Any, Any]) -> int:
     """Digest the shape and a few rows of X, and the targets and weights."""
     X, y, weights = batch
-    count_rows(X)
+    count_rows(X)  # Refuses too many, before anything is converted.
     if sp.issparse(X):
         X = X.tocsr() if X.format in ("dok", "lil") else X
         parts = [X.shape, X.nnz, _sample(X.data), _sample(getattr(X, "indices", ()))]

@@ -1,9 +1,12 @@
 """The descriptions of what the three FTRL estimators share, for their docstrings."""
 
-HASHER = """\
+from sklearn_ftrl._features.docs import INDENTED_COLUMN_PARAMETERS
+
+HASHER = f"""\
 hasher : FieldHasher or None, default=None
         Hashes X, which is then a frame or a list of dicts, by the names of its fields. The model
-        keeps its own copy of the hasher's settings."""
+        keeps its own copy of the hasher's settings, and the next three parameters go on the hasher.
+    {INDENTED_COLUMN_PARAMETERS}"""
 
 UPDATE_PARAMETERS = """\
 learning_rate_power : float, default=-0.5
@@ -54,7 +57,7 @@ scoring : str, callable, list, dict or None, default="loss"
     random_state : int, RandomState or None, default=0
         Seeds the shuffle, the validation split and any sampling.
     verbose : int, default=0
-        If above 0, `fit` shows a progress bar."""
+        If above 0, `fit` shows a progress bar, and then prints the model's `explain.report`."""
 
 SINGLE_SETTING_PARAMETERS = """\
 l1_regularization : float, default=0.0

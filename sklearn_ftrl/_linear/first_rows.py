@@ -5,6 +5,7 @@ One row says little, and a batch's size must not matter. So the choice is made a
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,18 +19,18 @@ N_FIRST_ROWS = 1024
 
 
 def count_deciding(n_rows: int) -> int:
-    """Return how many of a stream's rows so far decide: a power of two, or 0."""
+    """Return how many of a stream's rows so far choose its start: a power of two, or 0."""
     return (1 << min(n_rows, N_FIRST_ROWS).bit_length()) >> 1
 
 
 def head(rows: Rows, n_rows: int) -> Rows:
     """Return the first rows of positive weight, sparse and with their weights."""
-    chosen = (
-        np.arange(min(n_rows, len(rows.y)))
-        if rows.weights is None
-        else np.flatnonzero(rows.weights)[:n_rows]
-    )
-    weights = np.ones(len(chosen)) if rows.weights is None else rows.weights[chosen]
+    if rows.weights is None:
+        chosen = np.arange(min(n_rows, len(rows.y)))
+        weights = np.ones(len(chosen))
+    else:
+        chosen = np.flatnonzero(rows.weights)[:n_rows]
+        weights = rows.weights[chosen]
     X = sp.csr_matrix(rows.X[chosen], dtype=np.float64)
     offset = None if rows.offset is None else rows.offset[chosen]
     return Rows(
@@ -54,15 +55,11 @@ def join(earlier: Rows, new: Rows) -> Rows:
 def deciding_rows(data: Dataset) -> Rows:
     """Return the rows that would decide if these were given to `partial_fit`."""
     parts, n_wanted = [], count_deciding(data.n_rows)
-    for part in data.collect(_head):
+    for part in data.collect(partial(head, n_rows=N_FIRST_ROWS)):
         parts.append(part)
         if sum(len(rows.y) for rows in parts) >= n_wanted:
             break
     return head(join_rows(parts), n_wanted)
-
-
-def _head(rows: Rows) -> Rows:
-    return head(rows, N_FIRST_ROWS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,18 +89,13 @@ class FirstRows:
     def check(self, state: State) -> None:
         """Refuse stored rows that a kernel could not trust."""
         self.to_rows(state.n_features)
-        n_rows, n_classes = (
-            len(self.y),
-            {"logistic": 2, "softmax": state.n_outputs}.get(state.loss),
-        )
+        n_rows, offset = len(self.y), self.offset
+        n_classes = {"logistic": 2, "softmax": state.n_outputs}.get(state.loss)
         is_sound = (
             self.weights.shape == (n_rows,)
             and self.y.shape[1:] == (state.n_outputs,) * (state.loss == "multilabel")
-            and (
-                self.offset is None
-                or (self.offset.shape, self.offset.dtype)
-                == ((n_rows, state.n_outputs), float)
-            )
+            and (offset is None or offset.shape == (n_rows, state.n_outputs))
+            and (offset is None or offset.dtype == np.float64)
             and n_rows < N_FIRST_ROWS
             and self.values.dtype == self.weights.dtype == np.float64
             and (self.weights > 0).all()

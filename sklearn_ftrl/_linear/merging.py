@@ -30,17 +30,16 @@ def lengthen_steps(state: State, cells: np.ndarray, shares: np.ndarray) -> np.nd
     """Return cells of the same weights, whose steps are longer by ``1 / shares``."""
     exponent = -state.rule.power
     n = cells[:, 1] * shares[:, None] ** (1 / exponent if exponent else 0)
-    weights, held = _apply(derive_weights, state, cells), _apply(_held_by_l1, state, cells)
-    return _build_cells(state, weights, held, n)
+    return _build_cells(state, *_split_cells(state, cells), n)
 
 
 def shard_contribution(
     state: State, before: np.ndarray, after: np.ndarray, shares: np.ndarray
 ) -> np.ndarray:
     """Return a shard's share of the weights, and its changes to the held part and to n."""
-    weights = shares[:, None] * _apply(derive_weights, state, after)
-    held = _apply(_held_by_l1, state, after) - _apply(_held_by_l1, state, before)
-    return np.stack([weights, held, after[:, 1] - before[:, 1]], axis=1)
+    weights, held = _split_cells(state, after)
+    held -= _apply(_held_by_l1, state, before)
+    return np.stack([shares[:, None] * weights, held, after[:, 1] - before[:, 1]], axis=1)
 
 
 def merge_contributions(state: State, contributions: np.ndarray) -> np.ndarray:
@@ -56,22 +55,25 @@ def under_rule(state: State, rule: Rule) -> State:
     It shares the arrays unless z had to be rebuilt.
     """
     penalised = replace(state, rule=replace(state.rule, l1=rule.l1, l2=rule.l2))
-    if (
-        replace(penalised.rule, shrinkage=rule.shrinkage, fit_intercept=rule.fit_intercept)
-        == rule
-    ):
+    # z depends on neither of these two.
+    same_z = replace(
+        penalised.rule, shrinkage=rule.shrinkage, fit_intercept=rule.fit_intercept
+    )
+    if same_z == rule:
         return replace(state, rule=rule)
     before = penalised.compact()
     after, cells = replace(before, rule=rule), before.cells
-    weights, held = (
-        _apply(derive_weights, before, cells),
-        _apply(_held_by_l1, before, cells),
-    )
+    weights, held = _split_cells(before, cells)
     return replace(after, cells=_build_cells(after, weights, held, cells[:, 1])).copy()
 
 
 def _held_by_l1(terms: Terms, cells: np.ndarray) -> np.ndarray:
     return np.clip(cells[:, 0], -terms.table[1], terms.table[1])
+
+
+def _split_cells(state: State, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the weights and the held part of z, from which `_build_cells` gives z back."""
+    return _apply(derive_weights, state, cells), _apply(_held_by_l1, state, cells)
 
 
 def _build_cells(

@@ -11,11 +11,11 @@ from sklearn_ftrl._batches.batches import Batches, to_shards
 from sklearn_ftrl._batches.shards import LocalShards, Shards, Site
 from sklearn_ftrl._batches.sources import Build, Source
 from sklearn_ftrl._batches.stream import windows
+from sklearn_ftrl._features.read.columns import compact
 from sklearn_ftrl._linear.merging import merge_contributions
 from sklearn_ftrl._linear.shards import LinearShard, PassPlan, Update, Uses
 from sklearn_ftrl._linear.state import State
 from sklearn_ftrl._linear.updates import Options, PassLoss
-from sklearn_ftrl._tables.columns import compact
 
 # A parallel pass has the fewest merges that meet all three limits. The last is per shard.
 MIN_MERGES, MIN_MERGES_PER_SHARD, MAX_VISITS_PER_MERGE = 32, 8, 1 << 15
@@ -88,9 +88,9 @@ class ParallelPasses(Passes):
             MIN_MERGES_PER_SHARD * len(lengths),
             -(-max(lengths) // MAX_VISITS_PER_MERGE),
         )
-        plan = state.n_passes, min(n_pieces, max(lengths)), is_fresh
+        plan = PassPlan(state.n_passes, min(n_pieces, max(lengths)), is_fresh)
         uses = list(self.shards.ask(LinearShard.count_uses, plan, 0))
-        for index in range(plan[1]):
+        for index in range(plan.n_pieces):
             if not any(len(cells) for cells, _ in uses):
                 break
             updates, uses = self._learn_and_merge(state, uses, options, plan, index)

@@ -6,10 +6,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from sklearn_ftrl._base.matrices import Matrix, as_sparse_output
-from sklearn_ftrl._kernels import ftrl_rows, ftrl_update
+from sklearn_ftrl._features.read.columns import compact
+from sklearn_ftrl._kernels.linear import ftrl_rows, ftrl_update
 from sklearn_ftrl._linear.state import State, Terms
 from sklearn_ftrl._linear.visits import count_block_rows, open_reader
-from sklearn_ftrl._tables.columns import compact
 
 # Turns cells (n_cells, 2, n_outputs) into one number for each cell and output.
 Derivation = Callable[[Terms, np.ndarray], np.ndarray]
@@ -35,7 +35,7 @@ def _derive_step_sizes(terms: Terms, cells: np.ndarray) -> np.ndarray:
 
 def coefficients(state: State, setting: int) -> np.ndarray | sp.csr_matrix:
     """Return weights of shape (n_outputs, n_features), as CSR after `sparsify`."""
-    if state.columns is None or state.is_packed:
+    if not state.is_sparsified:
         return weights_of(state, setting, None).T
     columns, weights = held_weights(state, setting)
     held = sp.csr_matrix(weights.T)
@@ -47,29 +47,27 @@ def held_weights(state: State, setting: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the rising columns that were learned, and their (n_columns, n_outputs) weights."""
     held = state if state.columns is not None else state.compact()
     assert held.columns is not None
-    return held.columns, _derive_held(held, setting, derive_weights)
+    return held.columns, _derive(held, setting, derive_weights)
 
 
 def weights_of(state: State, setting: int, columns: np.ndarray | None) -> np.ndarray:
     """Return (n_columns, n_outputs) weights of the given columns, or of all."""
-    if columns is not None:
-        return derive_weights(
-            _terms_of(state, setting)[0], state.cells_of(columns, setting)
-        )
-    if state.is_full:
-        return _derive_held(state, setting, derive_weights)
-    weights, (held, found) = (
-        np.zeros((state.n_features, state.n_outputs)),
-        held_weights(state, setting),
-    )
+    if columns is not None or state.is_full:
+        return _derive(state, setting, derive_weights, columns)
+    held, found = held_weights(state, setting)
+    weights = np.zeros((state.n_features, state.n_outputs))
     weights[held] = found
     return weights
 
 
-def _derive_held(state: State, setting: int, derive: Derivation) -> np.ndarray:
-    return derive(
-        _terms_of(state, setting)[0], state.cells[:-1, :, setting :: state.n_settings]
-    )
+def _derive(
+    state: State, setting: int, derive: Derivation, columns: np.ndarray | None = None
+) -> np.ndarray:
+    """Apply a derivation to one setting's cells: those of some columns, or all that are held."""
+    terms, _ = _terms_of(state, setting)
+    if columns is None:
+        return derive(terms, state.cells[:-1, :, setting :: state.n_settings])
+    return derive(terms, state.cells_of(columns, setting))
 
 
 def intercepts(state: State, setting: int) -> np.ndarray:
@@ -111,7 +109,10 @@ def _derive_for_intercept(state: State, setting: int, derive: Derivation) -> np.
 def _multiply(
     state: State, setting: int, X: Matrix, derive: Derivation, *, absolute: bool
 ) -> np.ndarray:
-    """Derive a number per entry of X, per column in use or per feature, and multiply."""
+    """Multiply X by derived numbers.
+
+    They are derived for each entry of X, each column in use or each feature: whichever is least.
+    """
     columns, reader = None, open_reader(X)
     if sp.issparse(X) and len(X.indices) * state.n_outputs < state.n_features:
         columns, entries = X.indices, np.arange(len(X.indices))
@@ -119,12 +120,9 @@ def _multiply(
         columns, entries = compact(X.indices, state.n_features)
     if columns is not None:
         reader = ftrl_rows.RowReader(X.data, entries.astype(X.indptr.dtype), X.indptr)
-    if columns is None and state.is_full:
-        table = _derive_held(state, setting, derive)
-    else:
-        columns = np.arange(state.n_features) if columns is None else columns
-        table = derive(_terms_of(state, setting)[0], state.cells_of(columns, setting))
-    table = np.ascontiguousarray(table)
+    elif not state.is_full:
+        columns = np.arange(state.n_features)
+    table = np.ascontiguousarray(_derive(state, setting, derive, columns))
     products = np.empty((X.shape[0], state.n_outputs))
     block_rows = count_block_rows(X, state.n_outputs)
     for start in range(0, len(products), block_rows):

@@ -8,7 +8,7 @@ from sklearn_ftrl._base.commit import lock_of
 from sklearn_ftrl._base.matrices import fill_masked
 from sklearn_ftrl._base.parameters import check_flag, check_real
 from sklearn_ftrl._base.persistence import Persistent, require
-from sklearn_ftrl._kernels import ftrl_update
+from sklearn_ftrl._kernels.linear import ftrl_update
 from sklearn_ftrl._linear.prediction import derive_curvatures
 from sklearn_ftrl._linear.state import MIN_LEARNING_RATE, Rule, Terms
 
@@ -146,9 +146,7 @@ class FTRLProximal(Persistent):
         def non_negative(name: str) -> float:
             return check_real(name, getattr(self, name), at_least=0)
 
-        rate = check_real(
-            "learning_rate", self.learning_rate, above=0, at_least=MIN_LEARNING_RATE
-        )
+        rate = check_real("learning_rate", self.learning_rate, at_least=MIN_LEARNING_RATE)
         return Rule(
             learning_rate=(rate,),
             l1=(non_negative("l1_regularization_strength"),),

@@ -1,20 +1,23 @@
 """A model with its hasher, frozen for answering requests."""
 
 import math
+from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, softmax
 
-from sklearn_ftrl._base.offsets import check_offset, warn_of_missing_offset
+from sklearn_ftrl._base.matrices import drop_single_column
+from sklearn_ftrl._base.offsets import check_offset, missing_offset
 from sklearn_ftrl._base.persistence import fields_of
-from sklearn_ftrl._kernels.record_scores import RecordScorer
-from sklearn_ftrl._linear.known_fields import warn_of_surprises
-from sklearn_ftrl._linear.state import LOSSES, MAX_LOG_MEAN
-from sklearn_ftrl._tables.hashing.scheme import Scheme
+from sklearn_ftrl._features.hashing.known_fields import check_surprises
+from sklearn_ftrl._features.hashing.scheme import Scheme
+from sklearn_ftrl._features.offset_columns import read_offset
+from sklearn_ftrl._kernels.linear.record_scores import RecordScorer
+from sklearn_ftrl._linear.state import LINK_OF_LOSS
+from sklearn_ftrl._targets.links import MAX_LOG_MEAN
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,10 +30,11 @@ class Scorer:
     _weights: np.ndarray
     _intercepts: np.ndarray
     _has_offset: bool
+    _offset_columns: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         if not (
-            self._loss in LOSSES
+            self._loss in LINK_OF_LOSS
             and self._weights.shape == (len(self._columns), len(self._intercepts))
             and (self._columns >= 0).all()
             and len(self._intercepts)
@@ -46,7 +50,7 @@ class Scorer:
 
     @cached_property
     def _kernel(self) -> RecordScorer:
-        complain = partial(warn_of_surprises, self._scheme)
+        complain = partial(check_surprises, self._scheme)
         arrays = (
             np.array(a, order="C") for a in (self._columns, self._weights, self._intercepts)
         )
@@ -65,22 +69,19 @@ class Scorer:
                 "frame to the model itself."
             )
         context = {} if shared is None else Scheme.as_dict(shared)
-        scores = self._kernel.score_all([rows] if is_one else list(rows), context)
-        if offset is not None:
+        listed = [rows] if is_one else list(rows)
+        scores = self._kernel.score_all(listed, context)
+        if self._offset_columns and listed:
+            merged = [ChainMap(row, context) for row in listed]
+            scores += read_offset(
+                merged, self._offset_columns, self._scheme.known, scores.shape[1], offset
+            )
+        elif offset is not None:
             offset = np.asarray(offset)[None] if is_one and np.ndim(offset) else offset
             scores += check_offset(offset, *scores.shape)
-        elif self._has_offset:
-            warn_of_missing_offset()
-        answers = self._invert_link(scores)
+        elif self._has_offset and listed:
+            raise missing_offset()
+        answers = drop_single_column(LINK_OF_LOSS[self._loss].invert(scores))
         if not is_one:
             return answers
         return float(answers[0]) if answers.ndim == 1 else answers[0]
-
-    def _invert_link(self, scores: np.ndarray) -> np.ndarray:
-        if self._loss == "softmax":
-            return softmax(scores, axis=1)
-        if self._loss == "multilabel":
-            return expit(scores)
-        if self._loss == "poisson":
-            return np.exp(np.minimum(scores[:, 0], MAX_LOG_MEAN))
-        return expit(scores[:, 0]) if self._loss == "logistic" else scores[:, 0]

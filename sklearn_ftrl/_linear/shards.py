@@ -11,15 +11,22 @@ import scipy.sparse as sp
 
 from sklearn_ftrl._base.rows import Rows
 from sklearn_ftrl._batches.shards import Site
+from sklearn_ftrl._features.read.columns import compact
 from sklearn_ftrl._linear.merging import lengthen_steps, shard_contribution
 from sklearn_ftrl._linear.start import FirstRowsSummary
 from sklearn_ftrl._linear.state import State
 from sklearn_ftrl._linear.updates import Options, PassLoss, evaluate, learn_pass
 from sklearn_ftrl._linear.visits import InOrder, Schedule, Shuffled, Visits
-from sklearn_ftrl._tables.columns import compact
 
-# A pass's number, its number of pieces, and whether its rows are new to the model.
-PassPlan = tuple[int, int, bool]
+
+class PassPlan(NamedTuple):
+    """A pass whose rows are learned in pieces, with a merge after each."""
+
+    number: int
+    n_pieces: int
+    is_fresh: bool  # Whether its rows are new to the model.
+
+
 # The cells that a piece updates, the intercept's last, and how often.
 Uses = tuple[np.ndarray, np.ndarray]
 
@@ -84,8 +91,10 @@ class LinearShard:
     def _visits(self, plan: PassPlan, index: int) -> Visits | None:
         """Return one piece of a pass, or None if the rows have run out."""
         if plan not in self._pieces:
-            size = -(-self.schedule.count_visits() // plan[1])
-            self._pieces = {plan: list(self.schedule.blocks(plan[0], size, plan[2]))}
+            size = -(-self.schedule.count_visits() // plan.n_pieces)
+            self._pieces = {
+                plan: list(self.schedule.blocks(plan.number, size, plan.is_fresh))
+            }
         return self._pieces[plan][index] if index < len(self._pieces[plan]) else None
 
     def count_uses(self, plan: PassPlan, index: int) -> Uses:
@@ -117,7 +126,7 @@ class LinearShard:
         state = self._state_of(start, used[:-1], before)
         piece: Any = _Piece(self.schedule.X, self.schedule.reader, visits)
         options = options._replace(n_threads=self._n_threads)
-        loss = learn_pass(state, piece, options, is_fresh=plan[2], has_cells=True)
+        loss = learn_pass(state, piece, options, is_fresh=plan.is_fresh, has_cells=True)
         after = state.cells[np.append(state.locate(used[:-1]), -1)]
         contribution = shard_contribution(start, before, after, shares)
         fresh_sums = np.append(state.fresh_tally, state.fresh_start_loss)

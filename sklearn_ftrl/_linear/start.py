@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_expit, log_softmax, logsumexp
 
 from sklearn_ftrl._base.rows import Rows
-from sklearn_ftrl._kernels import ftrl_rows
+from sklearn_ftrl._kernels.linear import ftrl_rows
 from sklearn_ftrl._linear.visits import InOrder, Schedule, Shuffled, Visits
+from sklearn_ftrl._targets.target import Target
 
 # The automatic learning rate for rows of length 1.
 UNIT_RATE = 0.5
@@ -15,14 +15,14 @@ UNIT_RATE = 0.5
 SPREAD_SHARE = 0.5
 # Enough random rows to tell the mean length of all.
 SAMPLE_ROWS = 1024
-# Steps towards the best constant beside an offset. Under a log link the first is exact.
-N_OFFSET_STEPS = 8
-# With fewer of a stream's rows, it starts from zero.
+# With offsets, each shard sends this many of its rows for the choice of the start.
+MAX_SENT_ROWS = 10_000
+# A stream that has had fewer rows starts from zero, and not from their best constant.
 MIN_ROWS_FOR_A_CONSTANT = 16
 # The automatic number of passes is the least, within bounds, that makes this many visits.
 MIN_VISITS, MIN_PASSES, MAX_PASSES = 5000, 5, 100
-# With this many distinct rows for each feature a model hardly overfits, and should converge:
-# it gets up to these visits and passes, and a higher rate where classes share each gradient.
+# Data with this many distinct rows for each feature is *tall*. A model hardly overfits it, so it
+# gets up to these visits and passes to converge, and this factor on its rate under softmax.
 TALL_ROWS_PER_FEATURE = 20
 TALL_VISITS, TALL_PASSES, TALL_SOFTMAX_FACTOR = 200_000, 20, 2.0
 # Between these sizes, all the passes could learn noise, so a trial pass tests the rate...
@@ -47,23 +47,19 @@ class FirstRowsSummary(NamedTuple):
         preview = schedule.preview().weigh_classes(class_factors)
         with np.errstate(over="ignore", invalid="ignore"):
             length = _mean_length(schedule, preview) if len(preview.rows) else 0.0
+        is_shuffled = isinstance(schedule, Shuffled)
         return cls(
-            preview.targets,
-            preview.weights,
-            length,
-            isinstance(schedule, Shuffled),
-            offsets=preview.offsets,
+            preview.targets, preview.weights, length, is_shuffled, offsets=preview.offsets
         )
 
     @classmethod
     def of_stream(cls, rows: Rows, class_factors: np.ndarray | None) -> "FirstRowsSummary":
-        """Summarise a stream's deciding rows, of which an odd one must not matter."""
+        """Summarise a stream's first rows, by their median length, which no outlier moves."""
         if not len(rows.y):
             return cls(np.empty(0), np.empty(0), 0.0, sees_all_rows=False)
         schedule = InOrder(rows)
-        visits = next(schedule.blocks(0, len(rows.y), is_fresh=True)).weigh_classes(
-            class_factors
-        )
+        visits = next(schedule.blocks(0, len(rows.y), is_fresh=True))
+        visits = visits.weigh_classes(class_factors)
         lengths = np.zeros(max(1, len(visits.rows)))
         ftrl_rows.measure_norms(schedule.reader, visits.rows, lengths[: len(visits.rows)])
         return cls(
@@ -78,6 +74,12 @@ class FirstRowsSummary(NamedTuple):
         """Shrink the targets to one for each class, or to two of the same mean and spread."""
         if len(self.targets) < 2:
             return self
+        if self.offsets.size:  # The rows are in random order, so the first are a sample.
+            kept = slice(MAX_SENT_ROWS)
+            weights = self.weights[kept] * (self.weights.sum() / self.weights[kept].sum())
+            return self._replace(
+                targets=self.targets[kept], weights=weights, offsets=self.offsets[kept]
+            )
         if loss == "multilabel":
             shares = np.average(self.targets, axis=0, weights=self.weights, keepdims=True)
             return self._replace(targets=shares, weights=self.weights.sum(keepdims=True))
@@ -96,11 +98,14 @@ class FirstRowsSummary(NamedTuple):
         share = other.weights.sum() / (weights.sum() or 1)
         length = (1 - share) * self.mean_length + share * other.mean_length
         targets = np.concatenate([self.targets, other.targets])
-        return FirstRowsSummary(targets, weights, length, sees_all_rows=True)
+        offsets = np.concatenate([self.offsets, other.offsets])
+        return FirstRowsSummary(
+            targets, weights, length, sees_all_rows=True, offsets=offsets
+        )
 
 
 def choose_start(
-    summary: FirstRowsSummary, loss: str, n_outputs: int, *, fit_intercept: bool
+    summary: FirstRowsSummary, loss: str, target: Target, *, fit_intercept: bool
 ) -> tuple[np.ndarray, float]:
     """Return the scores before any learning, and the value of ``learning_rate="auto"``.
 
@@ -108,14 +113,16 @@ def choose_start(
     score in proportion to the row's length, so the rate is divided by that length. Under
     squared error a score has the target's units, so the rate has them too.
     """
-    scores = np.zeros(n_outputs)
+    scores = np.zeros(target.n_scores)
     if len(summary.targets) == 0:
         return scores, UNIT_RATE
     with np.errstate(over="ignore", invalid="ignore"):
         if summary.sees_all_rows and fit_intercept:
-            scores[:] = _best_constant(loss, n_outputs, summary)
+            scores[:] = _best_constant(loss, len(scores), summary)
             if summary.offsets.size:
-                scores[:] = _allow_for_offsets(loss, scores, summary)
+                scores[:] = target.link.constant_beside(
+                    summary.offsets, summary.weights, scores
+                )
         # The intercept uses this rate too, and its input is 1, so no row is shorter.
         rate = summary.rate_factor * UNIT_RATE / max(1.0, summary.mean_length)
         if loss == "squared_error":
@@ -139,30 +146,6 @@ def _mean_length(schedule: Schedule, preview: Visits) -> float:
     ftrl_rows.measure_norms(schedule.reader, rows, lengths)
     shares = preview.weights[:SAMPLE_ROWS] / preview.weights[:SAMPLE_ROWS].sum()
     return float((shares * lengths).sum())
-
-
-def _allow_for_offsets(
-    loss: str, plain: np.ndarray, preview: FirstRowsSummary
-) -> np.ndarray:
-    """Return the scores that, with the offsets, predict on average what ``plain`` does alone."""
-
-    def mean_prediction(scores: np.ndarray) -> np.ndarray:
-        """Return it on the scale of the scores."""
-        if loss == "squared_error":
-            return np.einsum("i,ij", shares, scores)
-        if loss in ("logistic", "multilabel"):
-            return log_mean(log_expit(scores)) - log_mean(log_expit(-scores))
-        return log_mean(log_softmax(scores, axis=1) if loss == "softmax" else scores)
-
-    def log_mean(logs: np.ndarray) -> np.ndarray:
-        return logsumexp(logs, axis=0, b=shares[:, None])
-
-    shares = preview.weights / preview.weights.sum()
-    goal = log_softmax(plain) if loss == "softmax" else plain
-    scores = plain - np.einsum("i,ij", shares, preview.offsets)
-    for _ in range(N_OFFSET_STEPS):
-        scores = scores + goal - mean_prediction(scores + preview.offsets)
-    return scores
 
 
 def _best_constant(loss: str, n_outputs: int, preview: FirstRowsSummary) -> np.ndarray:

@@ -9,13 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sklearn_ftrl._base.memory import require_memory
-from sklearn_ftrl._kernels.ftrl_rows import mark_first_sightings
+from sklearn_ftrl._kernels.linear.ftrl_rows import mark_first_sightings
+from sklearn_ftrl._targets.links import IDENTITY, LOG, LOGIT, SOFTMAX
 
-LOSSES = ("logistic", "softmax", "squared_error", "poisson", "multilabel")
+# In the order of the kernel's codes.
+LINK_OF_LOSS = {
+    "logistic": LOGIT, "softmax": SOFTMAX, "squared_error": IDENTITY, "poisson": LOG,
+    "multilabel": LOGIT,
+}  # fmt: skip
+LOSSES = tuple(LINK_OF_LOSS)
 # The kernels multiply by the inverse, which must be finite.
 MIN_LEARNING_RATE = 1e-300
-# The exponential of a higher score is not a finite float64.
-MAX_LOG_MEAN = 708.0
 # With several lanes, a larger table gives cells only to the features that have been seen.
 MAX_FULL_TABLE_BYTES = 2**23
 # A longer list of columns loses its repeats in pieces of this size, which bounds the memory.
@@ -180,6 +184,10 @@ class State:
         return self.columns is None and self.places is None
 
     @property
+    def is_sparsified(self) -> bool:
+        return self.columns is not None and not self.is_packed
+
+    @property
     def needs_index(self) -> bool:
         """Whether it learns as an indexed state."""
         return _needs_index(self.n_features, self.cells.shape[2])
@@ -214,10 +222,8 @@ class State:
         return self.fresh_tally, self.recent_tally
 
     def _copied_tallies(self) -> dict[str, Any]:
-        return {
-            "fresh_tally": self.tallies[0].copy(),
-            "recent_tally": self.tallies[1].copy(),
-        }
+        fresh, recent = self.tallies
+        return {"fresh_tally": fresh.copy(), "recent_tally": recent.copy()}
 
     def locate(self, columns: np.ndarray) -> np.ndarray:
         """Return where a full or an indexed state has the cells of some columns."""
@@ -249,7 +255,10 @@ class State:
 
     @contextmanager
     def undone_on_error(self, learned: np.ndarray, to_learn: np.ndarray) -> Iterator[None]:
-        """Spare a `copy`, given all the columns learned so far and those that will be."""
+        """Restore the state after an error, without the cost of a `copy`.
+
+        ``learned`` lists all the columns learned so far, and ``to_learn`` those that will be.
+        """
         self.claim(to_learn)
         places = np.unique(np.append(self.locate(learned), np.int32(-1)))
         fields, cells = vars(self) | self._copied_tallies(), self.cells[places]
@@ -263,10 +272,13 @@ class State:
     def restart(self, start: "State", columns: np.ndarray) -> None:
         """Become like an untrained state of any width; only ``columns`` have been learned."""
         self.cells[self.locate(columns)] = self.cells[-1] = 0
-        kept = {
-            name: vars(self)[name] for name in ("n_features", "cells", "places", "n_used")
+        table: dict[str, Any] = {
+            "cells": self.cells,
+            "places": self.places,
+            "n_used": self.n_used,
         }
-        self.__dict__ = vars(replace(start, **kept))
+        # In one assignment, so that Ctrl-C cannot leave a mixture of both states.
+        self.__dict__ = vars(replace(start, n_features=self.n_features, **table))
 
     def copy(self) -> "State":
         """Return an independent state that can learn."""
@@ -286,11 +298,15 @@ class State:
         places[held.columns] = np.arange(1, n_used)
         return replace(self, cells=cells, places=places, n_used=n_used, **fresh)
 
-    def widen(self, places: np.ndarray, n_features: int) -> "State":
-        """Return an independent state of more features, given the new place of each old one."""
-        held = self if self.places is None else self.compact()
-        columns = places if held.columns is None else places[held.columns]
-        return replace(held, n_features=n_features, columns=columns).copy()
+    def rearranged(self, places: np.ndarray, n_features: int) -> "State":
+        """Return an independent state of another width, given each used feature's new place."""
+        held = self.compact()
+        assert held.columns is not None
+        order = np.argsort(columns := places[held.columns])
+        cells = held.cells[np.append(order, -1)]
+        return replace(
+            held, n_features=n_features, cells=cells, columns=columns[order]
+        ).copy()
 
     def select(self, setting: int) -> "State":
         """Return an independent state of one setting."""
@@ -324,10 +340,8 @@ class State:
             return self
         held = self.compact()
         assert held.columns is not None
-        if (
-            self.places is None
-            and held.cells.nbytes + 4 * len(held.columns) >= self.cells.nbytes
-        ):
+        n_bytes = held.cells.nbytes + 4 * len(held.columns)
+        if self.places is None and n_bytes >= self.cells.nbytes:
             return self
         return replace(held, columns=held.columns.astype(np.int32), is_packed=True)
 

@@ -5,16 +5,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklearn_ftrl._base.learner import Plan
 from sklearn_ftrl._base.metrics import is_loss
 from sklearn_ftrl._base.rows import Dataset, Rows
 from sklearn_ftrl._base.trainer import Scores, Trainer, beats
+from sklearn_ftrl._linear.model import LinearModel, pick_best
 from sklearn_ftrl._linear.passes import Passes
+from sklearn_ftrl._linear.settings import LinearSettings
 from sklearn_ftrl._linear.state import State
 from sklearn_ftrl._linear.updates import Options, PassLoss, progressive_loss, recent_loss
+from sklearn_ftrl._training import Job
 
 
-class Checkpoint(NamedTuple):
+class KeptPass(NamedTuple):
     """The model after a pass."""
 
     state: State
@@ -33,14 +35,9 @@ class Checkpoint(NamedTuple):
     def score(self) -> float:
         return float(self.setting_scores[self.setting])
 
-    def detach(self) -> "Checkpoint":
+    def detach(self) -> "KeptPass":
         """Copy the best setting out of a state that will go on changing."""
         return self._replace(state=self.state.select(self.held_setting))
-
-
-def pick_best(scores: np.ndarray) -> int:
-    """Return the first highest score's position, counting NaN as lowest."""
-    return int(np.argmax(np.where(np.isnan(scores), -np.inf, scores)))
 
 
 class LinearTrainer(Trainer):
@@ -51,57 +48,46 @@ class LinearTrainer(Trainer):
 
     def __init__(
         self,
-        estimator: Any,
+        settings: LinearSettings,
+        job: Job,
         state: State,
         passes: Passes,
         options: Options,
-        scored: tuple[Dataset, Dataset | None],
-        plan: Plan,
     ) -> None:
-        resumes = state.n_visits > 0
-        super().__init__(estimator, resumes=resumes, stops_early=plan.stops_early)
-        self.state, self._passes, self._options = state, passes, options
-        self.train = scored[0]
+        super().__init__(job.rounds(settings))
+        self.state, self._job, self._options = state, job, options
+        self._passes, self._shuffles = passes, settings.shuffle
+        self._loss: PassLoss | None = None
         # The training and any validation rows: for the loss, and for scorers.
         self._passes_of: list[Passes | None] = [passes, None]
-        self._rows_of: list[Rows | None] = [None, None]
-        self._has_validation = scored[1] is not None
-        if scored[1] is not None and any(map(is_loss, self.metrics.values())):
-            self._passes_of[1] = Passes.of(scored[1], None, estimator.n_jobs)
-        for side, data in enumerate(() if estimator._scores_by_loss() else scored):
-            self._rows_of[side] = (
-                None if data is None else _rows_for_scorer(data, is_training=side == 0)
-            )
-        self._loss: PassLoss | None = None
+        if job.held_out is not None and self.metrics.has_loss:
+            self._passes_of[1] = Passes.of(job.held_out, None, settings.n_jobs)
+        self._rows_of: list[Any] = [
+            data and _rows_for_scorer(data, is_training=data is job.rows)
+            for data in ((job.rows, job.held_out) if self.metrics.scorers else ())
+        ]
 
     def step(self) -> None:
         self._loss = self._passes.make_pass(self.state, self._options)
 
     def score(self, metric: Any, *, decides: bool) -> Scores:
-        validation = self._score(metric, 1) if self._has_validation else None
+        validation = self._score(metric, 1) if self._job.held_out else None
         if decides:
             self._keep(validation)
         # A pass has measured its own loss, so the rows need not be read again.
-        train = (
-            -self._loss.by_setting
-            if self._loss and is_loss(metric)
-            else self._score(metric, 0)
-        )
-        return Scores(
-            train[self._best], None if validation is None else float(validation[self._best])
-        )
+        loss = self._loss if is_loss(metric) else None
+        train = -loss.by_setting if loss else self._score(metric, 0)
+        best = self._best
+        return Scores(train[best], None if validation is None else float(validation[best]))
 
     def _keep(self, validation_scores: np.ndarray | None) -> None:
         progressive = progressive_loss(self.state)
         # Only rows in their given order have a recent part.
-        losses = (
-            progressive.by_setting if self.estimator.shuffle else recent_loss(self.state)
-        )
+        losses = progressive.by_setting if self._shuffles else recent_loss(self.state)
         scores = -losses if validation_scores is None else validation_scores
         self._best = pick_best(scores)
-        latest = Checkpoint(
-            self.state, self.n_rounds, self._best, scores, self._loss or progressive
-        )
+        loss = self._loss or progressive
+        latest = KeptPass(self.state, self.n_rounds, self._best, scores, loss)
         if not self.stops_early or self.n_rounds == 0:
             self.kept = latest
         # The untrained model is never kept, though it may tie on a score.
@@ -112,25 +98,15 @@ class LinearTrainer(Trainer):
         """Return each setting's score on the training (0) or validation (1) rows."""
         if is_loss(metric) and (passes := self._passes_of[side]):
             return -passes.mean_losses(self.state, self._options.class_factors)
-        models = [
-            {"_state": self.state, "_setting": setting, "n_iter_": self.state.n_passes}
-            for setting in range(self.state.n_settings)
-        ]
-        return np.array(
-            [
-                self.estimator._apply_scorer(metric, model, self._rows_of[side])
-                for model in models
-            ]
-        )
+        state, rows = self.state, self._rows_of[side]
+        models = (LinearModel(state, k, state.n_passes) for k in range(state.n_settings))
+        return np.array([self._job.score(metric, model, rows) for model in models])
 
-    def kept_model(self) -> dict[str, Any]:
+    def kept_model(self) -> LinearModel:
         # A callback's model must not change with the passes to come.
         kept = self.kept.detach() if self.is_running else self.kept
-        return {
-            "_state": kept.state,
-            "_setting": kept.held_setting,
-            "n_iter_": self.n_earlier_rounds + kept.n_passes,
-        }
+        n_iter = self.rounds.n_earlier + kept.n_passes
+        return LinearModel(kept.state, kept.held_setting, n_iter)
 
 
 def _rows_for_scorer(data: Dataset, *, is_training: bool) -> Rows:

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import log_softmax, xlogy
 
-from sklearn_ftrl._kernels import ftrl_pass
+from sklearn_ftrl._kernels.linear import ftrl_pass
 from sklearn_ftrl._linear.state import State
 from sklearn_ftrl._linear.visits import InOrder, Schedule, Visits, count_block_rows
 
@@ -71,9 +71,8 @@ def progressive_loss(state: State) -> PassLoss:
 def recent_loss(state: State) -> np.ndarray:
     """Return each setting's progressive loss, in which the earlier rows of a long stream fade."""
     recent = state.tallies[1][:-1]
-    return PassLoss.from_sums(
-        recent if recent[-1] > 0 else state.fresh_tally, 0.0
-    ).by_setting
+    tally = recent if recent[-1] > 0 else state.fresh_tally
+    return PassLoss.from_sums(tally, 0.0).by_setting
 
 
 def learn_pass(
@@ -108,10 +107,8 @@ def learn_pass(
         state.n_visits += n_visits
         if len(visits.rows):
             n_threads = min(options.n_threads, -(-len(visits.rows) // MIN_THREAD_ROWS))
-            ftrl_pass.learn(
-                state, schedule.reader, visits, (tally, *state.tallies),
-                n_threads, options.use_locking,
-            )  # fmt: skip
+            tallies, locks = (tally, *state.tallies), options.use_locking
+            ftrl_pass.learn(state, schedule.reader, visits, tallies, n_threads, locks)
     return PassLoss.from_sums(tally, start_loss)
 
 
@@ -159,9 +156,8 @@ def row_losses(loss: str, scores: np.ndarray, targets: np.ndarray) -> np.ndarray
     if loss == "multilabel":
         return np.sum(np.logaddexp(0, scores) - targets * scores, axis=1)
     if loss == "softmax":
-        return -np.take_along_axis(
-            log_softmax(scores, axis=1), targets.astype(int)[:, None], 1
-        )[:, 0]
+        labels = targets.astype(int)[:, None]
+        return -np.take_along_axis(log_softmax(scores, axis=1), labels, 1)[:, 0]
     score = scores[:, 0]
     if loss == "logistic":
         return np.logaddexp(0, score) - targets * score

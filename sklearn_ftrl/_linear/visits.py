@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from sklearn_ftrl._base.matrices import Matrix
 from sklearn_ftrl._base.pooling import pool_rows
 from sklearn_ftrl._base.rows import Rows
-from sklearn_ftrl._kernels import ftrl_rows
+from sklearn_ftrl._kernels.linear import ftrl_rows
 
 # Python regains control, and can answer Ctrl-C, after about this many entries × lanes.
 BLOCK_WORK = 2**23
@@ -62,12 +62,8 @@ class InOrder:
     """One visit to each row of positive weight, in the order given."""
 
     def __init__(self, rows: Rows) -> None:
-        self.X, self.y, self.weights, self.offset = (
-            rows.X,
-            rows.y,
-            rows.weights,
-            rows.offset,
-        )
+        self.X, self.y = rows.X, rows.y
+        self.weights, self.offset = rows.weights, rows.offset
         self.reader = open_reader(rows.X)
 
     def count_visits(self) -> int:
@@ -110,7 +106,7 @@ class Shuffled:
         self.reader = open_reader(rows.X)
         self.counts = _split_into_visits(self.pooled.weights)
         self.repeats_rows = bool(self.counts.max() > 1)
-        if not self.repeats_rows:  # Ones need no memory.
+        if not self.repeats_rows:  # All the counts are 1, and need no memory.
             self.counts = np.broadcast_to(self.counts[0], len(self.counts))
 
     def count_visits(self) -> int:
@@ -122,13 +118,8 @@ class Shuffled:
     def preview(self) -> Visits:
         """Return the distinct rows in random order, each with its whole weight."""
         rows, weights = self.pooled
-        return Visits(
-            rows,
-            self.y[rows].astype(np.float64),
-            weights,
-            weights,
-            _take_offsets(self.offset, rows),
-        )
+        targets = self.y[rows].astype(np.float64)
+        return Visits(rows, targets, weights, weights, _take_offsets(self.offset, rows))
 
     def blocks(self, pass_number: int, block_rows: int, is_fresh: bool) -> Iterator[Visits]:
         """Yield the visits of one pass."""
@@ -163,6 +154,7 @@ def _take_offsets(offset: np.ndarray | None, rows: np.ndarray) -> np.ndarray:
 
 
 def _split_into_visits(weights: np.ndarray) -> np.ndarray:
+    """Return each row's number of visits: its rounded weight, within the budget, or 1."""
     n_pairs = len(weights)
     spare = max(4 * n_pairs, VISIT_BUDGET) - n_pairs
     extra = np.rint(weights)

@@ -23,9 +23,8 @@ class SerialBlas:
 
     def __call__(self, *, is_pass: bool = True) -> AbstractContextManager[None]:
         """Hold the limit for one pass or, to save setting it each time, around many passes."""
-        return (
-            nullcontext() if self._setter == threading.get_ident() else self._hold(is_pass)
-        )
+        is_held_here = self._setter == threading.get_ident()
+        return nullcontext() if is_held_here else self._hold(is_pass)
 
     @contextmanager
     def _hold(self, is_pass: bool) -> Iterator[None]:

@@ -60,7 +60,7 @@ class Checkpoint:
     state: RpropState
 
     def __post_init__(self) -> None:
-        check_vector("checkpoint", self.parameters, np.float64, (len(self.state.steps),))
+        check_vector("checkpoint", self.parameters, len(self.state.steps))
 
 
 class Descent:
@@ -83,13 +83,15 @@ class Descent:
         for weights, _ in architecture.layers(self._penalties):
             weights[:] = penalty
         self._state = start.state.copy()
-        self._gains = (0.0, 0.0)
-        self._move_to(start.parameters)
+        self._gains = (0.0, 0.0)  # By how much the last two steps lowered the objective.
+        self.parameters = start.parameters
+        self.loss, self.objective, self._gradient = self.evaluate(self.parameters)
 
     def step(self) -> None:
         parameters, before = self.parameters.copy(), self.objective
         self._rule.step(parameters, self.objective, self._gradient, self._state)
-        self._move_to(parameters)
+        self.loss, self.objective, self._gradient = self.evaluate(parameters)
+        self.parameters = parameters
         self._gains = (self._gains[1], before - self.objective)
 
     @property
@@ -114,7 +116,3 @@ class Descent:
                 f"{error} Lower initial_step and max_step, or look for extreme values in "
                 "X and y."
             ) from None
-
-    def _move_to(self, parameters: np.ndarray) -> None:
-        self.loss, self.objective, self._gradient = self.evaluate(parameters)
-        self.parameters = parameters

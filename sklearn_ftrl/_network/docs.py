@@ -1,5 +1,7 @@
 """The descriptions of what the two Rprop estimators share, for their docstrings."""
 
+from sklearn_ftrl._features.docs import INDENTED_COLUMN_PARAMETERS
+
 SHARED_DOC = """\
 activation : {"relu", "tanh", "logistic", "identity"}, default="relu"
         The hidden layers' activation.
@@ -17,13 +19,7 @@ activation : {"relu", "tanh", "logistic", "identity"}, default="relu"
         A step size's factors when the gradient keeps its sign, and when it changes it.
     min_step, max_step : float, default=1e-6, 1.0
         The limits of a step size.
-    date_features : "auto", None or array-like, default="auto"
-        The datetime columns that also get their hour, weekday, day, month and day of the year,
-        as far as their span and resolution allow. "auto" keeps the parts that the target follows.
-        A dict lists the parts of each column.
-    text_features : "auto", None or array-like, default="auto"
-        The columns of free text, which are read by their words. "auto" takes those that are
-        mostly distinct and of several words.
+    {columns}
     max_iter : int, default=1000
         The most iterations in one call of `fit`. Each is one pass over all rows.
     tol : float, default=3e-4
@@ -47,7 +43,7 @@ activation : {"relu", "tanh", "logistic", "identity"}, default="relu"
     random_state : int, RandomState or None, default=0
         Seeds the first weights and the validation split.
     verbose : int, default=0
-        Show a progress bar.
+        1 shows a progress bar, and then prints the model's `explain.report`.
 
     Attributes
     ----------
@@ -72,4 +68,4 @@ activation : {"relu", "tanh", "logistic", "identity"}, default="relu"
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of shape (n_features,)
-        Their names, if X had any."""
+        Their names, if X had any.""".replace("{columns}", INDENTED_COLUMN_PARAMETERS)

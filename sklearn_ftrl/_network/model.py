@@ -1,15 +1,20 @@
 """A network with its scalings: all that prediction needs."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sklearn_ftrl._base.matrices import Matrix
 from sklearn_ftrl._base.moments import PIECE_ENTRIES, pieces
+from sklearn_ftrl._base.persistence import MAX_SEED, require
+from sklearn_ftrl._base.threads import count_threads
+from sklearn_ftrl._features.features import Features
 from sklearn_ftrl._network.architecture import Architecture
+from sklearn_ftrl._network.descent import Checkpoint
 from sklearn_ftrl._network.passes import Batch, compute_outputs, count_products
 from sklearn_ftrl._network.scaling import InputScaling, TargetScaling, check_vector
+from sklearn_ftrl._targets.target import Target
 
 # One kernel call does at most this many forward multiplications, so Ctrl-C acts soon.
 PIECE_PRODUCTS = 2**30
@@ -26,7 +31,7 @@ class Network:
 
     def __post_init__(self) -> None:
         widths, size = self.architecture.widths, self.architecture.n_parameters
-        check_vector("parameters", self.parameters, np.float64, (size,))
+        check_vector("parameters", self.parameters, size)
         ends = len(self.input_scaling.columns), len(self.target_scaling.centres)
         if ends != (widths[0], widths[-1]):
             raise ValueError("The network's scalings do not fit its first and last layer.")
@@ -83,8 +88,56 @@ class Network:
         layers = self.architecture.layers(self.parameters.copy())
         weights, biases = layers[0]
         by_column = np.zeros((inputs.n_columns, len(biases)))
-        by_column[inputs.columns] = weights / inputs.scales[:, None]
-        layers[0] = by_column, biases - (inputs.centres / inputs.scales) @ weights
+        by_column[inputs.columns] = weights
+        layers[0] = inputs.in_column_units(by_column, biases)
         weights, biases = layers[-1]
         layers[-1] = weights * targets.scales, biases * targets.scales + targets.centres
         return layers
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkModel:
+    """The best network of a fit, and the ``checkpoint`` from which a warm start goes on.
+
+    ``loss_curve`` holds the objective after each iteration.
+    """
+
+    network: Network
+    checkpoint: Checkpoint
+    seed: int
+    loss_curve: np.ndarray
+    alpha: float = 0.0
+
+    @property
+    def n_iter(self) -> int:
+        return len(self.loss_curve)
+
+    @property
+    def n_features(self) -> int:
+        return self.network.input_scaling.n_columns
+
+    @property
+    def n_scores(self) -> int:
+        return self.network.architecture.widths[-1]
+
+    def scores(self, X: Matrix, n_jobs: int | None) -> np.ndarray:
+        return self.network.predict(X, count_threads(n_jobs))
+
+    def importances(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the inputs, and for each the sum over all its paths of their squared weights."""
+        network = self.network
+        sizes = np.ones(self.n_scores)
+        for weights, _ in reversed(network.architecture.layers(network.parameters)):
+            sizes = np.square(weights) @ sizes
+        return network.input_scaling.columns, sizes
+
+    def at(self, parameters: np.ndarray) -> "NetworkModel":
+        return replace(self, network=replace(self.network, parameters=parameters))
+
+    def check(self, features: Features, target: Target) -> None:
+        """Refuse a stored model whose parts do not agree."""
+        require(0 <= self.seed <= MAX_SEED, "the seed is out of range")
+        is_curve = (self.loss_curve.ndim, self.loss_curve.dtype) == (1, float)
+        require(is_curve, "loss_curve_ is not a curve")
+        is_alike = self.checkpoint.parameters.shape == self.network.parameters.shape
+        require(is_alike, "the optimiser's state belongs to another network")

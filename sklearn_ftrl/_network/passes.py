@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklearn_ftrl._kernels.network import ROWS_PER_BLOCK, run_pass
+from sklearn_ftrl._kernels.network.network import ROWS_PER_BLOCK, run_pass
 from sklearn_ftrl._network.architecture import ACTIVATIONS, Architecture
 from sklearn_ftrl._network.blas import serial_blas
 from sklearn_ftrl._network.scaling import Inputs
@@ -16,7 +16,7 @@ MAX_LANES = 32
 MIN_LANE_WORK = 2**19
 
 
-class Loss(NamedTuple):
+class NetworkLoss(NamedTuple):
     """A name among `LOSSES` and, for each output, Huber's threshold or the quantile."""
 
     name: str
@@ -49,33 +49,25 @@ def sum_loss(
     architecture: Architecture,
     parameters: np.ndarray,
     batch: Batch,
-    loss: Loss,
+    loss: NetworkLoss,
     n_threads: int,
+    gradient_out: np.ndarray | None = None,
 ) -> float:
-    """Return the weighted sum of a batch's losses."""
-    losses = np.zeros(_count_lanes(architecture, batch.inputs))
-    _run(
-        architecture, parameters, batch.inputs, len(losses), n_threads,
-        targets=_targets(batch, loss), losses_out=losses,
-    )  # fmt: skip
+    """Return the weighted sum of a batch's losses, and add its gradient to ``gradient_out``."""
+    n_lanes = _count_lanes(architecture, batch.inputs)
+    arrays = batch.targets.ravel(), batch.weights, batch.offsets.ravel()
+    losses = np.zeros(n_lanes)
+    results: dict[str, Any] = {
+        "targets": (LOSSES.index(loss.name), loss.constants, *arrays),
+        "losses_out": losses,
+    }
+    if gradient_out is not None:
+        shape = n_lanes, len(parameters)
+        results["gradients_out"] = np.zeros(shape, batch.inputs.dense.dtype)
+    _run(architecture, parameters, batch.inputs, n_lanes, n_threads, **results)
+    if gradient_out is not None:
+        gradient_out += results["gradients_out"].sum(axis=0, dtype=np.float64)
     return float(losses.sum())
-
-
-def sum_loss_and_gradient(
-    architecture: Architecture,
-    parameters: np.ndarray,
-    batch: Batch,
-    loss: Loss,
-    n_threads: int,
-) -> tuple[float, np.ndarray]:
-    """Return the weighted sum of a batch's losses, and its float64 gradient."""
-    losses = np.zeros(_count_lanes(architecture, batch.inputs))
-    gradients = np.zeros((len(losses), len(parameters)), batch.inputs.dense.dtype)
-    _run(
-        architecture, parameters, batch.inputs, len(losses), n_threads,
-        targets=_targets(batch, loss), losses_out=losses, gradients_out=gradients,
-    )  # fmt: skip
-    return float(losses.sum()), gradients.sum(axis=0, dtype=np.float64)
 
 
 def count_products(architecture: Architecture, inputs_per_row: float) -> float:
@@ -92,11 +84,6 @@ def _count_lanes(architecture: Architecture, inputs: Inputs) -> int:
     affordable = max(2, work / (32 * architecture.n_parameters))
     limit = min(MAX_LANES, n_rows / ROWS_PER_BLOCK, work / MIN_LANE_WORK, affordable)
     return 1 << (max(1, int(limit)).bit_length() - 1)
-
-
-def _targets(batch: Batch, loss: Loss) -> tuple[Any, ...]:
-    arrays = batch.targets.ravel(), batch.weights, batch.offsets.ravel()
-    return LOSSES.index(loss.name), loss.constants, *arrays
 
 
 def _run(

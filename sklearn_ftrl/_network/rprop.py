@@ -1,4 +1,4 @@
-"""Resilient propagation: its rule, and what it remembers between steps."""
+"""Resilient propagation: its update rule, and what it remembers between steps."""
 
 import math
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sklearn_ftrl._base.parameters import check_choice, check_real
-from sklearn_ftrl._kernels.rprop import take_step
+from sklearn_ftrl._kernels.network.rprop import take_step
 
 VARIANTS = ("rprop+", "rprop-", "irprop+", "irprop-")
 

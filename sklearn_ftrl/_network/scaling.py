@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from sklearn_ftrl._base.matrices import MAX_COLUMNS, Matrix
+from sklearn_ftrl._base.matrices import Matrix
 from sklearn_ftrl._base.moments import Moments, pieces, rows_per_read
-from sklearn_ftrl._kernels import network_inputs
+from sklearn_ftrl._features.scaler import Scaler
+from sklearn_ftrl._kernels.network import network_inputs
 
 # From this share of non-zero entries on, a column is cheaper to multiply as a dense one,
 # and takes about as little memory.
@@ -28,32 +29,23 @@ class Inputs(NamedTuple):
     values: np.ndarray
 
 
-@dataclass(frozen=True)
-class InputScaling:
-    """How columns become inputs: ``(X[:, columns] - centres) / scales``.
+@dataclass(frozen=True, eq=False)
+class InputScaling(Scaler):
+    """The scaled ``columns`` are the inputs. A column that was constant in training is none.
 
-    The first ``n_dense`` inputs are stored densely. The others stay sparse, so their
-    centres are zero. A column that was constant in training is no input at all.
+    The first ``n_dense`` inputs are stored densely. The others stay sparse, so their centres are 0.
     """
 
-    n_columns: int
     n_dense: int
-    columns: np.ndarray
-    centres: np.ndarray
-    scales: np.ndarray
     # How many inputs the average training row stored.
     entries_per_row: float
 
     def __post_init__(self) -> None:
-        shape = (self.columns.size,)
-        check_vector("columns", self.columns, np.int32, shape)
-        check_vector("centres", self.centres, np.float64, shape)
-        check_vector("scales", self.scales, np.float64, shape)
+        super().__post_init__()
         if not (
-            0 <= self.n_dense <= self.columns.size <= self.n_columns <= MAX_COLUMNS
-            and ((self.columns >= 0) & (self.columns < self.n_columns)).all()
+            self.columns.dtype == np.int32
+            and 0 <= self.n_dense <= self.columns.size
             and 0 <= self.entries_per_row <= self.columns.size
-            and (self.scales > 0).all()
             and not self.centres[self.n_dense :].any()
         ):
             raise ValueError("The network's columns, centres and scales do not agree.")
@@ -70,7 +62,7 @@ class InputScaling:
         columns = np.r_[dense, sparse].astype(np.int32)
         centres = np.where(is_dense, moments.shares * moments.means, 0.0)[columns]
         n_entries = len(dense) + int(moments.counts[sparse].sum()) / moments.n_rows
-        return cls(len(scales), len(dense), columns, centres, scales[columns], n_entries)
+        return cls(len(scales), columns, centres, scales[columns], len(dense), n_entries)
 
     @cached_property
     def input_of_column(self) -> np.ndarray:
@@ -117,8 +109,8 @@ class TargetScaling:
     scales: np.ndarray
 
     def __post_init__(self) -> None:
-        check_vector("target centres", self.centres, np.float64, (self.centres.size,))
-        check_vector("target scales", self.scales, np.float64, (self.centres.size,))
+        check_vector("target centres", self.centres, self.centres.size)
+        check_vector("target scales", self.scales, self.centres.size)
 
     @classmethod
     def identity(cls, n_outputs: int) -> "TargetScaling":
@@ -150,9 +142,8 @@ def find_deciles(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return values[order[np.searchsorted(ranks, ranks[-1] * np.array(DECILES))]]
 
 
-def check_vector(name: str, vector: np.ndarray, dtype: Any, shape: tuple[int]) -> None:
+def check_vector(name: str, vector: np.ndarray, size: int) -> None:
     """Refuse a stored array that a kernel could not trust."""
-    if not (vector.dtype == dtype and vector.shape == shape and np.isfinite(vector).all()):
-        raise ValueError(
-            f"The network's {name} must be finite {np.dtype(dtype)} of shape {shape}."
-        )
+    is_vector = vector.dtype == np.float64 and vector.shape == (size,)
+    if not (is_vector and np.isfinite(vector).all()):
+        raise ValueError(f"The network's {name} must be {size} finite float64 values.")

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_ftrl._base.learner import Plan
 from sklearn_ftrl._base.metrics import is_loss
-from sklearn_ftrl._base.trainer import EarlyStopper, Scores, Trainer, beats
+from sklearn_ftrl._base.trainer import EarlyStopper, Rounds, Scores, Trainer, beats
 from sklearn_ftrl._network.descent import Descent
+from sklearn_ftrl._network.model import NetworkModel
 
 # From a metric and parameters to a score; higher is better.
 Scorer = Callable[[Any, np.ndarray], float]
@@ -21,25 +21,24 @@ class NetworkTrainer(Trainer):
 
     def __init__(
         self,
-        estimator: Any,
+        rounds: Rounds,
+        start: NetworkModel,
         descent: Descent,
         score_train: Scorer,
         score_validation: Scorer | None,
-        plan: Plan,
     ) -> None:
-        super().__init__(estimator, resumes=plan.resumes, stops_early=plan.stops_early)
-        self._descent, self._objectives = descent, list(estimator.loss_curve_)
+        super().__init__(rounds)
+        self._start, self._descent = start, descent
+        self._objectives = list(start.loss_curve)
         self._score_train, self._score_validation = score_train, score_validation
-        self._best = estimator._network.parameters
+        self._best = start.network.parameters
         # Given to a trial, so that it goes no further than the fit that it stands for.
         self.objective_stopper: EarlyStopper | None = None
         # A warm start's model may be an earlier and better point than the descent's.
         self._score_to_beat = -math.inf
         if not np.array_equal(self._best, descent.parameters):
-            if plan.stops_early and score_validation is not None:
-                self._score_to_beat = score_validation(
-                    next(iter(self.metrics.values())), self._best
-                )
+            if self.stops_early and score_validation is not None:
+                self._score_to_beat = score_validation(self.metrics.first, self._best)
             else:
                 self._score_to_beat = -descent.evaluate(self._best)[1]
 
@@ -49,10 +48,8 @@ class NetworkTrainer(Trainer):
 
     def score(self, metric: Any, *, decides: bool) -> Scores:
         point, validation = self._descent.parameters, self._score_validation
-        return Scores(
-            -self._descent.loss if is_loss(metric) else self._score_train(metric, point),
-            None if validation is None else validation(metric, point),
-        )
+        train = -self._descent.loss if is_loss(metric) else self._score_train(metric, point)
+        return Scores(train, None if validation is None else validation(metric, point))
 
     def watch(self, scores: Scores) -> None:
         score = scores.validation if self.stops_early else -self._descent.objective
@@ -70,10 +67,7 @@ class NetworkTrainer(Trainer):
             return True
         return self.stops_early and self.stopper.has_stalled
 
-    def kept_model(self) -> dict[str, Any]:
-        return {
-            "_network": replace(self.estimator._network, parameters=self._best),
-            "_checkpoint": self._descent.checkpoint(),
-            "n_iter_": self.n_earlier_rounds + self.n_rounds,
-            "loss_curve_": np.array(self._objectives, np.float64),
-        }
+    def kept_model(self) -> NetworkModel:
+        curve = np.array(self._objectives, np.float64)
+        checkpoint = self._descent.checkpoint()
+        return replace(self._start.at(self._best), checkpoint=checkpoint, loss_curve=curve)

@@ -1,4 +1,4 @@
-"""Model files: JSON and plain arrays under a checksum. doc/storage.md has the format."""
+"""Model files: JSON and plain arrays under a checksum; see doc/reference/storage.md."""
 
 import os
 from typing import IO, Any
@@ -8,10 +8,12 @@ from sklearn_ftrl._base.persistence import reporting_damage
 from sklearn_ftrl._storage.container import read_model, write_model
 from sklearn_ftrl._storage.description import check_savable, describe, restore
 from sklearn_ftrl._storage.files import open_for_loading, open_for_saving
+from sklearn_ftrl._storage.migrations import register_migrations
 from sklearn_ftrl._storage.moved_names import register_moved_names
 
 __all__ = ["load", "save"]
 
+register_migrations()
 register_moved_names()
 
 

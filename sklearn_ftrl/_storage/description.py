@@ -14,7 +14,7 @@ import numpy as np
 
 from sklearn_ftrl._base.persistence import VERSION_KEY, build, fields_of, require
 from sklearn_ftrl._storage.container import aligned
-from sklearn_ftrl._storage.registry import MODELS, PARTS
+from sklearn_ftrl._storage.registry import MODELS, OBSOLETE_FIELDS, PARTS
 
 _NAMES = {cls: name for name, cls in (MODELS | PARTS).items()}
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
@@ -170,6 +170,8 @@ class _Reader:
     def _read_registered(self, kind: str, fields: dict[str, Any]) -> Any:
         state = {name: self.read(node) for name, node in fields.items()}
         if kind in PARTS:
+            for name in OBSOLETE_FIELDS.get(kind, ()):
+                state.pop(name, None)
             return build(PARTS[kind], state)
         for name in state:
             is_code = callable(getattr(MODELS[kind], name, None)) or name.startswith("__")

@@ -1,41 +1,38 @@
-"""Where the classes that released pickles name are now."""
+"""The modules that released pickles name, and that are gone."""
 
 import sys
-from importlib import import_module
 from types import ModuleType
 
-# For each module of a release, within the package: the module that now has its classes.
-MOVED_MODULES = {
-    "_estimators.field_hasher": "_tables.hashing.field_hasher",
-    "_estimators.ftrl_classifier": "_linear.classifier",
-    "_estimators.ftrl_cv": "_linear.search",
-    "_estimators.ftrl_regressor": "_linear.regressor",
-    "_estimators.gbdt_classifier": "_trees.classifier",
-    "_estimators.gbdt_regressor": "_trees.regressor",
-    "_estimators.leaf_encoder": "_trees.leaf_encoder",
-    "_estimators.rprop_classifier": "_network.classifier",
-    "_estimators.rprop_regressor": "_network.regressor",
-    "data.categories": "_tables.categories",
-    "data.recipe": "_tables.vocabulary",
-    "data.schema": "_tables.schema",
-    "data.sketch": "_base.quantiles.sketch",
-    "data.summary": "_base.quantiles.summary",
-    "data.table": "_tables.encoder",
-    "forest.forest": "_trees.forest.forest",
-    "network.architecture": "_network.architecture",
-    "network.model": "_network.model",
-    "network.scaling": "_network.scaling",
-    "network.training": "_network.descent",
-    "optim._ftrl_proximal": "_linear.proximal",
-    "optim._ftrl_state": "_linear.state",
-    # `optim._rprop` still has `RpropState`, which it imports.
+from sklearn_ftrl._features.blocks import NumberBlock
+from sklearn_ftrl._features.scaler import Scaler
+from sklearn_ftrl._linear.state import Terms
+from sklearn_ftrl._storage.registry import MODELS, PARTS
+
+# By package. A stored class is found by its name, whichever of them it was in.
+OLD_MODULES = {
+    "_estimators": "field_hasher ftrl_classifier ftrl_cv ftrl_regressor gbdt_classifier "
+    "gbdt_regressor leaf_encoder rprop_classifier rprop_regressor",
+    "_linear": "scaling",
+    "_tables": "blocks calendar categories crosses encoder indicators numbers schema text "
+    "vocabulary",
+    "_tables.hashing": "field_hasher scheme",
+    "data": "categories recipe schema sketch summary table",
+    "forest": "forest",
+    "network": "architecture model scaling training",
+    "optim": "_ftrl_proximal _ftrl_state",
 }
+# One that has been renamed, and two that releases cached in their pickles.
+OTHER_CLASSES = {"ColumnScaling": Scaler, "NumberBlock": NumberBlock, "Terms": Terms}
 
 
 def register_moved_names() -> None:
     """Let pickle import the old modules, and the packages that held them."""
-    for old, new in MOVED_MODULES.items():
-        package = f"sklearn_ftrl.{old.partition('.')[0]}"
-        if package != "sklearn_ftrl.optim":
-            sys.modules.setdefault(package, ModuleType(package)).__path__ = []
-        sys.modules[f"sklearn_ftrl.{old}"] = import_module(f"sklearn_ftrl.{new}")
+    classes = {cls.__name__: cls for cls in (MODELS | PARTS).values()} | OTHER_CLASSES
+    for package, names in OLD_MODULES.items():
+        package = f"sklearn_ftrl.{package}"
+        if package not in sys.modules and package != "sklearn_ftrl.optim":
+            sys.modules[package] = ModuleType(package)
+            sys.modules[package].__path__ = []
+        for name in names.split():
+            sys.modules[f"{package}.{name}"] = module = ModuleType(f"{package}.{name}")
+            vars(module).update(classes)

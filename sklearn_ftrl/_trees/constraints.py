@@ -9,9 +9,9 @@ import numpy as np
 
 from sklearn_ftrl._base.names import Names
 from sklearn_ftrl._base.parameters import is_list
-from sklearn_ftrl._tables.encoder import TableEncoder
-from sklearn_ftrl._tables.marks import find_column
-from sklearn_ftrl._trees.boosting.rules import TreeRules
+from sklearn_ftrl._features.encoder import TableEncoder
+from sklearn_ftrl._features.marks import find_column
+from sklearn_ftrl._trees.boosting.options import TreeOptions
 
 # Groups × columns; "pairwise" grows as the cube of the columns.
 MAX_GROUP_CELLS = 2**28
@@ -40,9 +40,9 @@ class Constraints:
         return groups is None or bool((groups[:, first] & groups[:, second]).any())
 
     def impose(
-        self, rules: TreeRules, encoder: TableEncoder | None, n_outputs: int
-    ) -> TreeRules:
-        """Return the rules with these constraints on the features that the trees see."""
+        self, options: TreeOptions, encoder: TableEncoder | None, n_outputs: int
+    ) -> TreeOptions:
+        """Return the options with these constraints on the features that the trees see."""
         directions, membership = self.directions, self.membership
         if directions is not None and n_outputs > 1:
             raise ValueError(
@@ -55,7 +55,7 @@ class Constraints:
                 directions = _direct_features(directions, encoder)
             if membership is not None:
                 membership = membership[:, first] & membership[:, second]
-        return replace(rules, directions=directions, interactions=membership)
+        return replace(options, directions=directions, interactions=membership)
 
 
 def _direct_features(directions: np.ndarray, encoder: TableEncoder) -> np.ndarray:
@@ -107,9 +107,8 @@ def _read_groups(given: Any, names: Names, n_columns: int) -> np.ndarray | None:
     _check_group_count(len(given), n_columns)
     membership = np.zeros((len(given) + 1, n_columns), dtype=bool)
     for members, group in zip(membership, given, strict=False):
-        members[
-            [find_column(mark, names, n_columns, "interaction_cst") for mark in group]
-        ] = True
+        columns = [find_column(mark, names, n_columns, "interaction_cst") for mark in group]
+        members[columns] = True
     # As in scikit-learn, the columns that are not listed form one more group.
     membership[-1] = ~membership.any(axis=0)
     return membership

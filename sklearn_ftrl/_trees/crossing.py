@@ -6,9 +6,9 @@ from itertools import combinations
 import numpy as np
 
 from sklearn_ftrl._base.rows import Rows
-from sklearn_ftrl._tables.columns import Kind
-from sklearn_ftrl._tables.crosses import Crosses
-from sklearn_ftrl._tables.encoder import TableEncoder
+from sklearn_ftrl._features.encoder import TableEncoder
+from sklearn_ftrl._features.kinds.crosses import Crosses
+from sklearn_ftrl._features.read.columns import Kind
 from sklearn_ftrl._trees.constraints import Constraints
 
 N_CROSSED_COLUMNS = 6

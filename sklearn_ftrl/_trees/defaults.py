@@ -1,6 +1,6 @@
 """What the trees' parameters mean when they are left on "auto".
 
-doc/defaults.md gives the reasons. Nothing here depends on how the rows are stored.
+doc/reference/defaults.md gives the reasons. Nothing here depends on how the rows are stored.
 """
 
 import math
@@ -31,7 +31,7 @@ class Shape(NamedTuple):
     n_rows: int
     n_features: int
     n_classes: int  # 0 for regression
-    n_labels: int = 0
+    has_labels: bool = False
     has_queries: bool = False
 
 
@@ -61,26 +61,27 @@ WIDE = Profile("tree_per_class", 2, 1 / 8, l2=1.0, tree_share=0.3, split_share=1
 
 def choose_defaults(
     shape: Shape,
+    loss: Loss,
     *,
     chooses_rounds: bool,
     hessian_scale: float = 1.0,
-    min_leaf_rows: float = Loss.min_leaf_rows,
-    leaf_share: float = 1.0,
     model: int = 0,
-    is_slow: bool = False,
 ) -> dict[str, Any]:
     """Return a value for each parameter that may be "auto", except ``n_estimators``."""
-    profile = MULTICLASS if shape.n_classes > 2 else USUAL
-    if shape.n_labels or shape.has_queries:
-        profile = RANKING if shape.has_queries else MULTILABEL
     if shape.n_features > MAX_NARROW_FEATURES:
         profile = WIDE
+    elif shape.has_queries:
+        profile = RANKING
+    elif shape.has_labels:
+        profile = MULTILABEL
+    else:
+        profile = MULTICLASS if shape.n_classes > 2 else USUAL
     # Models that differ make different errors, which cancel in their mean.
     if model % 3 == 1:
         profile = profile._replace(row_share=0.7, split_share=0.3)
     elif model % 3 == 2 and profile is not WIDE:
         profile = profile._replace(grow_policy="oblivious", tree_share=1.0, split_share=0.5)
-    rate = profile.rate_factor * _base_rate(shape.n_rows, is_slow)
+    rate = profile.rate_factor * _base_rate(shape.n_rows, loss.is_slow)
     n_leaves = _clip(profile.leaf_factor * math.sqrt(shape.n_rows), 8, 255)
     tree_share = _clip(MIN_TREE_FEATURES / shape.n_features, profile.tree_share, 1.0)
     n_tree_features = tree_share * shape.n_features
@@ -90,10 +91,10 @@ def choose_defaults(
         "learning_rate": rate if chooses_rounds else 0.1,
         "grow_policy": profile.grow_policy,
         "subsample": profile.row_share,
-        "max_leaf_nodes": max(4, int(leaf_share * n_leaves)),
+        "max_leaf_nodes": max(4, int(loss.leaf_share * n_leaves)),
         "multiclass_strategy": profile.multiclass_strategy,
         "l2_regularization": profile.l2 * hessian_scale,
-        "min_node_weight": min(min_leaf_rows, most_leaf_rows) * hessian_scale,
+        "min_node_weight": min(loss.min_leaf_rows, most_leaf_rows) * hessian_scale,
         "max_features_per_tree": tree_share,
         "max_features": _clip(MIN_SPLIT_FEATURES / n_tree_features, profile.split_share, 1),
     }
@@ -105,18 +106,14 @@ def _clip(value: float, least: float, most: float) -> float:
 
 def _base_rate(n_rows: int, is_slow: bool) -> float:
     """Return 0.05 up to 250,000 rows, rising to 0.2 at four million; a slow loss's rises sooner."""
-    if is_slow:
-        return _clip(math.sqrt(n_rows) / 1000, 0.05, 0.2)
-    return _clip(math.sqrt(n_rows) / 10_000, 0.05, 0.2)
+    return _clip(math.sqrt(n_rows) / (1000 if is_slow else 10_000), 0.05, 0.2)
 
 
 def auto_rounds(n_rows: int, *, stops_early: bool, is_slow: bool = False) -> int:
     """Return the most rounds that ``n_estimators="auto"`` stands for."""
     if stops_early:
-        return round(
-            (MAX_SLOW_TOTAL_RATE if is_slow else MAX_TOTAL_RATE)
-            / _base_rate(n_rows, is_slow)
-        )
+        total_rate = MAX_SLOW_TOTAL_RATE if is_slow else MAX_TOTAL_RATE
+        return round(total_rate / _base_rate(n_rows, is_slow))
     return int(_clip(2 * math.sqrt(n_rows), 150, 500))
 
 

@@ -3,6 +3,8 @@
 import inspect
 from typing import TypeVar
 
+from sklearn_ftrl._features.docs import COLUMN_PARAMETERS
+
 Estimator = TypeVar("Estimator", bound=type)
 
 PARAMETERS = """\
@@ -47,8 +49,8 @@ min_samples_leaf : float or None, default=None
 max_delta_step : float, None or "auto", default="auto"
     Bounds a leaf's step, before the learning rate. "auto" is 5 for classification and
     under a log link, and no bound otherwise.
-center_bias : bool, default=True
-    Start from the best constant, not from 0.
+center_bias : bool or "unweighted", default=True
+    Start from the best constant, not from 0. "unweighted" finds it without ``class_weight``.
 max_bins : int, default=255
     The most bins of a feature, up to 65,535. Missing values have one more.
 sketch_eps : float or None, default=None
@@ -66,16 +68,7 @@ max_features : float or "auto", default="auto"
 max_features_per_tree : float or "auto", default="auto"
     The share of the features that each tree may use. "auto" is 0.6, or 1 for more than two
     classes and 0.3 for over 2,000 features. It rises to leave a tree 8 features.
-categorical_features : "from_dtype", None or array-like, default="from_dtype"
-    A mask, positions or names of columns that are categorical, besides a frame's text and
-    category columns. None means that no column is.
-date_features : "auto", None or array-like, default="auto"
-    The datetime columns that also get their hour, weekday, day, month and day of the year,
-    as far as their span and resolution allow. "auto" keeps the parts that the target follows.
-    A dict lists the parts of each column.
-text_features : "auto", None or array-like, default="auto"
-    The columns of free text, which are read by their words. "auto" takes those that are
-    mostly distinct and of several words.
+{columns}
 numeric_crosses : bool or None, default=None
     Add the sums, differences and ratios of the six most useful numeric columns. None adds
     them to all but the first of ``n_models``, and so not to a single model.
@@ -108,7 +101,7 @@ n_jobs : int or None, default=None
 random_state : int, RandomState or None, default=0
     Seeds the sampling of rows and features, the validation split and category folds.
 verbose : int, default=0
-    1 shows a progress bar."""
+    1 shows a progress bar, and then prints the model's `explain.report`."""
 
 ATTRIBUTES = """\
 n_iter_ : int
@@ -136,7 +129,7 @@ feature_names_in_ : ndarray of shape (n_features,)
 def with_shared_docs(estimator: Estimator) -> Estimator:
     """Fill the two placeholders in a class's docstring."""
     text = inspect.cleandoc(estimator.__doc__ or "")
-    estimator.__doc__ = text.replace("{parameters}", PARAMETERS).replace(
-        "{attributes}", ATTRIBUTES
-    )
+    estimator.__doc__ = text.replace(
+        "{parameters}", PARAMETERS.replace("{columns}", COLUMN_PARAMETERS)
+    ).replace("{attributes}", ATTRIBUTES)
     return estimator

@@ -18,22 +18,22 @@ from sklearn_ftrl._base.parameters import check_real
 from sklearn_ftrl._base.persistence import require
 from sklearn_ftrl._base.rows import Rows
 from sklearn_ftrl._batches.shards import LocalShards, Site
-from sklearn_ftrl._tables.encoder import TableEncoder
-from sklearn_ftrl._tables.schema import Table
+from sklearn_ftrl._features.encoder import TableEncoder
+from sklearn_ftrl._features.read.schema import Table
 from sklearn_ftrl._trees.boosting.booster import Booster
-from sklearn_ftrl._trees.boosting.rules import TreeRules
-from sklearn_ftrl._trees.boosting.training_set import TrainingSet
+from sklearn_ftrl._trees.boosting.options import TreeOptions
+from sklearn_ftrl._trees.boosting.training_set import TrainingSet, choose_weighting
 from sklearn_ftrl._trees.boosting.tree_shard import TreeShard
 from sklearn_ftrl._trees.forest.forest import Forest
 from sklearn_ftrl._trees.losses.regression import SquaredError
 
 # The scales are learned from at most these rows, and cost a few percent of a default fit.
 MAX_SCALE_ROWS, N_ROUNDS = 6000, 10
-SCALE_RULES = TreeRules(
+SCALE_OPTIONS = TreeOptions(
     learning_rate=0.25, multiclass_strategy="diagonal_hessian", max_leaves=6, l2=50.0,
     min_node_weight=30.0, max_bins=32,
 )  # fmt: skip
-# The trees learn log(error + this share of the mean error), which near misses cannot sway.
+# The trees learn log(error + this share of the mean error), so tiny errors are no outliers.
 ERROR_FLOOR = 0.1
 # The ratios are kept at so many ranks, at most.
 MAX_RATIOS = 2000
@@ -108,15 +108,14 @@ class Intervals:
     def check(self, encoder: TableEncoder | None, n_columns: int, n_outputs: int) -> None:
         """Compare loaded intervals with the model's own encoder and shape."""
         own = self.encoder
+        if own is None or encoder is None:
+            has_same_columns = own is encoder
+        else:
+            has_same_columns = np.array_equal(own.is_categorical, encoder.is_categorical)
+        n_features = len(own.sources) if own else n_columns
         require(
-            (own is None) == (encoder is None)
-            and (
-                own is None
-                or encoder is None
-                or np.array_equal(own.is_categorical, encoder.is_categorical)
-            )
-            and self.forest.n_features
-            == (len(own.sources) if own else n_columns) + n_outputs
+            has_same_columns
+            and self.forest.n_features == n_features + n_outputs
             and len(self.forest.bias) == n_outputs
             and self.ratios.shape == self.shares.shape == (len(self.ratios), n_outputs)
             and self.ratios.dtype == self.shares.dtype == np.float64
@@ -151,9 +150,11 @@ def _learn_scales(X: Matrix, errors: np.ndarray, weights: np.ndarray | None) -> 
     logs = np.log(errors + ERROR_FLOOR * np.where(means > 0, means, 1))
     weights = None if weights is None else weights / weights.mean()
     shards = LocalShards([TreeShard(Rows(X, logs, weights), Site(1))])
-    training = TrainingSet(shards, logs.shape[1], is_in_memory=True)
+    training = TrainingSet(
+        shards, choose_weighting(shards), logs.shape[1], is_in_memory=True
+    )
     booster = Booster(
-        training, SquaredError(logs.shape[1]), SCALE_RULES, seed=0, n_threads=1
+        training, SquaredError(logs.shape[1]), SCALE_OPTIONS, seed=0, n_threads=1
     )
     for _ in range(N_ROUNDS):
         booster.add_round()

@@ -1,5 +1,6 @@
 """The leaves of boosted trees as features for a linear model."""
 
+from hashlib import sha256
 from typing import Any, TypeVar
 
 import numpy as np
@@ -8,16 +9,18 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_ftrl._base.commit import shallow_copy
-from sklearn_ftrl._base.hold_out import draw_held_out
+from sklearn_ftrl._base.hold_out import HoldOut
 from sklearn_ftrl._base.matrices import as_sparse_output, check_weights, count_rows
 from sklearn_ftrl._base.names import check_input_features
 from sklearn_ftrl._base.parameters import check_real, draw_seed
 from sklearn_ftrl._base.persistence import require
 from sklearn_ftrl._base.transformer import SparseTransformer
-from sklearn_ftrl._trees.base import BaseGBDT
+from sklearn_ftrl._features.reader import Given, Reader
+from sklearn_ftrl._fit import encode, hold_out_rule, make_plan
 from sklearn_ftrl._trees.crossing import add_crosses
+from sklearn_ftrl._trees.estimator import BaseGBDT
 from sklearn_ftrl._trees.forest.forest import Forest
+from sklearn_ftrl._trees.model import threads_for
 
 Encoder = TypeVar("Encoder", bound="LeafEncoder")
 
@@ -55,6 +58,9 @@ class LeafEncoder(SparseTransformer):
     >>> model.predict([[0, 0], [1, 0]]).tolist()
     [1, 0]
     """
+
+    # After `fit`, what tells the training rows, if `transform` would leak their labels.
+    _training_digest: str | None = None
 
     def __init__(
         self, estimator: BaseGBDT, *, train_fraction: float = 1.0, random_state: Any = 0
@@ -94,14 +100,16 @@ class LeafEncoder(SparseTransformer):
         -------
         self : object
         """
-        self.estimator_, _ = self._fit_trees(X, y, sample_weight)
+        trees, _ = self._fit_trees(X, y, sample_weight)
+        digest = _digest(trees.apply(X)) if _reads_target_statistics(trees) else None
+        self.estimator_, self._training_digest = trees, digest
         return self
 
     def fit_transform(self, X: Any, y: Any, sample_weight: Any = None) -> sp.csr_matrix:
         """Fit the trees, and return the leaves that the rows reached in training.
 
-        With category columns this differs from ``fit(X, y).transform(X)``: a row's own
-        label is kept out of its target statistics, so that the next step cannot read it.
+        A row's own label is kept out of the target statistics of categories and text, so
+        that the next step cannot read it.
 
         Parameters
         ----------
@@ -115,15 +123,19 @@ class LeafEncoder(SparseTransformer):
         """
         trees, weights = self._fit_trees(X, y, sample_weight)
         nodes = trees.apply(X)
-        if trees._encoder is not None:
+        if trees._features.encoder is not None:
             rows, training_nodes = _replay_training(trees, X, y, weights)
             nodes[rows] = training_nodes
-        leaves = _to_indicators(trees._forest, nodes)
-        self.estimator_ = trees
+        leaves = _to_indicators(trees._model.forest, nodes)
+        # A pipeline may predict its own training rows, so `transform` must now take them.
+        self.estimator_, self._training_digest = trees, None
         return leaves
 
     def transform(self, X: Any) -> sp.csr_matrix:
         """Return a 1 for the leaf that each row reaches in each tree.
+
+        If the trees read target statistics, the table that was passed to `fit` is refused,
+        since its leaves would give its labels away. Use `fit_transform` for it.
 
         Parameters
         ----------
@@ -134,8 +146,14 @@ class LeafEncoder(SparseTransformer):
         leaves : float32 CSR matrix of shape (n_samples, n_leaves)
         """
         check_is_fitted(self)
-        trees = self.estimator_
-        return _to_indicators(trees._forest, trees.apply(X))
+        nodes = self.estimator_.apply(X)
+        if self._training_digest is not None and self._training_digest == _digest(nodes):
+            raise ValueError(
+                "These are the rows that fit was given. The trees read statistics of their "
+                "labels, which transform would leak to the next step. Call "
+                "fit_transform(X, y) in place of fit and transform."
+            )
+        return _to_indicators(self.estimator_._model.forest, nodes)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return names such as ``tree3_leaf12``, with the node numbers of ``apply``.
@@ -154,7 +172,7 @@ class LeafEncoder(SparseTransformer):
             check_input_features(self, input_features)
         names = [
             f"tree{index}_leaf{node}"
-            for index, tree in enumerate(self.estimator_._forest.trees())
+            for index, tree in enumerate(self.estimator_._model.forest.trees())
             for node in np.flatnonzero(tree.left == 0)
         ]
         return np.array(names, dtype=object)
@@ -176,41 +194,58 @@ class LeafEncoder(SparseTransformer):
         seed = draw_seed(self.random_state)
         trees = clone(self.estimator)
         if fraction < 1:
-            y = trees._read_y(y, count_rows(X) or len(np.atleast_1d(y)))
+            y = trees._blank_target().read(y, count_rows(X) or len(np.atleast_1d(y)))
             weights = check_weights(weights, len(y))
-            labels = np.unique(y, return_inverse=True)[1] if is_classifier(trees) else None
-            is_hidden = draw_held_out(
-                len(y), fraction=1 - fraction, split="random", seed=seed, labels=labels,
-                weights=weights,
-            )  # fmt: skip
+            labels = np.unique(y, return_inverse=True)[1] if is_classifier(trees) else y
+            hold_out = HoldOut(1 - fraction, "random", seed, is_classifier(trees))
+            is_hidden = hold_out.draw(labels, weights)
             # Weight 0 drops a row, from any kind of table.
             weights = np.where(is_hidden, 0.0, 1.0 if weights is None else weights)
         return trees.fit(X, y, sample_weight=weights), weights
+
+
+def _reads_target_statistics(trees: BaseGBDT) -> bool:
+    if (encoder := trees._features.encoder) is None:
+        return False
+    features = np.unique(trees._model.forest.feature[trees._model.forest.left > 0]).tolist()
+    return any(block.uses_targets for block, _ in map(encoder.locate, features))
+
+
+def _digest(nodes: np.ndarray) -> str:
+    """Return a fingerprint of the rows' leaves that ignores the order of the rows."""
+    factors = np.random.RandomState(0).randint(2**31, size=nodes.shape[1], dtype=np.int64)
+    keys = np.einsum("ij,j->i", nodes, factors, dtype=np.int64)
+    return sha256(np.sort(keys).astype("<i8").tobytes()).hexdigest()
 
 
 def _replay_training(
     trees: BaseGBDT, X: Any, y: Any, weights: Any
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the rows behind the target statistics, and their leaves when cross-fitted."""
-    rows: Any = trees._read_rows(X, y, weights, reset=False)
-    weights = check_weights(weights, len(np.asarray(y)))
-    positions = np.arange(len(rows.y)) if weights is None else np.flatnonzero(weights)
-    plan = (
-        shallow_copy(trees)
-        ._plan(rows, resumes=False, has_validation=False)
-        ._replace(seed=trees._seed)
+    settings, (features, target, model, _) = trees._settings(), trees._fitted()
+    reader = Reader(features, target)
+    rows: Any = reader.read(Given(X, y, weights))
+    positions = (
+        np.arange(len(rows.y)) if rows.weights is None else np.flatnonzero(rows.weights)
     )
-    plan = trees._inspect(plan, holds_out=plan.stops_early)
+    plan = make_plan(
+        settings,
+        reader,
+        rows.without_zero_weights(),
+        None,
+        has_validation=False,
+        seed=model.seed,
+    )
     rows = plan.rows
-    if plan.stops_early and not plan.refits:
-        # Early stopping kept some rows from the trees, and so from the statistics.
-        is_kept = ~trees._hold_out_rule(plan).mask(rows.y, rows.weights, rows.groups)
+    if plan.stops_early:  # That kept some rows from the trees, and so from the statistics.
+        is_kept = ~hold_out_rule(settings, target, plan).mask(
+            rows.y, rows.weights, rows.groups
+        )
         positions, rows = positions[is_kept], rows.take(is_kept)
-    encoded: Any = trees._fit_encoder(rows, plan.seed)[1]
-    assert trees._encoder is not None
-    if crosses := trees._encoder.crosses:
-        encoded = add_crosses(crosses, trees._encoder.is_categorical, encoded)
-    return positions, trees._forest.leaves(encoded.X, trees._threads_for(encoded.X))
+    encoded: Any = encode(settings, reader, rows, plan)[1]
+    if features.encoder and (crosses := features.encoder.crosses):
+        encoded = add_crosses(crosses, features.encoder.is_categorical, encoded)
+    return positions, model.forest.leaves(encoded.X, threads_for(encoded.X, trees.n_jobs))
 
 
 def _to_indicators(forest: Forest, nodes: np.ndarray) -> sp.csr_matrix:

@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 
 from sklearn_ftrl._base.rows import Dataset, Rows
-from sklearn_ftrl._tables.numbers import NumberRange
+from sklearn_ftrl._features.kinds.numbers import NumberRange
 
 # Outputs are balanced if their spreads differ by more than this.
 MAX_SPREAD_RATIO = 16

@@ -1,7 +1,7 @@
-"""From the tree estimators' parameters to the checked `TreeRules` of one fit."""
+"""From the tree estimators' parameters to the checked `TreeOptions` of one fit."""
 
 import math
-import warnings
+from collections.abc import Mapping
 from typing import Any
 
 from sklearn_ftrl._base.parameters import (
@@ -12,7 +12,8 @@ from sklearn_ftrl._base.parameters import (
     is_auto,
 )
 from sklearn_ftrl._base.quantiles.tally import MAX_BINS
-from sklearn_ftrl._trees.boosting.rules import TreeRules
+from sklearn_ftrl._base.warning import warn
+from sklearn_ftrl._trees.boosting.options import TreeOptions
 from sklearn_ftrl._trees.boosting.units import WeightTotals
 from sklearn_ftrl._trees.losses.base import Loss
 
@@ -32,7 +33,7 @@ PER_MODEL = (
 )  # fmt: skip
 
 
-def parameters_of_model(given: dict[str, Any], model: int) -> dict[str, Any]:
+def parameters_of_model(given: Mapping[str, Any], model: int) -> dict[str, Any]:
     """Return the parameters of one of the ``n_models``."""
     lists = {
         name: given[name] for name in PER_MODEL if isinstance(given[name], list | tuple)
@@ -43,39 +44,39 @@ def parameters_of_model(given: dict[str, Any], model: int) -> dict[str, Any]:
                 f"{name} must be one value, or a list of n_models={given['n_models']}, "
                 f"got {values!r}."
             )
-    return given | {name: values[model] for name, values in lists.items()}
+    return dict(given) | {name: values[model] for name, values in lists.items()}
 
 
-def describe_rules(rules: TreeRules) -> dict[str, Any]:
+def describe_options(options: TreeOptions) -> dict[str, Any]:
     """Return the values of the parameters that may be "auto"."""
-    same = (
-        "learning_rate",
-        "grow_policy",
-        "multiclass_strategy",
-        "min_node_weight",
-        "subsample",
-        "max_features",
-        "max_features_per_tree",
-    )
-    return {name: getattr(rules, name) for name in same} | {
-        "max_leaf_nodes": None if rules.max_leaves == UNLIMITED else rules.max_leaves,
-        "l2_regularization": rules.l2,
-        "max_delta_step": None
-        if rules.max_delta_step == math.inf
-        else rules.max_delta_step,
+    return {
+        "learning_rate": options.learning_rate,
+        "grow_policy": options.grow_policy,
+        "multiclass_strategy": options.multiclass_strategy,
+        "min_node_weight": options.min_node_weight,
+        "subsample": options.subsample,
+        "max_features": options.max_features,
+        "max_features_per_tree": options.max_features_per_tree,
+        "max_leaf_nodes": _limit_or_none(options.max_leaves, UNLIMITED),
+        "l2_regularization": options.l2,
+        "max_delta_step": _limit_or_none(options.max_delta_step, math.inf),
     }
 
 
-def make_rules(given: dict[str, Any], defaults: dict[str, Any], loss: Loss) -> TreeRules:
+def _limit_or_none(limit: float, unlimited: float) -> float | None:
+    return None if limit == unlimited else limit
+
+
+def make_options(
+    given: dict[str, Any], defaults: dict[str, Any], loss: Loss
+) -> TreeOptions:
     """Check the parameters, with ``defaults`` in place of those left on "auto"."""
-    safe_step = loss.safe_step if loss.safe_step < math.inf else None
-    defaults = defaults | {"max_delta_step": safe_step}
+    defaults = defaults | {"max_delta_step": _limit_or_none(loss.safe_step, math.inf)}
     if "layer" in (given["boost_by"], given["refresh_bins"]):
         defaults["grow_policy"] = "depthwise"  # A leaf-wise tree has no layers.
     elif not (is_auto(given["max_leaf_nodes"]) and given["max_depth"] is None):
-        defaults["grow_policy"] = (
-            "leafwise"  # A size was not set with oblivious trees in mind.
-        )
+        # Whoever sets a size expects it to limit leaf-wise trees, and not oblivious ones.
+        defaults["grow_policy"] = "leafwise"
     chosen = {name: defaults.get(name, v) if is_auto(v) else v for name, v in given.items()}
 
     def real(name: str, if_none: Any = ..., **bounds: float) -> Any:
@@ -89,10 +90,13 @@ def make_rules(given: dict[str, Any], defaults: dict[str, Any], loss: Loss) -> T
     # A regressor has no such parameter: its outputs share vector leaves.
     chosen.setdefault("multiclass_strategy", "diagonal_hessian")
     if not loss.couples_outputs and chosen["multiclass_strategy"] == "full_hessian":
-        chosen["multiclass_strategy"] = "diagonal_hessian"  # That is all of it.
+        # The outputs are independent, so the full Hessian is diagonal.
+        chosen["multiclass_strategy"] = "diagonal_hessian"
+    if str(center_bias := chosen["center_bias"]) != "unweighted":
+        center_bias = check_flag("center_bias, unless 'unweighted',", center_bias)
     grow_policy = choice("grow_policy", "leafwise", "depthwise", "oblivious")
     max_leaves, max_depth = _choose_size(given, chosen, grow_policy)
-    rules = TreeRules(
+    options = TreeOptions(
         learning_rate=real("learning_rate", above=0),
         grow_policy=grow_policy,
         boost_by=choice("boost_by", "tree", "layer"),
@@ -104,9 +108,10 @@ def make_rules(given: dict[str, Any], defaults: dict[str, Any], loss: Loss) -> T
         l2=real("l2_regularization", at_least=0, at_most=1e100),
         tree_complexity=real("tree_complexity", at_least=0),
         min_node_weight=real("min_node_weight", at_least=0),
+        is_node_weight_given=not is_auto(given["min_node_weight"]),
         min_samples_leaf=real("min_samples_leaf", 0.0, at_least=1),
         max_delta_step=real("max_delta_step", math.inf, above=0),
-        center_bias=check_flag("center_bias", chosen["center_bias"]),
+        center_bias=center_bias,
         max_bins=check_integer(
             "max_bins", chosen["max_bins"], at_least=2, at_most=MAX_BINS
         ),
@@ -117,8 +122,8 @@ def make_rules(given: dict[str, Any], defaults: dict[str, Any], loss: Loss) -> T
         max_features=real("max_features", above=0, at_most=1),
         max_features_per_tree=real("max_features_per_tree", above=0, at_most=1),
     )
-    _refuse_conflicts(rules, loss, given["loss"])
-    return rules
+    _refuse_conflicts(options, loss, given["loss"])
+    return options
 
 
 def _choose_size(
@@ -146,12 +151,12 @@ def _choose_size(
     return min(leaves or UNLIMITED, UNLIMITED), min(depth or UNLIMITED, UNLIMITED)
 
 
-def _refuse_conflicts(rules: TreeRules, loss: Loss, loss_name: Any) -> None:
-    if rules.multiclass_strategy == "full_hessian":
+def _refuse_conflicts(options: TreeOptions, loss: Loss, loss_name: Any) -> None:
+    if options.multiclass_strategy == "full_hessian":
         subject = "multiclass_strategy='full_hessian'"
-        if rules.l1 > 0:
+        if options.l1 > 0:
             raise ValueError(f"{subject} needs l1_regularization=0.")
-        if rules.l2 == 0:
+        if options.l2 == 0:
             raise ValueError(
                 f"{subject} needs l2_regularization above 0, since the Hessian is singular."
             )
@@ -160,31 +165,33 @@ def _refuse_conflicts(rules: TreeRules, loss: Loss, loss_name: Any) -> None:
                 f"{subject} takes at most {MAX_FULL_HESSIAN_CLASSES} classes, got "
                 f"{loss.n_outputs}. Use 'diagonal_hessian'."
             )
-    if rules.grow_policy == "leafwise" and rules.changes_by_layer:
-        name = "boost_by" if rules.boost_by == "layer" else "refresh_bins"
+    if options.grow_policy == "leafwise" and options.changes_by_layer:
+        name = "boost_by" if options.boost_by == "layer" else "refresh_bins"
         raise ValueError(
             f"{name}='layer' needs layers: use grow_policy='depthwise' or 'oblivious', not "
             "'leafwise'."
         )
-    if rules.boost_by == "layer" and not loss.has_curvature:
+    if options.boost_by == "layer" and not loss.has_curvature:
         raise ValueError(
             f"loss={loss_name!r} has no curvature, which boost_by='layer' needs. Use "
             "boost_by='tree' or loss='huber'."
         )
 
 
-def warn_of_light_rows(rules: TreeRules, totals: WeightTotals) -> None:
-    """``min_samples_leaf`` counts weight, so weights below 1 can forbid most splits."""
-    if not rules.min_samples_leaf:
+def warn_of_light_rows(options: TreeOptions, totals: WeightTotals) -> None:
+    """``min_samples_leaf`` counts weight, so weights below 1 can make the trees small.
+
+    If it forbids every split, the booster refuses it.
+    """
+    if not options.min_samples_leaf:
         return
-    by_weight = totals.total_weight // rules.min_samples_leaf
-    by_rows = totals.n_rows // rules.min_samples_leaf
-    wanted = min(by_rows, rules.max_leaves, 2 ** min(rules.max_depth, 30))
-    if max(by_weight - 1, 0) < (wanted - 1) / 2:
-        warnings.warn(
-            f"min_samples_leaf={rules.min_samples_leaf:g} counts weight, not rows, and the "
+    by_weight = totals.total_weight // options.min_samples_leaf
+    by_rows = totals.n_rows // options.min_samples_leaf
+    wanted = min(by_rows, options.max_leaves, 2 ** min(options.max_depth, 30))
+    if 0 < by_weight - 1 < (wanted - 1) / 2:
+        warn(
+            f"min_samples_leaf={options.min_samples_leaf:g} counts weight, not rows, and the "
             f"{totals.n_rows:,} rows weigh {totals.total_weight:.3g} in all, so a tree can have "
-            f"only {max(by_weight, 1):.0f} of its {wanted:.0f} leaves. Divide sample_weight by "
-            "its mean.",
-            stacklevel=2,
+            f"only {by_weight:.0f} of its {wanted:.0f} leaves. Divide sample_weight by "
+            "its mean."
         )

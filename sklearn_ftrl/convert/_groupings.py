@@ -5,41 +5,60 @@ Splits share one wherever their sets allow, since every feature costs time in pr
 cares only about the levels that can reach it.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
+from sklearn_ftrl._base.names import Names
 from sklearn_ftrl._base.persistence import require
-from sklearn_ftrl._tables.categories import Lookup
-from sklearn_ftrl._tables.columns import Kind, Level
-from sklearn_ftrl._tables.encoder import TableEncoder
-from sklearn_ftrl._tables.schema import Schema
-from sklearn_ftrl._tables.vocabulary import Vocabulary
+from sklearn_ftrl._features.encoder import TableEncoder
+from sklearn_ftrl._features.kinds.lookup import Lookup
+from sklearn_ftrl._features.read.columns import Kind, Level
+from sklearn_ftrl._features.read.schema import Schema
+from sklearn_ftrl._features.vocabulary import Vocabulary
 from sklearn_ftrl._trees.forest.tree import Tree
 
 # A split looks for a grouping to share among the latest ones of this many levels in all.
 MAX_SEARCHED_LEVELS = 2**14
-Sides = list[tuple[int, dict[int, np.ndarray]]]
+# For each column that has been split on, the levels that can reach a node.
+Reachable = dict[int, np.ndarray]
+Sides = list[tuple[int, Reachable]]
+# The level that each code of a category column stands for.
+Levels = dict[int, Level]
+
+
+class Node(NamedTuple):
+    """Another library's split, or its leaf if there are no children.
+
+    A row goes left if its value is at most ``threshold`` or, in a split on a set, if its level's
+    code is among the ``codes``; with ``lists_right``, if it is not. If ``missing_type`` is "Zero",
+    as LightGBM calls it, the value or code 0 goes with the missing ones.
+    """
+
+    value: tuple[float, ...] = ()
+    weight: float = 0.0
+    children: tuple[int, ...] = ()
+    column: int = -1
+    gain: float = 0.0
+    threshold: float = 0.0
+    missing_left: bool = False
+    missing_type: str = "None"
+    codes: frozenset[int] | None = None
+    lists_right: bool = False
 
 
 class Groupings:
     """The groupings of all category columns. The last two levels are missing and unseen."""
 
-    def __init__(self, levels: dict[int, dict[int, Level]], n_columns: int) -> None:
-        require(
-            all(0 <= column < n_columns for column in levels), "a column is out of range"
-        )
+    def __init__(self, levels: dict[int, Levels], n_columns: int) -> None:
+        require(all(0 <= c < n_columns for c in levels), "a column is out of range")
         self._levels, self._n_columns = dict(sorted(levels.items())), n_columns
-        self._codes = {
-            column: np.array(list(levels[column]), np.int64) for column in levels
-        }
+        self._codes = {c: np.array(list(known), np.int64) for c, known in levels.items()}
         self._ranks: dict[int, list[np.ndarray]] = {column: [] for column in self._levels}
         # For each split on a set: its column, its grouping, and the levels that go left.
         self._splits: list[tuple[int, int, np.ndarray]] = []
 
-    def place(
-        self, node: Any, reachable: dict[int, np.ndarray]
-    ) -> tuple[int, float, Sides]:
+    def place(self, node: Node, reachable: Reachable) -> tuple[int, float, Sides]:
         """Return a split's provisional feature and threshold, and its sides, the lower first."""
         column, (left, right) = node.column, node.children
         require(0 <= column < self._n_columns, "a split reads a column that does not exist")
@@ -50,10 +69,10 @@ class Groupings:
         if node.codes is None:
             goes_left = np.r_[codes <= node.threshold, node.missing_left, node.missing_left]
         else:
-            is_listed = np.isin(codes, list(node.codes))
-            goes_left = np.r_[
-                is_listed != node.lists_right, node.missing_left, node.lists_right
-            ]
+            is_left = np.isin(codes, list(node.codes)) != node.lists_right
+            goes_left = np.r_[is_left, node.missing_left, node.lists_right]
+        if node.missing_type == "Zero":
+            goes_left[:-2][codes == 0] = node.missing_left
         here = reachable.get(column, np.ones(len(goes_left), bool))
         sides = [(left, here & goes_left), (right, here & ~goes_left)]
         grouping, is_reversed = self._share(self._ranks[column], sides[0][1], sides[1][1])
@@ -80,7 +99,7 @@ class Groupings:
         ranks.append(np.where(left, 1, 2))  # Not 0, which may stand for missing.
         return len(ranks) - 1, False
 
-    def to_encoder(self, names: list[str] | None) -> TableEncoder | None:
+    def to_encoder(self, names: Names) -> TableEncoder | None:
         if not self._levels:
             return None
         if len(self._levels) == self._n_columns and not any(self._ranks.values()):
@@ -91,34 +110,22 @@ class Groupings:
         vocabularies, lookups = [], []
         for column, by_code in self._levels.items():
             levels = tuple(by_code.values())
-            found = {
-                Kind.TEXT if isinstance(level, str) else Kind.NUMBERS for level in levels
-            }
+            found = {Kind.TEXT if isinstance(x, str) else Kind.NUMBERS for x in levels}
             kinds[column] = sum(found)
             vocabularies.append(Vocabulary(column, levels))
-            if ranks := self._ranks[column]:
-                keys, values = (
-                    np.arange(len(levels) + 1, dtype=np.int64),
-                    np.column_stack(ranks),
-                )
-                lookups.append(
-                    Lookup(
-                        (column,),
-                        keys,
-                        values.astype(np.float32),
-                        has_count=False,
-                        is_grouping=True,
-                    )
-                )
-        schema = Schema(None if names is None else tuple(names), kinds, is_categorical)
+            if self._ranks[column]:
+                keys = np.arange(len(levels) + 1, dtype=np.int64)
+                ranks = np.column_stack(self._ranks[column]).astype(np.float32)
+                lookup = Lookup((column,), keys, ranks, has_count=False, is_grouping=True)
+                lookups.append(lookup)
+        schema = Schema(names, kinds, is_categorical)
         return TableEncoder(schema, tuple(vocabularies), tuple(lookups))
 
     def finish(self, tree: Tree) -> Tree:
         """Give a tree its features and thresholds, once no grouping will change."""
         categorical = np.array(list(self._levels), np.int64)
-        sizes = np.cumsum(
-            [self._n_columns - len(categorical), *map(len, self._ranks.values())]
-        )
+        n_numbers = self._n_columns - len(categorical)
+        sizes = np.cumsum([n_numbers, *map(len, self._ranks.values())])
         first_feature = dict(zip(self._levels, sizes.tolist(), strict=False))
         feature = tree.feature - np.searchsorted(categorical, tree.feature).astype(np.int32)
         threshold = tree.threshold.copy()

@@ -1,18 +1,34 @@
 """LightGBM's two formats, text and JSON, as one description."""
 
 import json
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sklearn_ftrl._base.persistence import require
-from sklearn_ftrl.convert._foreign import Node, Refusal
+from sklearn_ftrl.convert._foreign import Refusal, refuse_unknown
+from sklearn_ftrl.convert._groupings import Node
 
 # What a numeric split takes for missing. Under the first, NaN counts as 0.
 MISSING_TYPES = ("None", "Zero", "NaN")
 # LightGBM reads values up to this size as 0.
 ZERO = float(np.float32(1e-35))
 LINEAR = "The model has linear_tree=True, and our leaves hold constants only."
+VERSIONS = ("v2", "v3", "v4")
+# The keys of both formats. Any other might change the predictions.
+MODEL_KEYS = {
+    "", "tree", "name", "version", "num_class", "num_tree_per_iteration", "label_index",
+    "max_feature_idx", "objective", "average_output", "feature_names", "monotone_constraints",
+    "feature_infos", "tree_sizes", "tree_info", "feature_importances", "pandas_categorical",
+}  # fmt: skip
+TREE_KEYS = {
+    "", "tree_index", "tree_structure", "num_leaves", "num_cat", "shrinkage", "is_linear",
+    "split_index", "split_feature", "split_gain", "threshold", "decision_type", "default_left",
+    "missing_type", "left_child", "right_child", "leaf_index", "leaf_value", "leaf_weight",
+    "leaf_count", "internal_value", "internal_weight", "internal_count", "cat_boundaries",
+    "cat_threshold",
+}  # fmt: skip
 
 
 class Description(NamedTuple):
@@ -26,43 +42,41 @@ class Description(NamedTuple):
     categorical: set[int]
     pandas_categories: list[list[Any]]
     trees: list[list[Node]]
-    missing_types: set[str]
     learning_rate: float = np.nan
 
 
 def read_description(content: bytes) -> Description:
     text = content.decode("utf-8-sig")
-    return (
-        _read_json(json.loads(text)) if text.lstrip().startswith("{") else _read_text(text)
-    )
+    is_json = text.lstrip().startswith("{")
+    return _read_json(json.loads(text)) if is_json else _read_text(text)
 
 
-def _numeric_split(
-    threshold: float, missing_type: str, default_left: bool
-) -> dict[str, Any]:
+def _on_number(split: Node, threshold: float, missing_type: str, default_left: Any) -> Node:
     if abs(threshold) <= ZERO:
         threshold = ZERO if threshold >= 0 else np.nextafter(-ZERO, -1)
-    missing_left = threshold >= 0 if missing_type == "None" else default_left
-    return {"threshold": threshold, "missing_left": bool(missing_left)}
+    is_left = bool(threshold >= 0 if missing_type == "None" else default_left)
+    return split._replace(
+        threshold=threshold, missing_left=is_left, missing_type=missing_type
+    )
 
 
 def _read_text(text: str) -> Description:
     body, end, tail = text.replace("\r\n", "\n").partition("\nend of trees\n")
-    require(
-        body.startswith("tree\n") and end, "it does not run from 'tree' to 'end of trees'"
-    )
+    is_whole = body.startswith("tree\n") and end
+    require(is_whole, "it does not run from 'tree' to 'end of trees'")
     require("\nend of parameters\n" in tail, "its end is missing")
     header, *trees = (
         dict(line.partition("=")[::2] for line in part.split("\n"))
-        for part in body.split("\nTree=")
+        for part in re.split(r"\nTree=\d+", body)
     )
+    refuse_unknown("format version", [header["version"]], VERSIONS)
+    refuse_unknown("key", header, MODEL_KEYS)
     require(len(header["tree_sizes"].split()) == len(trees), "some trees are missing")
     infos = header["feature_infos"].split(" ")
     ranges = [
         None if info == "none" else [float(x) for x in info.strip("[]").split(":")]
         for info in infos
     ]
-    missing_types: set[str] = set()
     rate = tail.partition("[learning_rate: ")[2].partition("]")[0]
     return Description(
         header.get("objective", "custom"),
@@ -72,52 +86,50 @@ def _read_text(text: str) -> Description:
         [(min(values), max(values)) if values else None for values in ranges],
         {column for column, info in enumerate(infos) if info[0] not in "[n"},
         json.loads(tail.partition("\npandas_categorical:")[2] or "null") or [],
-        [_read_text_tree(tree, missing_types) for tree in trees],
-        missing_types,
+        [_read_text_tree(tree) for tree in trees],
         float(rate or "nan"),
     )
 
 
-def _read_text_tree(tree: dict[str, str], missing_types: set[str]) -> list[Node]:
+def _read_text_tree(tree: dict[str, str]) -> list[Node]:
     def read(name: str, kind: Any = int) -> list[Any]:
         return list(map(kind, tree[name].split()))
 
     if tree.get("is_linear") == "1":
         raise Refusal(LINEAR)
+    refuse_unknown("key", tree, TREE_KEYS)
+    refuse_unknown("decision_type", read("decision_type"), range(12))
     values = read("leaf_value", float)
     require(len(values) == int(tree["num_leaves"]), "a tree's leaves are miscounted")
     if len(values) == 1:
-        return [Node(value=(values[0],), weight=1.0)]
+        return [Node((values[0],), weight=1.0)]
     splits, n_splits = [], len(values) - 1
-    starts, words = (
-        (read("cat_boundaries"), read("cat_threshold"))
-        if int(tree["num_cat"])
-        else ([], [])
-    )
+    starts = read("cat_boundaries") if int(tree["num_cat"]) else []
+    words = np.array(read("cat_threshold") if starts else [], "<u4")
     for column, gain, threshold, flags, *children in zip(
         read("split_feature"), read("split_gain", float), read("threshold", float),
         read("decision_type"), read("left_child"), read("right_child"), strict=True,
     ):  # fmt: skip
-        if flags & 1:  # The threshold numbers a set, which is a run of 32-bit words.
-            bits = np.array(
-                words[starts[int(threshold)] : starts[int(threshold) + 1]], "<u4"
-            )
-            codes = np.flatnonzero(np.unpackbits(bits.view(np.uint8), bitorder="little"))
-            test = {"codes": frozenset(codes.tolist())}
-        else:
-            missing_types.add(missing_type := MISSING_TYPES[flags >> 2 & 3])
-            test = _numeric_split(threshold, missing_type, bool(flags & 2))
         places = tuple(child if child >= 0 else n_splits + ~child for child in children)
-        splits.append(Node(places, column=column, gain=gain, **test))  # type: ignore[arg-type]
+        split = Node(children=places, column=column, gain=gain)
+        if flags & 1:  # The threshold numbers a set, which is a run of 32-bit words.
+            bits = words[starts[int(threshold)] : starts[int(threshold) + 1]].view(np.uint8)
+            codes = np.flatnonzero(np.unpackbits(bits, bitorder="little"))
+            splits.append(split._replace(codes=frozenset(codes.tolist())))
+        else:
+            missing_type = MISSING_TYPES[flags >> 2]
+            splits.append(_on_number(split, threshold, missing_type, flags & 2))
     require(len(splits) == n_splits, "a tree's splits are miscounted")
     leaves = zip(values, read("leaf_count", float), strict=True)
-    return splits + [Node(value=(value,), weight=count) for value, count in leaves]
+    return splits + [Node((value,), count) for value, count in leaves]
 
 
 def _read_json(model: dict[str, Any]) -> Description:
+    refuse_unknown("format version", [model["version"]], VERSIONS)
+    refuse_unknown("key", model, MODEL_KEYS)
+    refuse_unknown("key", (key for tree in model["tree_info"] for key in tree), TREE_KEYS)
     # Constant columns have no entry.
     infos = [model["feature_infos"].get(name) for name in model["feature_names"]]
-    missing_types: set[str] = set()
     return Description(
         model.get("objective", "custom"),
         int(model["num_tree_per_iteration"]),
@@ -126,46 +138,29 @@ def _read_json(model: dict[str, Any]) -> Description:
         [info and (float(info["min_value"]), float(info["max_value"])) for info in infos],
         {column for column, info in enumerate(infos) if info and info["values"]},
         model.get("pandas_categorical") or [],
-        [
-            _read_json_tree(tree["tree_structure"], missing_types)
-            for tree in model["tree_info"]
-        ],
-        missing_types,
+        [_read_json_tree(tree["tree_structure"]) for tree in model["tree_info"]],
     )
 
 
-def _read_json_tree(root: dict[str, Any], missing_types: set[str]) -> list[Node]:
+def _read_json_tree(root: dict[str, Any]) -> list[Node]:
     pending, nodes = [root], []
     for node in pending:
         if "leaf_coeff" in node:
             raise Refusal(LINEAR)
+        refuse_unknown("key", node, TREE_KEYS)
         if "leaf_value" in node:
-            nodes.append(
-                Node(
-                    value=(float(node["leaf_value"]),),
-                    weight=float(node.get("leaf_count", 1)),
-                )
-            )
+            count = float(node.get("leaf_count", 1))
+            nodes.append(Node((float(node["leaf_value"]),), count))
             continue
-        test: dict[str, Any]
-        if node["decision_type"] == "==":
-            test = {"codes": frozenset(map(int, str(node["threshold"]).split("||")))}
-        else:
-            require(
-                node["missing_type"] in MISSING_TYPES, "a split has no valid missing_type"
-            )
-            missing_types.add(node["missing_type"])
-            test = _numeric_split(
-                float(node["threshold"]), node["missing_type"], node["default_left"]
-            )
-        children = len(pending), len(pending) + 1
-        nodes.append(
-            Node(
-                children,
-                column=int(node["split_feature"]),
-                gain=float(node["split_gain"]),
-                **test,
-            )
-        )
+        column, gain = int(node["split_feature"]), float(node["split_gain"])
+        split = Node(children=(len(pending), len(pending) + 1), column=column, gain=gain)
         pending += [node["left_child"], node["right_child"]]
+        refuse_unknown("decision_type", [node["decision_type"]], ("==", "<="))
+        if node["decision_type"] == "==":
+            codes = frozenset(map(int, str(node["threshold"]).split("||")))
+            nodes.append(split._replace(codes=codes))
+        else:
+            threshold, missing_type = float(node["threshold"]), node["missing_type"]
+            refuse_unknown("missing_type", [missing_type], MISSING_TYPES)
+            nodes.append(_on_number(split, threshold, missing_type, node["default_left"]))
     return nodes

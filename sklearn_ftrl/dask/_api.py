@@ -1,6 +1,5 @@
 """The public functions."""
 
-import warnings
 from contextlib import closing
 from functools import partial
 from typing import Any
@@ -11,13 +10,14 @@ import dask.array as da
 import numpy as np
 from distributed import get_client
 from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_ftrl._base.learner import has_validation_data
-from sklearn_ftrl._batches.learner import BatchLearner
+from sklearn_ftrl._estimator import Estimator, validation_rows
 from sklearn_ftrl.dask._blocks import open_sources
 from sklearn_ftrl.dask._collections import disk_shuffles, to_blocks
 from sklearn_ftrl.dask._session import Session
+from sklearn_ftrl.dask._strings import check_strings
 
 
 def fit(
@@ -51,20 +51,23 @@ def fit(
     estimator
         The same object, fitted; it no longer needs the cluster.
     """
-    if not isinstance(estimator, BatchLearner):
+    _checked(estimator)._require_batch_training()
+    train = {"X": X, "y": y, "sample_weight": sample_weight}
+    validation = {"X_val": X_val, "y_val": y_val, "sample_weight_val": sample_weight_val}
+    in_memory = validation_rows(*validation.values())
+    with closing(Session(client or _current_client())) as session:
+        if dask.is_dask_collection(X_val):
+            return estimator._fit(*open_sources(session, train, validation))
+        return estimator._fit(open_sources(session, train)[0], in_memory)
+
+
+def _checked(estimator: Any) -> Estimator:
+    if not isinstance(estimator, Estimator):
         raise TypeError(
             "estimator must be one of this package's trees, FTRL or Rprop estimators, got "
             f"{type(estimator).__name__}."
         )
-    estimator._require_batch_training()
-    train = {"X": X, "y": y, "sample_weight": sample_weight}
-    validation = {"X_val": X_val, "y_val": y_val, "sample_weight_val": sample_weight_val}
-    is_remote = has_validation_data(*validation.values()) and dask.is_dask_collection(X_val)
-    with closing(Session(client or _current_client())) as session:
-        if is_remote:
-            return estimator._fit_source(*open_sources(session, train, validation))
-        in_memory = X_val, y_val, sample_weight_val
-        return estimator._fit_source(open_sources(session, train)[0], in_memory)
+    return estimator
 
 
 def _current_client() -> Any:
@@ -89,17 +92,12 @@ def predict(estimator: Any, X: Any) -> da.Array:
     dask.array.Array of shape (n_samples,) or (n_samples, n_outputs)
         It has a block for each block of rows in X.
     """
-    check_is_fitted(estimator)
-    if getattr(estimator, "_is_multilabel", False):
-        labels = np.empty((0, len(estimator.classes_)), estimator._label_dtype)
-        return _map_blocks(estimator, "predict", X, labels)
-    if is_classifier(estimator):
-        return _map_blocks(estimator, "predict", X, np.empty(0, estimator.classes_.dtype))
-    n_outputs = getattr(estimator, "n_outputs_", 1)
-    row_shape = (
-        (n_outputs,) if n_outputs > 1 or getattr(estimator, "_quantiles", ()) else ()
-    )
-    return _map_blocks(estimator, "predict", X, np.empty((0, *row_shape)))
+    last = estimator  # A search or a pipeline answers as its last estimator does.
+    while isinstance(last, Pipeline) or hasattr(last, "best_estimator_"):
+        last = last[-1] if isinstance(last, Pipeline) else last.best_estimator_
+    target = _checked(last)._fitted().target
+    empty = target.answer(np.zeros((1, target.n_scores)))[:0]
+    return _map_blocks(estimator, "predict", X, empty)
 
 
 def predict_proba(estimator: Any, X: Any) -> da.Array:
@@ -126,10 +124,9 @@ def _map_blocks(estimator: Any, method: str, X: Any, empty: np.ndarray) -> da.Ar
     model = dask.delayed(cloudpickle.loads)(cloudpickle.dumps(estimator))
     blocks = to_blocks({"X": X})["X"]
     if disk_shuffles(blocks):
-        warnings.warn(
+        raise ValueError(
             "X comes from a shuffle that orders its rows differently in every run, so the "
-            "predictions will not line up with them. Call persist() on the shuffled frame.",
-            stacklevel=3,
+            "predictions would not line up with them. Call persist() on the shuffled frame."
         )
     sizes = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(blocks)
     apply = dask.delayed(partial(_predict_block, method, empty))
@@ -142,4 +139,4 @@ def _map_blocks(estimator: Any, method: str, X: Any, empty: np.ndarray) -> da.Ar
 
 
 def _predict_block(method: str, empty: np.ndarray, estimator: Any, X: Any) -> np.ndarray:
-    return getattr(estimator, method)(X) if X.shape[0] else empty
+    return getattr(estimator, method)(check_strings(X)) if X.shape[0] else empty

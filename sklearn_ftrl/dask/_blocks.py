@@ -19,6 +19,7 @@ from sklearn_ftrl._batches.sources import Build, Source, first_rows, run_steps
 from sklearn_ftrl.dask._collections import align, to_blocks
 from sklearn_ftrl.dask._pairing import check_pairing
 from sklearn_ftrl.dask._session import Session
+from sklearn_ftrl.dask._strings import check_strings
 from sklearn_ftrl.dask._workers import WorkerShards
 
 # This bounds the results that wait on the workers to be read.
@@ -96,7 +97,7 @@ def open_sources(session: Session, *row_sets: dict[str, Any]) -> list[Blocks]:
 
 
 def _as_batch(X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, Any, Any]:
-    return X, y, sample_weight
+    return check_strings(X), y, sample_weight
 
 
 def group_blocks(sizes: np.ndarray) -> list[list[int]]:

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from sklearn_ftrl.explain._formats import escape_controls
+from sklearn_ftrl._features.naming import escape_controls
+from sklearn_ftrl.explain._formats import escape_dollars
 
 RAISES, LOWERS, NEUTRAL = "#d1603d", "#3274a1", "#666666"
 MAX_LABEL_LENGTH = 44
@@ -36,8 +37,3 @@ def _shorten(text: str) -> str:
     """Cut the middle out of a long label."""
     half = MAX_LABEL_LENGTH // 2
     return text if len(text) <= MAX_LABEL_LENGTH else f"{text[:half]}…{text[1 - half :]}"
-
-
-def escape_dollars(text: str) -> str:
-    """Keep matplotlib from reading dollar signs as mathematics."""
-    return text.replace("$", r"\$")

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_ftrl._base.metrics import name_metrics
-from sklearn_ftrl._tables.naming import format_value
-from sklearn_ftrl.explain._axes import LOWERS, RAISES, escape_dollars, open_axes
-from sklearn_ftrl.explain._models import fitted_attribute
+from sklearn_ftrl._estimator import Estimator
+from sklearn_ftrl._features.naming import format_value
+from sklearn_ftrl._network.model import NetworkModel
+from sklearn_ftrl.explain._axes import LOWERS, RAISES, open_axes
+from sklearn_ftrl.explain._formats import escape_dollars
+from sklearn_ftrl.explain._models import open_model
 
 LOSS_NAMES = {
     "log_loss": "log loss",
@@ -76,28 +78,20 @@ class TrainingCurveDisplay:
         -------
         display : TrainingCurveDisplay
         """
-        wanted = "a tree, FTRL or Rprop estimator"
-        validation = fitted_attribute(estimator, "validation_score_", wanted)
-        train = estimator.train_score_
+        fitted = open_model(estimator, Estimator, "a tree, FTRL or Rprop estimator")
+        train, validation = estimator.train_score_, estimator.validation_score_
         if not len(train) + len(validation):
             raise ValueError(
                 "This fit recorded no scores. Call fit with X_val and y_val, or with "
                 "early_stopping=True."
             )
-        measure = next(iter(name_metrics(estimator.scoring)))
-        sign = -1 if measure == "loss" else 1
-        was_refitted = (
-            len(validation)
-            and getattr(estimator, "params_", {}).get("early_stopping") is False
-        )
-        refit_rounds = estimator.n_iter_ if was_refitted else None
-        return cls(
-            sign * train,
-            sign * validation,
-            measure,
-            refit_rounds,
-            _name_loss(estimator) if sign < 0 else None,
-        ).plot(ax)
+        measure = next(iter(fitted.history.train or fitted.history.validation))
+        is_trial = len(validation) and fitted.history.choices.get("early_stopping") is False
+        refit_rounds = estimator.n_iter_ if is_trial else None
+        if measure != "loss":
+            return cls(train.copy(), validation.copy(), measure, refit_rounds).plot(ax)
+        name = _name_loss(estimator.get_params().get("loss", "log_loss"), fitted.model)
+        return cls(-train, -validation, measure, refit_rounds, name).plot(ax)
 
     def plot(self, ax: Any = None) -> "TrainingCurveDisplay":
         """Draw on the given axes, or on new ones, and return the display."""
@@ -112,20 +106,16 @@ class TrainingCurveDisplay:
             ax.plot(best, self.validation[best], "o", color=RAISES, label=label)
         ax.set(xlabel="iteration", ylabel=escape_dollars(self.loss_name or self.measure))
         if self.refit_rounds is not None:
-            ax.set_title(
-                f"Trial; the model was then refitted on all rows, "
-                f"for {self.refit_rounds} iterations",
-                fontsize="medium",
-            )
+            refit = f"refitted on all rows, for {self.refit_rounds} iterations"
+            ax.set_title(f"Trial; the model was then {refit}", fontsize="medium")
         ax.locator_params(axis="x", integer=True)
         ax.grid(alpha=0.25)
         ax.legend(frameon=False)
         return self
 
 
-def _name_loss(estimator: Any) -> str:
-    loss = getattr(estimator, "loss", "log_loss")
+def _name_loss(loss: Any, model: Any) -> str:
     name = LOSS_NAMES.get(loss, "loss") if isinstance(loss, str) else "custom loss"
-    if hasattr(estimator, "_network") and loss != "log_loss":
+    if isinstance(model, NetworkModel) and loss != "log_loss":
         return f"{name.replace('half the absolute', 'absolute')}, standardised"
     return name

@@ -5,14 +5,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from sklearn_ftrl._base.matrices import drop_single_column
 from sklearn_ftrl._base.memory import require_memory
-from sklearn_ftrl._base.targets import drop_single_column
-from sklearn_ftrl._tables.columns import Categories, Kind
-from sklearn_ftrl._tables.naming import Namer, format_value
-from sklearn_ftrl.explain._formats import escape_controls
-from sklearn_ftrl.explain._links import Link, name_output
-from sklearn_ftrl.explain._models import shap_by_output
-from sklearn_ftrl.explain._rows import read_columns
+from sklearn_ftrl._features.naming import format_value
+from sklearn_ftrl._features.read.columns import Categories, Kind
+from sklearn_ftrl.explain._formats import as_label
+from sklearn_ftrl.explain._shapley import Explainer
 
 
 def explanation(
@@ -42,7 +40,8 @@ def explanation(
         raise ImportError(
             "explanation needs the shap package. Run: pip install shap"
         ) from error
-    by_output, link = shap_by_output(model, X), Link.of(model, scale)
+    explainer = Explainer(model, feature_names, scale)
+    by_output = explainer.values_by_output(X)
     n_rows, n_columns = by_output[0].shape
     require_memory(
         8 * n_rows * n_columns * (3 * len(by_output) + 2),
@@ -50,39 +49,34 @@ def explanation(
         "Explain fewer rows, or use the model's shap_values, which stay sparse.",
     )
     values = np.stack([v.toarray() if sp.issparse(v) else v for v in by_output], axis=2)
-    expected = np.atleast_1d(model.expected_value_)
-    data, shown = _describe_rows(model, X)
-    names = [name_output(model, k, len(expected), scale) for k in range(len(expected))]
+    base_values = np.tile(explainer.link.invert(explainer.expected), (n_rows, 1))
+    data, shown = _describe_rows(explainer, X)
+    outputs = [as_label(explainer.name_output(k)) for k in range(len(by_output))]
     return Explanation(
-        drop_single_column(link.convert(values, expected)),
-        base_values=drop_single_column(np.tile(link.invert(expected), (n_rows, 1))),
+        drop_single_column(explainer.on_scale(values)),
+        base_values=drop_single_column(base_values),
         data=data,
         display_data=shown,
-        feature_names=list(
-            map(_as_label, map(Namer(model, feature_names).column, range(n_columns)))
-        ),
-        output_names=list(map(_as_label, names)) if len(names) > 1 else None,
+        feature_names=[as_label(explainer.namer.column(c)) for c in range(n_columns)],
+        output_names=outputs if len(outputs) > 1 else None,
     )
 
 
-def _as_label(text: str) -> str:
-    return escape_controls(text).replace("$", r"\$")
-
-
-def _describe_rows(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray | None]:
+def _describe_rows(explainer: Explainer, X: Any) -> tuple[np.ndarray, np.ndarray | None]:
     """Return the rows as numbers and, if they hold more than numbers, as they should be shown."""
     if sp.issparse(X):
         return X.toarray().astype(np.float64), None
     numbers, shown = [], []
-    for column in read_columns(model, X):
+    for column in explainer.read_columns(X):
         if isinstance(column, Categories):
             labels = [format_value(level, column.kind, 17) for level in column.levels]
-            order = np.argsort(labels if column.kind & Kind.TEXT else column.levels)
+            # In an array of strings, each would take the room of the longest.
+            keys = labels if column.kind & Kind.TEXT else column.levels
+            order = np.argsort(np.array(keys, object))
             ranks = np.append(np.argsort(order), np.nan)
             numbers.append(ranks[column.codes])
-            shown.append(
-                np.array([*map(_as_label, labels), "missing"], object)[column.codes]
-            )
+            texts = np.array([*map(as_label, labels), "missing"], object)
+            shown.append(texts[column.codes])
         else:
             numbers.append(column.values.astype(np.float64))
             shown.append(numbers[-1])

@@ -1,22 +1,23 @@
 """Numbers, dates and a row's values as short text."""
 
 import numbers
-import re
 from typing import Any
 
 import numpy as np
 
 from sklearn_ftrl._base.names import open_frame
-from sklearn_ftrl._tables.naming import format_value
+from sklearn_ftrl._features.naming import escape_controls, format_value
 
 MAX_VALUES_SHOWN = 6
-# Control characters, line separators, overrides of the writing direction, undecodable bytes.
-UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def escape_controls(text: str) -> str:
-    """Write control characters as Python does, so that a user's text stays on one line."""
-    return UNPRINTABLE.sub(lambda match: repr(match[0])[1:-1], text)
+def escape_dollars(text: str) -> str:
+    """Keep matplotlib from reading dollar signs as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def as_label(text: str) -> str:
+    return escape_dollars(escape_controls(text))
 
 
 def format_values(values: np.ndarray, digits: int) -> str:

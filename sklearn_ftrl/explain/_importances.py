@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from sklearn_ftrl._base.parameters import check_integer
-from sklearn_ftrl._tables.naming import Namer, format_value
+from sklearn_ftrl._features.naming import Namer, format_value
+from sklearn_ftrl._trees.estimator import BaseGBDT
 from sklearn_ftrl.explain._axes import LOWERS, label_rows, open_axes
-from sklearn_ftrl.explain._models import fitted_attribute, shap_by_output
-from sklearn_ftrl.explain._rows import has_fields
+from sklearn_ftrl.explain._models import open_model
+from sklearn_ftrl.explain._shapley import Explainer
 
 
 @dataclass(eq=False)
@@ -75,23 +76,15 @@ class ImportanceDisplay:
         """
         max_display = check_integer("max_display", max_display, at_least=1)
         if X is None:
-            measure = "share of the gain"
             wanted = "boosted trees, or an FTRL estimator and rows X"
-            importances = fitted_attribute(estimator, "feature_importances_", wanted)
-        elif has_fields(estimator):
-            measure, by_name = (
-                "mean change of the raw score",
-                estimator.field_importances(X),
-            )
-            importances = np.array([by_name[name] for name in estimator.feature_names_in_])
+            namer = Namer(open_model(estimator, BaseGBDT, wanted).features, feature_names)
+            measure, importances = "share of the gain", estimator.feature_importances_
         else:
-            measure = "mean absolute Shapley value"
-            means = [abs(values).mean(axis=0) for values in shap_by_output(estimator, X)]
-            importances = np.asarray(sum(means)).ravel()
+            explainer = Explainer(estimator, feature_names)
+            namer, (measure, importances) = explainer.namer, _measure(explainer, X)
         used = np.flatnonzero(importances)
         shown = used[np.argsort(-importances[used], kind="stable")[:max_display]]
-        names = list(map(Namer(estimator, feature_names).column, shown))
-        return cls(names, importances[shown], measure).plot(ax)
+        return cls(list(map(namer.column, shown)), importances[shown], measure).plot(ax)
 
     def plot(self, ax: Any = None) -> "ImportanceDisplay":
         """Draw on the given axes, or on new ones, and return the display."""
@@ -103,3 +96,12 @@ class ImportanceDisplay:
         ax.margins(x=0.15)
         ax.set_xlabel(self.measure)
         return self
+
+
+def _measure(explainer: Explainer, X: Any) -> tuple[str, np.ndarray]:
+    if explainer.scheme:
+        by_name = explainer.estimator.field_importances(X)
+        sizes = [by_name[name] for name in explainer.scheme.types]
+        return "mean change of the raw score", np.array(sizes)
+    means = [abs(values).mean(axis=0) for values in explainer.values_by_output(X)]
+    return "mean absolute Shapley value", np.asarray(sum(means)).ravel()

@@ -1,4 +1,4 @@
-"""Reading fitted estimators by their attributes, and refusing those that lack one."""
+"""Opening an estimator into its fitted values, and refusing one of another kind."""
 
 from typing import Any
 
@@ -6,46 +6,19 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_ftrl._base.parameters import check_integer
-from sklearn_ftrl._trees.forest.forest import Forest
-from sklearn_ftrl._trees.forest.tree import Tree
+from sklearn_ftrl._training import Fitted
 
 
-def fitted_attribute(estimator: Any, name: str, wanted: str) -> Any:
-    """Return an attribute; ``wanted`` says which estimators have it."""
+def open_model(estimator: Any, kind: Any, wanted: str) -> Fitted:
+    """Return the values of an instance of ``kind``; ``wanted`` says what that is."""
     check_is_fitted(estimator)
-    value = getattr(estimator, name, None)
-    if value is None:
-        kind = type(estimator).__name__
-        raise TypeError(f"This needs {wanted}, got {kind}.{_advise_unwrapping(estimator)}")
-    return value
-
-
-def _advise_unwrapping(estimator: Any) -> str:
+    if isinstance(estimator, kind):
+        return estimator._settled()
+    inner = [name for name in ("best_estimator_", "estimator_") if hasattr(estimator, name)]
+    advice = f" Pass its {inner[0]}." if inner else ""
     if isinstance(estimator, Pipeline):
-        return " Pass its last step, and rows that the others transformed."
-    for name in ("best_estimator_", "estimator_"):
-        if hasattr(estimator, name):
-            return f" Pass its {name}."
-    return ""
-
-
-def forest_of(estimator: Any) -> Forest:
-    """Return the trees of a fitted estimator."""
-    return fitted_attribute(estimator, "_forest", "a GBDTClassifier or a GBDTRegressor")
-
-
-def tree_of(estimator: Any, index: int) -> Tree:
-    """Return one tree of a fitted estimator."""
-    forest = forest_of(estimator)
-    return forest.tree(check_position("tree", index, forest.n_trees))
-
-
-def shap_by_output(estimator: Any, X: Any) -> list[Any]:
-    """Return a dense or sparse (n_rows, n_columns) matrix for each output."""
-    values = fitted_attribute(estimator, "shap_values", "a tree or FTRL estimator")(X)
-    if isinstance(values, list):
-        return values
-    return list(values.transpose(2, 0, 1)) if values.ndim == 3 else [values]
+        advice = " Pass its last step, and rows that the others transformed."
+    raise TypeError(f"This needs {wanted}, got {type(estimator).__name__}.{advice}")
 
 
 def check_position(name: str, value: Any, count: int) -> int:

@@ -7,19 +7,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from sklearn_ftrl._base.parameters import check_integer
-from sklearn_ftrl._tables.naming import Namer, format_value
-from sklearn_ftrl.explain._axes import (
-    LOWERS,
-    NEUTRAL,
-    RAISES,
-    escape_dollars,
-    label_rows,
-    open_axes,
-)
-from sklearn_ftrl.explain._formats import escape_controls, format_cell
-from sklearn_ftrl.explain._links import Link, name_output
-from sklearn_ftrl.explain._models import check_position, shap_by_output
-from sklearn_ftrl.explain._rows import field_values, has_fields, take_row
+from sklearn_ftrl._features.naming import format_value
+from sklearn_ftrl._targets.links import IDENTITY, LINKS, LOG
+from sklearn_ftrl.explain._axes import LOWERS, NEUTRAL, RAISES, label_rows, open_axes
+from sklearn_ftrl.explain._formats import as_label, format_cell
+from sklearn_ftrl.explain._models import check_position
+from sklearn_ftrl.explain._shapley import Explainer
 
 
 @dataclass(eq=False)
@@ -97,38 +90,34 @@ class PredictionDisplay:
         display : PredictionDisplay
         """
         max_display = check_integer("max_display", max_display, at_least=1)
-        X = take_row(estimator, X, row)
-        shap = sp.vstack([sp.csr_matrix(v) for v in shap_by_output(estimator, X)], "csc")
-        link, expected = Link.of(estimator, scale), np.atleast_1d(estimator.expected_value_)
+        explainer = Explainer(estimator, feature_names, scale)
+        target, link, expected = explainer.target, explainer.link, explainer.expected
+        X = explainer.take_row(X, row)
+        shap = sp.vstack([sp.csr_matrix(v) for v in explainer.values_by_output(X)], "csc")
         columns = np.flatnonzero(np.diff(shap.indptr))
         values = shap[:, columns].toarray().T
         if output is None:
-            scores = expected + values.sum(axis=0)
-            output = int(scores.argmax()) if hasattr(estimator, "classes_") else 0
+            output = int(np.argmax(expected + values.sum(0))) if target.is_discrete else 0
         elif len(expected) == 1 and output != 0:
             raise ValueError(
                 f"output={output!r} was given, but the model has only one: the "
-                f"{name_output(estimator, 0, 1)}. Leave output out."
+                f"{target.name_output(0, is_raw=True)}. Leave output out."
             )
         output = check_position("output", output, len(expected))
 
         # Under a softmax, a column may act on a class through the others.
-        sizes = abs(link.convert(values[None], expected)[0, :, output])
+        sizes = abs(explainer.on_scale(values[None])[0, :, output])
         order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
         shown, rest = order[:max_display], order[max_display:]
-        namer = Namer(estimator, feature_names)
-        cells = field_values(estimator, X) if has_fields(estimator) else X
-        labels = [
-            f"{namer.column(c)} = {format_cell(cells, c)}" for c in columns[shown].tolist()
-        ]
-        steps = values[shown]
+        name, cells, steps = explainer.namer.column, explainer.cells(X), values[shown]
+        labels = [f"{name(c)} = {format_cell(cells, c)}" for c in columns[shown].tolist()]
         if len(rest):
-            noun = "field" if has_fields(estimator) else "column"
+            noun = "field" if explainer.scheme else "column"
             labels.append(f"{len(rest)} other {noun}{'s' * (len(rest) > 1)}")
             steps = np.vstack([steps, values[rest].sum(axis=0)])
         totals = link.invert(np.cumsum(np.vstack([expected, steps]), axis=0))[:, output]
-        contributions = steps[:, output] if link.name == "identity" else np.diff(totals)
-        measure = name_output(estimator, output, len(expected), scale)
+        contributions = steps[:, output] if link is IDENTITY else np.diff(totals)
+        measure = explainer.name_output(output)
         return cls(labels, contributions, float(totals[0]), measure, link.name).plot(ax)
 
     def plot(self, ax: Any = None) -> "PredictionDisplay":
@@ -140,35 +129,32 @@ class PredictionDisplay:
         colours = [RAISES if step > 0 else LOWERS for step in steps]
         ax.use_sticky_edges = False
         ax.barh(rows, steps, left=totals[:-1], height=0.7, color=colours)
-        ax.vlines(
-            totals, np.r_[0, rows], np.r_[rows, n_steps + 1], NEUTRAL, lw=0.7, zorder=0
-        )
+        tops, bottoms = np.r_[0, rows], np.r_[rows, n_steps + 1]
+        ax.vlines(totals, tops, bottoms, NEUTRAL, lw=0.7, zorder=0)
         ax.plot(totals[[0, -1]], [0, n_steps + 1], "D", color="black", markersize=5)
 
         texts = self._describe_steps(totals)
         ends = [totals[0], *np.maximum(totals[:-1], totals[1:]), totals[-1]]
+        style = {"textcoords": "offset points", "va": "center", "fontsize": "small"}
         for row, (text, end) in enumerate(zip(texts, ends, strict=True)):
-            ax.annotate(
-                text.replace("-", "−"), (end, row), (6, 0), textcoords="offset points",
-                va="center", fontsize="small",
-            )  # fmt: skip
+            ax.annotate(text.replace("-", "−"), (end, row), (6, 0), **style)
         label_rows(ax, ["expected value", *self.labels, "this row"])
         ax.margins(x=0.2)
-        if Link(self.link).is_probability:
+        if LINKS[self.link].is_probability:
             ax.xaxis.set_major_formatter(
                 lambda x, _: f"{100 * x:.3g}%" * bool(0 <= round(x, 9) <= 1)
             )
-        ax.set_xlabel(escape_dollars(escape_controls(self.measure)))
+        ax.set_xlabel(as_label(self.measure))
         return self
 
     def _describe_steps(self, totals: np.ndarray) -> list[str]:
         """Write the start, each change and the end."""
-        steps, link = self.contributions, Link(self.link)
+        steps, link = self.contributions, LINKS[self.link]
         if link.is_probability:
             ends = [_format_chance(total) for total in totals[[0, -1]]]
             return [ends[0], *(f"{100 * step:+.1f} points" for step in steps), ends[1]]
         changes = ["+" * int(step > 0) + format_value(step, digits=3) for step in steps]
-        if link.name == "log":
+        if link is LOG:
             changes = [f"×{factor:.2f}" for factor in totals[1:] / totals[:-1]]
         return [format_value(totals[0]), *changes, format_value(totals[-1])]
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_ftrl._tables.naming import format_value
-from sklearn_ftrl.explain._axes import LOWERS, NEUTRAL, RAISES, escape_dollars, open_axes
-from sklearn_ftrl.explain._formats import format_values
+from sklearn_ftrl._features.naming import format_value
+from sklearn_ftrl.explain._axes import LOWERS, NEUTRAL, RAISES, open_axes
+from sklearn_ftrl.explain._formats import escape_dollars, format_values
 from sklearn_ftrl.explain._tree_views import Branch, describe_tree
 
 FONT_SIZE = 9

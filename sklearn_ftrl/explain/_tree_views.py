@@ -5,10 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sklearn_ftrl._base.parameters import check_integer
-from sklearn_ftrl._tables.naming import format_value
-from sklearn_ftrl.explain._formats import escape_controls, format_values
-from sklearn_ftrl.explain._models import forest_of, tree_of
-from sklearn_ftrl.explain._names import Side, TreeNamer
+from sklearn_ftrl._features.blocks import Side
+from sklearn_ftrl._features.naming import escape_controls, format_value
+from sklearn_ftrl._trees.estimator import BaseGBDT
+from sklearn_ftrl._trees.forest.forest import Forest
+from sklearn_ftrl.explain._formats import format_values
+from sklearn_ftrl.explain._models import check_position, open_model
+from sklearn_ftrl.explain._names import TreeNamer
 
 
 class Branch(NamedTuple):
@@ -25,11 +28,17 @@ class Branch(NamedTuple):
     n_leaves: int
 
 
+def _forest_of(estimator: Any) -> Forest:
+    fitted = open_model(estimator, BaseGBDT, "a GBDTClassifier or a GBDTRegressor")
+    return fitted.model.forest
+
+
 def describe_tree(
     estimator: Any, index: int, max_depth: int | None, feature_names: Any, digits: int
 ) -> list[Branch]:
     """Return the nodes of one tree down to a depth."""
-    tree = tree_of(estimator, index)
+    forest = _forest_of(estimator)
+    tree = forest.tree(check_position("tree", index, forest.n_trees))
     if max_depth is not None:
         check_integer("max_depth", max_depth, at_least=0)
     check_integer("digits", digits, at_least=1)
@@ -41,11 +50,9 @@ def describe_tree(
         child = int(tree.left[node])
         is_end = depth == max_depth or not child
         n_below = int(n_leaves[node]) if is_end else 0
-        value, weight = tree.value[node], tree.weight[node]
-        text = escape_controls(side.condition)
-        branches.append(
-            Branch(node, depth, text, side.takes_missing, value, weight, n_below)
-        )
+        condition = escape_controls(side.condition), side.takes_missing
+        contents = tree.value[node], tree.weight[node]
+        branches.append(Branch(node, depth, *condition, *contents, n_below))
         if not is_end:
             left, right = namer.sides(tree, node, digits)
             pending += [(child + 1, depth + 1, right), (child, depth + 1, left)]
@@ -89,7 +96,7 @@ def tree_text(
     ├─ rooms ≤ 2: leaf 1, value -5, weight 20
     └─ rooms > 2: leaf 2, value 5, weight 20
     """
-    missing = " or 0 or missing" if forest_of(estimator).zero_as_missing else " or missing"
+    missing = " or 0 or missing" if _forest_of(estimator).zero_as_missing else " or missing"
     lines, indents = [], [""]
     for branch in describe_tree(estimator, tree, max_depth, feature_names, digits):
         line = branch.condition + missing * branch.takes_missing
@@ -133,7 +140,7 @@ def tree_table(estimator: Any, *, feature_names: Any = None) -> dict[str, np.nda
     >>> tree_table(model)["weight"].tolist()
     [40.0, 20.0, 20.0]
     """
-    forest = forest_of(estimator)
+    forest = _forest_of(estimator)
     namer, is_split = TreeNamer(estimator, feature_names), forest.left > 0
     used, places = np.unique(np.where(is_split, forest.feature, -1), return_inverse=True)
     names = np.array([namer.feature(f) if f >= 0 else "" for f in used], dtype=object)

@@ -1,20 +1,19 @@
 """Finding the columns whose values a model tells apart, but float32 does not."""
 
-import warnings
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from sklearn_ftrl._base.names import open_frame
-from sklearn_ftrl._network.learner import RpropLearner
-from sklearn_ftrl._tables.frames import read_column
-from sklearn_ftrl._tables.schema import as_array
+from sklearn_ftrl._base.names import Names, open_frame
+from sklearn_ftrl._features.read.frames import read_column
+from sklearn_ftrl._features.read.schema import as_array
+from sklearn_ftrl._network.model import NetworkModel
+from sklearn_ftrl.export._exported import Exported
 from sklearn_ftrl.export._graph import Tensor
-from sklearn_ftrl.export._onnx_models import encoder_of, trees_of
 
-# A row of any data may lie within rounding of a threshold. Only a larger share is reported.
+# A row of any data may lie within rounding of a threshold. Only a larger share is refused.
 MAX_SHARE_AT_RISK = 0.01
 # Up to a tenth of new rows of short decimals lie midway between two fitted values.
 MAX_SHARE_ON_THRESHOLDS, MAX_ROWS_ON_THRESHOLDS = 0.15, 5
@@ -24,22 +23,19 @@ FLOAT32_MAX = float(np.finfo(np.float32).max)
 HALF_QUARTER_HOUR = 450
 # Dates as YYYYMMDD; 2001 to 2039 in seconds, milli-, micro- and nanoseconds from 1970.
 TIME_RANGES = [(1.9e7, 2.1e7), (1e9, 2.2e9), (1e12, 2.2e12), (1e15, 2.2e15), (1e18, 2.2e18)]
-SERVE_FLOAT64 = "Predictions may differ: export with float64 inputs."
 
 
-def inexact_thresholds(model: Any, n_bits: int) -> dict[int, np.ndarray]:
+def inexact_thresholds(exported: Exported, n_bits: int) -> dict[int, np.ndarray]:
     """Return each numeric column's sorted thresholds of over ``n_bits`` significant bits."""
-    if (trees := trees_of(model)) is None:
+    forest, encoder = exported.forest, exported.features.encoder
+    if forest is None:
         return {}
-    forest, encoder = trees._forest, trees._encoder
     is_split = (forest.left > 0) & (abs(forest.threshold) < FLOAT32_MAX)
     columns, thresholds = forest.feature[is_split], forest.threshold[is_split]
     is_kept = np.ldexp(np.frexp(thresholds)[0], n_bits) % 1 != 0
     is_kept &= thresholds % HALF_QUARTER_HOUR != 0
-    if encoder is not None:
-        is_kept &= columns < np.count_nonzero(
-            ~encoder.is_categorical
-        )  # The numbers come first.
+    if encoder is not None:  # Its first features are the numbers.
+        is_kept &= columns < np.count_nonzero(~encoder.is_categorical)
         columns = encoder.sources[columns, 0]
     columns, thresholds = columns[is_kept], thresholds[is_kept]
     return {c: np.unique(thresholds[columns == c]) for c in np.unique(columns).tolist()}
@@ -54,29 +50,31 @@ def are_too_close(thresholds: np.ndarray) -> bool:
     return bool(np.sum(steps / np.maximum(gaps, steps)) > MAX_SHARE_AT_RISK * len(gaps))
 
 
-def check_inputs(
-    model: Any, inputs: list[Tensor]
-) -> tuple[set[int], dict[int, np.ndarray]]:
-    """Return the float32 columns that rounding may misread, and the other ones' thresholds."""
-    is_float32 = np.repeat(
-        [put.dtype == np.float32 for put in inputs], [put.width or 1 for put in inputs]
-    )
+def check_inputs(exported: Exported, inputs: list[Tensor], X_sample: Any = None) -> None:
+    """Refuse float32 inputs for the columns that rounding would make the model misread."""
+    dtypes = [tensor.dtype for tensor in inputs for _ in range(tensor.width)]
+    narrow = {column for column, dtype in enumerate(dtypes) if dtype == np.float32}
+    if not narrow:
+        return
     # One more bit allows for midpoints of float32 values, as a fit on float32 rows gives.
-    thresholds = inexact_thresholds(model, FLOAT32_BITS + 1) if is_float32.any() else {}
+    thresholds = inexact_thresholds(exported, FLOAT32_BITS + 1)
+    thresholds = {column: thresholds[column] for column in narrow & thresholds.keys()}
     at_risk = [column for column, values in thresholds.items() if are_too_close(values)]
-    if (encoder := encoder_of(model)) is not None:
+    if (encoder := exported.features.encoder) is not None:
         at_risk += [v.column for v in encoder.vocabularies if any(map(_rounds, v.levels))]
-        if (scaled := encoder.scaled_numbers) is not None:
-            is_coarse = (
-                abs(scaled.centres) / 2**FLOAT32_BITS > MAX_SHARE_AT_RISK * scaled.scales
-            )
-            at_risk += np.array(scaled.columns)[is_coarse].tolist()
-    elif isinstance(model, RpropLearner):
-        scaling = model._network.input_scaling
-        steps = abs(scaling.centres) / 2**FLOAT32_BITS
-        at_risk += scaling.columns[steps > MAX_SHARE_AT_RISK * scaling.scales].tolist()
-    others = {c: t for c, t in thresholds.items() if is_float32[c] and c not in at_risk}
-    return {column for column in at_risk if is_float32[column]}, others
+        at_risk += _far_from_zero(encoder.scaled_numbers) if encoder.scaled_numbers else []
+    elif isinstance(exported.model, NetworkModel):
+        at_risk += _far_from_zero(exported.model.network.input_scaling)
+    if X_sample is not None and thresholds:
+        at_risk += _columns_on_thresholds(X_sample, thresholds)
+    remedy = "Export with float64 inputs."
+    refuse_rounding(narrow.intersection(at_risk), exported.features.columns.names, remedy)
+
+
+def _far_from_zero(scaling: Any) -> list[int]:
+    """Return the scaled columns whose spread is only a few steps of float32."""
+    steps = abs(scaling.centres) / 2**FLOAT32_BITS
+    return np.array(scaling.columns)[steps > MAX_SHARE_AT_RISK * scaling.scales].tolist()
 
 
 def _rounds(level: Any) -> bool:
@@ -84,10 +82,10 @@ def _rounds(level: Any) -> bool:
     return is_in_range and float(np.float32(level)) != level
 
 
-def columns_on_thresholds(X: Any, thresholds: dict[int, np.ndarray]) -> set[int]:
+def _columns_on_thresholds(X: Any, thresholds: dict[int, np.ndarray]) -> set[int]:
     """Return the columns in which many rows equal a threshold in float32."""
     frame, found = open_frame(X), set()
-    if frame is None and thresholds:
+    if frame is None:
         X = sp.csc_matrix(X) if sp.issparse(X) else as_array(X)
     for position, limits in thresholds.items():
         data: Any = X[:, position] if frame is None else frame[:, position]
@@ -99,14 +97,11 @@ def columns_on_thresholds(X: Any, thresholds: dict[int, np.ndarray]) -> set[int]
     return found
 
 
-def warn_of_rounding(
-    columns: Iterable[int], names: Any, remedy: str = SERVE_FLOAT64
-) -> None:
-    """Warn the caller of a public function, if there are any such columns."""
+def refuse_rounding(columns: Iterable[int], names: Names, remedy: str) -> None:
+    """Raise if there are any such columns."""
     if labels := [column if names is None else names[column] for column in sorted(columns)]:
-        warnings.warn(
+        raise ValueError(
             f"The model tells apart values of the columns {labels} that float32 rounds "
             f"together. {remedy} Or round those columns, or subtract an offset from them, "
-            "and fit again.",
-            stacklevel=3,
+            "and fit again."
         )

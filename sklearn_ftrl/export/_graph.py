@@ -36,8 +36,8 @@ class Tensor(NamedTuple):
 
     name: str
     dtype: Any
-    # None for a vector.
-    width: int | None
+    # 0 for a vector.
+    width: int = 1
 
 
 class Node(NamedTuple):
@@ -57,13 +57,14 @@ class Graph:
     """Collects nodes; ``make_name`` turns a hint into a name that is not in use."""
 
     def __init__(self, make_name: Callable[[str], str]) -> None:
-        self._onnx, self._make_name = import_extra("onnx"), make_name
+        self._onnx, self.make_name = import_extra("onnx"), make_name
         self.nodes: list[Node] = []
+        self.inner_domains: set[str] = set()
 
     def add(self, operator: str, *inputs: Any, output: str = "", **attributes: Any) -> str:
         """Add a node and return its output's name. Inputs are names or constants."""
         names = [name if isinstance(name, str) else self.constant(name) for name in inputs]
-        output = output or self._make_name(f"{operator.lower()}_{len(self.nodes)}")
+        output = output or self.make_name(f"{operator.lower()}_{len(self.nodes)}")
         for key, value in attributes.items():
             if isinstance(value, np.ndarray):
                 attributes[key] = self._onnx.numpy_helper.from_array(value)
@@ -91,12 +92,16 @@ class Graph:
 
     def sort(self, name: str, width: int) -> str:
         """Sort each row of a narrow matrix, by exchanges between neighbouring columns."""
-        columns = [self.add("Gather", name, [k], axis=1) for k in range(width)]
+        columns = [self.take(name, [k]) for k in range(width)]
         for step in range(width):
             for k in range(step % 2, width - 1, 2):
                 pair = columns[k : k + 2]
                 columns[k : k + 2] = self.add("Min", *pair), self.add("Max", *pair)
         return self.join(columns)
+
+    def take(self, name: str, columns: Any) -> str:
+        """Select columns of a matrix."""
+        return self.add("Gather", name, columns, axis=1)
 
     def repeat(self, row: np.ndarray, like: str) -> str:
         """Return one constant row for each row of a matrix."""
@@ -108,6 +113,42 @@ class Graph:
         attribute = "keys_strings" if isinstance(keys[0], bytes) else "keys_int64s"
         table: dict[str, Any] = {attribute: keys, "values_int64s": list(values)}
         return self.add("LabelEncoder", name, default_int64=default, **table)
+
+    def map_texts(
+        self, function: Callable[["Graph", str], str], texts: str, width: int
+    ) -> str:
+        """Apply a function from one text to a (1, width) float64 matrix to each in turn.
+
+        Taken together, all the texts would be padded to the length of the longest.
+        """
+        helper, prefix = self._onnx.helper, self.make_name(f"text_{len(self.nodes)}")
+        body = Graph(lambda hint: self.make_name(f"{prefix}_{hint}"))
+        row = body.add("Reshape", function(body, body.add("Reshape", prefix, [1])), [width])
+        declare = helper.make_tensor_value_info
+        loop = helper.make_graph(
+            body.to_protos(),
+            prefix,
+            [declare(prefix, self.type_code(object), [])],
+            [declare(row, self.type_code(np.float64), [width])],
+        )
+        self.inner_domains |= body.domains
+        # onnxruntime cannot scan no rows, so one is added and then dropped.
+        padded = self.add("Concat", texts, np.array([" "], object), axis=0)
+        rows = self.add("Scan", padded, body=loop, num_scan_inputs=1)
+        return self.add("Slice", rows, [0], [-1], [0])
+
+    @property
+    def domains(self) -> set[str]:
+        """The domains of all the operators, with those inside loops."""
+        return self.inner_domains | {node.domain for node in self.nodes}
+
+    def to_protos(self) -> list[Any]:
+        """Return the nodes in onnx's own form."""
+        make = self._onnx.helper.make_node
+        return [
+            make(n.operator, n.inputs, [n.output], domain=n.domain, **n.attributes)
+            for n in self.nodes
+        ]
 
     def tensor(self, name: str) -> "Integers":
         """Wrap an int64 matrix, so that formulas can be written with Python's operators."""
@@ -127,9 +168,7 @@ class Integers:
 
     def _apply(self, operator: str, *others: Any, **attributes: Any) -> "Integers":
         inputs = (other.name if isinstance(other, Integers) else other for other in others)
-        return Integers(
-            self.graph, self.graph.add(operator, self.name, *inputs, **attributes)
-        )
+        return self.graph.tensor(self.graph.add(operator, self.name, *inputs, **attributes))
 
     __add__ = partialmethod(_apply, "Add")
     __sub__ = partialmethod(_apply, "Sub")
@@ -138,9 +177,7 @@ class Integers:
     __mod__ = partialmethod(_apply, "Mod")
 
     def is_below(self, limit: int) -> "Integers":
-        return Integers(
-            self.graph, self.graph.cast(self._apply("Less", limit).name, np.int64)
-        )
+        return self._apply("Less", limit)._apply("Cast", to=self.graph.type_code(np.int64))
 
     def previous(self) -> "Integers":
         """Return each entry's left neighbour, and 0 for the first of a row."""
@@ -151,9 +188,8 @@ class Integers:
 
     def sum_by(self, groups: "Integers") -> "Integers":
         """Return, at place g of each row, the sum of the entries whose group is g."""
-        return (self - self)._apply(
-            "ScatterElements", groups, self, axis=1, reduction="add"
-        )
+        zeros = self - self
+        return zeros._apply("ScatterElements", groups, self, axis=1, reduction="add")
 
     def take(self, places: "Integers") -> "Integers":
         return self._apply("GatherElements", places, axis=1)

@@ -1,25 +1,20 @@
 """One estimator as a whole ONNX model."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from sklearn_ftrl._base.names import column_names, open_frame
+from sklearn_ftrl._features.features import Features
 from sklearn_ftrl._trees.regressor import GBDTRegressor
-from sklearn_ftrl.export._float32 import (
-    check_inputs,
-    columns_on_thresholds,
-    warn_of_rounding,
-)
+from sklearn_ftrl.export._exported import Exported
+from sklearn_ftrl.export._float32 import check_inputs
 from sklearn_ftrl.export._graph import ML_DOMAIN, OPSETS, Graph, Tensor, import_extra
 from sklearn_ftrl.export._onnx_inputs import choose_inputs, make_metadata
-from sklearn_ftrl.export._onnx_models import (
-    add_interval,
-    add_model,
-    check_exportable,
-    describe_outputs,
-    encoder_of,
-)
-from sklearn_ftrl.export._onnx_table import MISSING_TEXT
+from sklearn_ftrl.export._onnx_models import add_interval, add_model, describe_outputs
+from sklearn_ftrl.export._onnx_table import MISSING_TEXT, GraphInputs
 
 # The oldest file format that has these operator sets, so that older runtimes open the model.
 IR_VERSION = 8
@@ -58,58 +53,58 @@ def to_onnx(
     onnx_inputs : Turns rows into the model's inputs.
     register_converters : Lets skl2onnx convert whole pipelines.
     """
-    check_exportable(model)
+    exported = Exported.of(model)
     if not isinstance(missing_text, str):
         raise TypeError(f"missing_text must be a string, got {missing_text!r}.")
-    inputs = choose_inputs(model, encoder_of(model), X_sample)
-    at_risk, thresholds = check_inputs(model, inputs)
-    at_risk |= columns_on_thresholds(X_sample, thresholds)
-    warn_of_rounding(at_risk, getattr(model, "feature_names_in_", None))
-    taken = {tensor.name for tensor in inputs}
-
-    def make_name(hint: str) -> str:
-        return make_name(f"{hint}_") if hint in taken else hint
-
-    outputs = [out._replace(name=make_name(out.name)) for out in describe_outputs(model)]
-    graph = Graph(make_name)
-    metadata, offsets = make_metadata(model, missing_text, thresholds), []
-    if getattr(model, "_has_offset", False):
-        offsets = [Tensor(make_name("offset"), np.float64, model._offset_width())]
-        metadata["offset_input"] = offsets[0].name
-    add_model(
-        graph, model, inputs, outputs, missing_text, offset=metadata.get("offset_input")
-    )
+    if coverage is not None and not isinstance(model, GBDTRegressor):
+        raise TypeError(f"coverage needs a GBDTRegressor, got {exported.name}.")
+    exported = exported._replace(features=_named_as(exported.features, X_sample))
+    tensors = choose_inputs(exported, X_sample)
+    check_inputs(exported, tensors, X_sample)
+    graph = Graph(partial(_unused_name, {tensor.name for tensor in tensors}))
+    inputs = GraphInputs(graph, tensors, missing_text)
+    outputs = [o._replace(name=graph.make_name(o.name)) for o in describe_outputs(exported)]
+    metadata, columns = make_metadata(exported, missing_text), exported.features.columns
+    if exported.target and columns.has_offset and not columns.offset_columns:
+        metadata["offset_input"] = name = graph.make_name("offset")
+        tensors = [*tensors, Tensor(name, np.float64, exported.target.n_offsets)]
+    add_model(inputs, exported, outputs, offset=metadata.get("offset_input"))
     if coverage is not None:
-        if not isinstance(model, GBDTRegressor):
-            raise TypeError(f"coverage needs a GBDTRegressor, got {type(model).__name__}.")
-        ends = add_interval(graph, model, inputs, missing_text, outputs[0].name, coverage)
-        for name, end in zip(map(make_name, ("lower", "upper")), ends, strict=True):
-            graph.add("Identity", end, output=name)
-            outputs.append(Tensor(name, np.float64, len(model._central_columns())))
-    onnx_model = _assemble(graph, type(model).__name__, inputs + offsets, outputs)
+        outputs += add_interval(inputs, exported, outputs[0].name, coverage)
+    onnx_model = _assemble(graph, exported.name, tensors, outputs)
     for key, value in metadata.items():
         onnx_model.metadata_props.add(key=key, value=value)
     return onnx_model
+
+
+def _unused_name(taken: set[str], hint: str) -> str:
+    return _unused_name(taken, f"{hint}_") if hint in taken else hint
+
+
+def _named_as(features: Features, X: Any) -> Features:
+    """Give a model from LightGBM the spaces that the sample has in its names."""
+    names, encoder = column_names(open_frame(X)), features.encoder
+    if not (names and features.peer_input and features.peer_input.underscores_spaces):
+        return features
+    if tuple(name.replace(" ", "_") for name in names) != features.columns.names:
+        return features
+    columns = replace(features.columns, names=names)
+    encoder = encoder and replace(encoder, schema=replace(encoder.schema, names=names))
+    return replace(features, columns=columns, encoder=encoder)
 
 
 def _assemble(graph: Graph, title: str, inputs: list[Tensor], outputs: list[Tensor]) -> Any:
     helper = import_extra("onnx").helper
 
     def declare(tensor: Tensor) -> Any:
-        shape = ["n_rows"] if tensor.width is None else ["n_rows", tensor.width]
+        shape = ["n_rows", tensor.width] if tensor.width else ["n_rows"]
         code = graph.type_code(tensor.dtype)
         return helper.make_tensor_value_info(tensor.name, code, shape)
 
-    nodes = [
-        helper.make_node(n.operator, n.inputs, [n.output], domain=n.domain, **n.attributes)
-        for n in graph.nodes
-    ]
-    domains = {"", ML_DOMAIN, *(node.domain for node in graph.nodes)}
+    nodes, domains = graph.to_protos(), sorted({"", ML_DOMAIN, *graph.domains})
     return helper.make_model(
         helper.make_graph(nodes, title, [*map(declare, inputs)], [*map(declare, outputs)]),
-        opset_imports=[
-            helper.make_opsetid(domain, OPSETS[domain]) for domain in sorted(domains)
-        ],
+        opset_imports=[helper.make_opsetid(domain, OPSETS[domain]) for domain in domains],
         ir_version=IR_VERSION,
         producer_name="sklearn_ftrl",
     )

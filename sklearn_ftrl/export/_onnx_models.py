@@ -3,31 +3,22 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
-from sklearn.base import is_classifier
-from sklearn.utils.validation import check_is_fitted
 
-from sklearn_ftrl._base.offsets import warn_of_missing_offset
-from sklearn_ftrl._linear.base import FTRLModel
-from sklearn_ftrl._linear.prediction import intercepts, weights_of
-from sklearn_ftrl._linear.state import MAX_LOG_MEAN
-from sklearn_ftrl._network.learner import RpropLearner
-from sklearn_ftrl._network.model import Network
-from sklearn_ftrl._tables.encoder import TableEncoder
-from sklearn_ftrl._tables.hashing.field_hasher import FieldHasher
-from sklearn_ftrl._trees.base import BaseGBDT
-from sklearn_ftrl._trees.leaf_encoder import LeafEncoder
-from sklearn_ftrl._trees.regressor import GBDTRegressor
+from sklearn_ftrl._base.offsets import missing_offset
+from sklearn_ftrl._features.features import Features
+from sklearn_ftrl._features.matrix import MatrixFeatures
+from sklearn_ftrl._linear.by_column import in_column_units
+from sklearn_ftrl._network.model import Network, NetworkModel
+from sklearn_ftrl._targets.classes import Classes, Labels
+from sklearn_ftrl._targets.links import SOFTMAX
+from sklearn_ftrl._targets.reals import Reals
+from sklearn_ftrl._targets.target import Target
+from sklearn_ftrl._trees.model import TreeModel
+from sklearn_ftrl.export._exported import Exported
 from sklearn_ftrl.export._graph import Graph, Tensor
-from sklearn_ftrl.export._onnx_table import (
-    encode_table,
-    is_int64,
-    read_numbers,
-    score_table,
-)
+from sklearn_ftrl.export._onnx_table import GraphInputs, is_int64
 from sklearn_ftrl.export._onnx_trees import indicate_leaves, score_forest
 
-EXPORTABLE = (BaseGBDT, FTRLModel, RpropLearner, LeafEncoder)
 ACTIVATIONS = {
     "identity": "Identity",
     "relu": "Relu",
@@ -36,89 +27,42 @@ ACTIVATIONS = {
 }
 
 
-def check_exportable(model: Any) -> None:
-    """Raise unless the model is fitted and has an ONNX form."""
-    if isinstance(model, FieldHasher) or getattr(model, "_fields", None) is not None:
-        raise TypeError(
-            "FieldHasher cannot be exported, since ONNX lacks its hash function. Serve it "
-            "with save and load or with to_scorer, or export a model of the hashed matrix."
-        )
-    if not isinstance(model, EXPORTABLE):
-        raise TypeError(
-            "to_onnx takes trees, FTRL, Rprop or a LeafEncoder, got "
-            f"{type(model).__name__}. For a search, pass its best_estimator_. For a "
-            "pipeline, call export.register_converters() and then skl2onnx.to_onnx."
-        )
-    check_is_fitted(model)
-
-
-def trees_of(model: Any) -> BaseGBDT | None:
-    """Return the boosted trees that the model is or holds, if any."""
-    trees = model.estimator_ if isinstance(model, LeafEncoder) else model
-    return trees if isinstance(trees, BaseGBDT) else None
-
-
-def encoder_of(model: Any) -> TableEncoder | None:
-    """Return the encoder of the model's tables, if it has one."""
-    return getattr(trees_of(model) or model, "_encoder", None)
-
-
-def describe_outputs(model: Any) -> list[Tensor]:
+def describe_outputs(exported: Exported) -> list[Tensor]:
     """Return the name, dtype and width of each output."""
-    if isinstance(model, LeafEncoder):
-        n_leaves = np.count_nonzero(model.estimator_._forest.left == 0)
-        return [Tensor("leaves", np.float32, int(n_leaves))]
-    if model._is_multilabel:
-        width = len(model.classes_)
-        return [
-            Tensor("label", np.int64, width),
-            Tensor("probabilities", np.float64, width),
-        ]
-    if is_classifier(model):
-        labels = _labels(model.classes_)
-        return [
-            Tensor("label", object if labels.dtype == object else np.int64, None),
-            Tensor("probabilities", np.float64, len(labels)),
-        ]
-    is_trees = isinstance(model, BaseGBDT)
-    width = len(model._forest.bias) if is_trees else getattr(model, "n_outputs_", 1)
-    return [Tensor("prediction", np.float64, width)]
+    _, _, target, model = exported
+    if target is None:
+        return [Tensor("leaves", np.float32, int(np.sum(model.forest.left == 0)))]
+    if not isinstance(target, Classes):
+        return [Tensor("prediction", np.float64, target.n_scores)]
+    dtype = object if _labels(target.classes).dtype == object else np.int64
+    return [
+        Tensor("label", dtype, target.n_scores if isinstance(target, Labels) else 0),
+        Tensor("probabilities", np.float64, len(target.classes)),
+    ]
 
 
 def add_model(
-    graph: Graph,
-    model: Any,
-    inputs: list[Tensor],
+    inputs: GraphInputs,
+    exported: Exported,
     outputs: list[Tensor],
-    missing_text: str,
     *,
     raw_scores: bool = False,
     offset: str | None = None,
 ) -> None:
-    """Add the nodes from the inputs, which hold the columns in order, to the outputs."""
-
-    def score() -> str:
-        scores = _score(graph, model, inputs, missing_text)
-        if offset is None and model._has_offset:
-            warn_of_missing_offset()
-        return scores if offset is None else graph.add("Sum", scores, offset)
-
-    if isinstance(model, LeafEncoder):
-        features = _read_features(graph, model, inputs, missing_text)
-        results = [indicate_leaves(graph, model.estimator_._forest, features)]
-    elif model._is_multilabel:
-        scores = score()
-        # onnxruntime's Sigmoid is only approximate.
-        chances = graph.add(
-            "Reciprocal", graph.add("Sum", graph.add("Exp", graph.add("Neg", scores)), 1.0)
-        )
-        results = [graph.add("Greater", scores, 0.0), scores if raw_scores else chances]
-    elif is_classifier(model):
-        results = _classify(graph, model.classes_, score(), raw_scores)
-        if outputs[1].width == 1:
-            results[1] = graph.add("Gather", results[1], [1], axis=1)
+    """Add the nodes from the inputs to the outputs."""
+    graph, (_, features, target, model) = inputs.graph, exported
+    if target is None:
+        results = [indicate_leaves(graph, model.forest, _transform(inputs, features))]
     else:
-        results = [_invert_link(graph, model, score())]
+        if features.columns.offset_columns:
+            offset = inputs.numbers(features.columns.offset_columns)
+        elif offset is None and features.columns.has_offset:
+            raise missing_offset()
+        scores = _score(inputs, features, model)
+        scores = scores if offset is None else graph.add("Sum", scores, offset)
+        results = _answer(graph, target, scores, raw_scores)
+        if len(results) > 1 and outputs[1].width == 1:  # Only the second class is wanted.
+            results[1] = graph.take(results[1], [1])
     for result, output in zip(results, outputs, strict=True):
         if output.dtype is object:
             graph.add("Identity", result, output=output.name)
@@ -127,69 +71,57 @@ def add_model(
 
 
 def add_interval(
-    graph: Graph,
-    model: GBDTRegressor,
-    inputs: list[Tensor],
-    missing_text: str,
-    prediction: str,
-    coverage: float,
-) -> list[str]:
-    """Return the lower and the upper ends that `predict_interval` gives."""
-    intervals = model._require_intervals()
-    centres = graph.add("Gather", prediction, model._central_columns(), axis=1)
-    if intervals.encoder is None:
-        features = read_numbers(graph, inputs)
-    else:
-        features = encode_table(graph, intervals.encoder, inputs, missing_text)
-    scales = graph.add(
-        "Exp", score_forest(graph, intervals.forest, graph.join([features, centres]))
-    )
+    inputs: GraphInputs, exported: Exported, prediction: str, coverage: float
+) -> list[Tensor]:
+    """Add and return the lower and the upper ends that `predict_interval` gives."""
+    graph, target = inputs.graph, exported.target
+    assert isinstance(target, Reals)
+    intervals = exported.model.require_intervals()
     factors = intervals.factors_for(coverage)
-    lower, upper = (
-        graph.add("Sum", centres, graph.add("Mul", scales, sign * factors))
-        for sign in (-1, 1)
-    )
-    return [graph.add("Max", lower, 0.0) if model._has_log_link else lower, upper]
+    centres = graph.take(prediction, target.central_outputs)
+    features = graph.join([inputs.features(intervals.encoder), centres])
+    scales = graph.add("Exp", score_forest(graph, intervals.forest, features))
+    low = graph.add("Sum", centres, graph.add("Mul", scales, -factors))
+    high = graph.add("Sum", centres, graph.add("Mul", scales, factors))
+    lower = graph.add("Max", low, target.link.lowest, output=graph.make_name("lower"))
+    upper = graph.add("Min", high, target.link.highest, output=graph.make_name("upper"))
+    return [Tensor(end, np.float64, len(target.central_outputs)) for end in (lower, upper)]
 
 
-def _read_features(
-    graph: Graph, model: Any, inputs: list[Tensor], missing_text: str
-) -> str:
-    if (encoder := encoder_of(model)) is not None:
-        return encode_table(graph, encoder, inputs, missing_text)
-    numbers, means = read_numbers(graph, inputs), getattr(model, "_column_means", None)
-    return (
-        numbers
-        if means is None
-        else graph.add("Where", graph.add("IsNaN", numbers), means, numbers)
-    )
+def gap_means(features: Features) -> np.ndarray | None:
+    """Return what stands for a gap in each column of a matrix, if anything does."""
+    return features.means if isinstance(features, MatrixFeatures) else None
 
 
-def _score(graph: Graph, model: Any, inputs: list[Tensor], missing_text: str) -> str:
-    if isinstance(model, FTRLModel) and model._encoder is not None:
-        weights = weights_of(model._state, model._setting, None)
-        scores = score_table(graph, model._encoder, inputs, missing_text, weights)
-        return graph.add("Sum", scores, intercepts(model._state, model._setting))
-    features = _read_features(graph, model, inputs, missing_text)
-    if isinstance(model, BaseGBDT):
-        return score_forest(graph, model._forest, features)
-    if isinstance(model, RpropLearner):
-        return _run_network(graph, model._network, features)
-    # Only the columns that have a weight, which after l1 are few.
-    weights = sp.csr_matrix(model.coef_)
-    used = np.unique(weights.indices)
-    features = _take_columns(graph, features, used)
-    return _affine(graph, features, weights[:, used].toarray().T, model.intercept_)
+def _transform(inputs: GraphInputs, features: Features) -> str:
+    graph, matrix = inputs.graph, inputs.features(features.encoder)
+    if (means := gap_means(features)) is None:
+        return matrix
+    return graph.add("Where", graph.add("IsNaN", matrix), means, matrix)
 
 
-def _run_network(graph: Graph, network: Network, features: str) -> str:
+def _score(inputs: GraphInputs, features: Features, model: Any) -> str:
+    graph = inputs.graph
+    if isinstance(model, TreeModel):
+        return score_forest(graph, model.forest, _transform(inputs, features))
+    if isinstance(model, NetworkModel):
+        return _run_network(graph, model.network, _transform(inputs, features))
+    if features.encoder is not None:
+        scores = inputs.product(features.encoder, model.weights())
+        return graph.add("Sum", scores, model.intercepts())
+    weights, intercepts = in_column_units(features, model)
+    matrix = _transform(inputs, features)
+    if len(used := np.flatnonzero(weights.any(axis=1))):  # After l1, there are few.
+        matrix = graph.take(matrix, used)
+    return _affine(graph, matrix, weights[used], intercepts)
+
+
+def _run_network(graph: Graph, network: Network, values: str) -> str:
     # Centre first: merging the centres into the biases loses digits on columns such as dates.
     scaling, targets = network.input_scaling, network.target_scaling
-    values = _take_columns(graph, features, scaling.columns)
     if len(scaling.columns):
-        values = graph.add(
-            "Div", graph.add("Sum", values, -scaling.centres), scaling.scales
-        )
+        centred = graph.add("Sum", graph.take(values, scaling.columns), -scaling.centres)
+        values = graph.add("Div", centred, scaling.scales)
     for index, layer in enumerate(network.architecture.layers(network.parameters)):
         if index:
             values = graph.add(ACTIVATIONS[network.architecture.activation], values)
@@ -197,42 +129,34 @@ def _run_network(graph: Graph, network: Network, features: str) -> str:
     return graph.rescale(values, targets.scales, targets.centres)
 
 
-def _take_columns(graph: Graph, matrix: str, columns: np.ndarray) -> str:
-    """Select columns. With none, keep the matrix: `_affine` needs its number of rows."""
-    return graph.add("Gather", matrix, columns, axis=1) if len(columns) else matrix
-
-
 def _affine(graph: Graph, values: str, weights: np.ndarray, biases: np.ndarray) -> str:
-    if not len(weights):
+    if not len(weights):  # The values then give only the number of rows.
         return graph.repeat(biases, values)
     return graph.add("Sum", graph.add("MatMul", values, weights), biases)
 
 
-def _invert_link(graph: Graph, model: Any, scores: str) -> str:
-    if quantiles := getattr(model, "_quantiles", ()):
-        return graph.add(
-            "Gather",
-            graph.sort(scores, len(quantiles)),
-            np.argsort(np.argsort(quantiles)),
-            axis=1,
-        )
-    if isinstance(model, FTRLModel) and model._state.loss == "poisson":
-        return graph.add("Exp", graph.add("Min", scores, MAX_LOG_MEAN))
-    return graph.add("Exp", scores) if getattr(model, "_has_log_link", False) else scores
+def _answer(graph: Graph, target: Target, scores: str, raw_scores: bool) -> list[str]:
+    if isinstance(target, Labels):
+        chances = scores if raw_scores else target.link.invert_in_onnx(graph, scores)
+        return [graph.add("Greater", scores, 0.0), chances]
+    if isinstance(target, Classes):
+        return _classify(graph, target.classes, scores, raw_scores)
+    if not isinstance(target, Reals):
+        return [scores]
+    if not target.quantiles:
+        return [target.link.invert_in_onnx(graph, scores)]
+    places = np.argsort(np.argsort(target.quantiles))
+    return [graph.take(graph.sort(scores, len(places)), places)]
 
 
-def _classify(
-    graph: Graph, classes: np.ndarray, scores: str, raw_scores: bool
-) -> list[str]:
+def _classify(graph: Graph, classes: np.ndarray, scores: str, is_raw: bool) -> list[str]:
     if len(classes) == 2:
         # skl2onnx expects the raw scores of two classes as (-score, score).
-        first = (
-            graph.add("Neg", scores) if raw_scores else graph.repeat(np.zeros(1), scores)
-        )
+        first = graph.add("Neg", scores) if is_raw else graph.repeat(np.zeros(1), scores)
         scores = graph.join([first, scores])
     best = graph.add("ArgMax", scores, axis=1, keepdims=0)
     labels = graph.add("Gather", _labels(classes), best)
-    return [labels, scores if raw_scores else graph.add("Softmax", scores, axis=1)]
+    return [labels, scores if is_raw else SOFTMAX.invert_in_onnx(graph, scores)]
 
 
 def _labels(classes: np.ndarray) -> np.ndarray:

@@ -1,14 +1,15 @@
-"""A `TableEncoder` as ONNX nodes: from the user's columns to the trees' features."""
+"""From a graph's inputs, which are the user's columns, to a model's features."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from sklearn_ftrl._tables.columns import Level
-from sklearn_ftrl._tables.encoder import TableEncoder
-from sklearn_ftrl._tables.vocabulary import Vocabulary
+from sklearn_ftrl._features.encoder import TableEncoder
+from sklearn_ftrl._features.read.columns import Level
+from sklearn_ftrl._features.vocabulary import Vocabulary
 from sklearn_ftrl.export._graph import Graph, Tensor
 
 # ONNX has no nulls, so strings and integers need a value that stands for one.
@@ -28,102 +29,104 @@ def is_float64(level: Level) -> bool:
     return isinstance(level, float)
 
 
-def to_bytes(level: Level) -> bytes:
-    """Return the bytes that stand for a level in a string input."""
-    return str(level).encode(errors="surrogateescape")
+def to_utf8(level: Level, name: str) -> bytes:
+    """Return the bytes that stand for a level in the string input of that name."""
+    try:
+        return str(level).encode()
+    except UnicodeEncodeError:
+        raise ValueError(
+            f"The input {name!r} holds {str(level)[:40]!r}, which is not valid UTF-8, as "
+            "ONNX's strings must be. Convert the column to text, as with bytes.hex, both to "
+            "fit and to serve."
+        ) from None
 
 
-def read_numbers(graph: Graph, inputs: list[Tensor]) -> str:
-    """Return the inputs as one float64 matrix."""
-    for tensor in inputs:
-        if tensor.dtype is object:
-            raise ValueError(
-                f"The input {tensor.name!r} holds text, but the model was fitted on numbers "
-                "there. Give it a numeric type."
-            )
-    return graph.join([graph.cast(tensor.name, np.float64) for tensor in inputs])
+@dataclass
+class GraphInputs:
+    """Tensors that hold the columns in order. This is the `OnnxColumns` that blocks read."""
 
+    graph: Graph
+    tensors: list[Tensor]
+    missing_text: str
+    # For each category column: the number of its codes, and the vector of each row's code.
+    codes: dict[int, tuple[int, str]] = field(default_factory=dict)
 
-class TableInputs:
-    """The `OnnxColumns` of a model's inputs, which hold the columns in order."""
+    def features(self, encoder: TableEncoder | None) -> str:
+        """Return the float64 matrix that an encoder would give, or else all the columns."""
+        if encoder is None:
+            return self._as_floats(self.tensors)
+        coded = self._with_codes(encoder)
+        return self.graph.join([block.to_onnx(coded) for block in encoder.blocks])
 
-    def __init__(
-        self, graph: Graph, encoder: TableEncoder, inputs: list[Tensor], missing_text: str
-    ) -> None:
-        self.graph, self._inputs, self._missing_text = graph, inputs, missing_text
-        self._places = [(tensor, i) for tensor in inputs for i in range(tensor.width or 1)]
-        self._sizes = {v.column: v.n_codes for v in encoder.vocabularies}
-        self._codes = {
-            v.column: graph.add(
-                "Reshape", _find_codes(graph, v, self._column(v.column), missing_text), [-1]
-            )
-            for v in encoder.vocabularies
-        }
-
-    def _column(self, position: int) -> Tensor:
-        tensor, index = self._places[position]
-        if tensor.width == 1:
-            return tensor
-        return Tensor(
-            self.graph.add("Gather", tensor.name, [index], axis=1), tensor.dtype, 1
-        )
+    def product(self, encoder: TableEncoder, weights: np.ndarray) -> str:
+        """Return the features times (n_features, n_outputs) weights, a block at a time."""
+        coded, blocks = self._with_codes(encoder), encoder.blocks
+        parts = np.split(weights, np.cumsum([block.width for block in blocks])[:-1])
+        products = [b.onnx_product(coded, w) for b, w in zip(blocks, parts, strict=True)]
+        return self.graph.add("Sum", *products)
 
     def numbers(self, positions: Sequence[int]) -> str:
-        if len(self._inputs) > 1:
-            return read_numbers(self.graph, list(map(self._column, positions)))
-        return self.graph.add(
-            "Gather", read_numbers(self.graph, self._inputs), positions, axis=1
-        )
+        if len(self.tensors) > 1:
+            return self._as_floats(list(map(self._column, positions)))
+        return self.graph.take(self._as_floats(self.tensors), positions)
 
     def texts(self, position: int) -> str:
-        graph, column = self.graph, self._column(position)
-        if column.dtype is not object:
-            raise ValueError(
-                f"The input {column.name!r} holds text. Give it a string type."
-            )
-        is_missing = graph.translate(column.name, [to_bytes(self._missing_text)], [1], 0)
-        texts = graph.add(
-            "Where", graph.cast(is_missing, bool), np.array([" "], object), column.name
-        )
+        graph, (name, dtype, _) = self.graph, self._column(position)
+        if dtype is not object:
+            raise ValueError(f"The input {name!r} holds text. Give it a string type.")
+        is_gap = graph.translate(name, [self.missing_text.encode()], [1], 0)
+        texts = graph.add("Where", graph.cast(is_gap, bool), np.array([" "], object), name)
         return graph.add("Reshape", texts, [-1])
 
     def keys(self, positions: Sequence[int]) -> str:
-        first, last = self._codes[positions[0]], self._codes[positions[-1]]
+        _, first = self.codes[positions[0]]
         if len(positions) == 1:
             return first
-        return self.graph.add(
-            "Add", self.graph.add("Mul", first, self._sizes[positions[1]]), last
-        )
+        n_codes, second = self.codes[positions[1]]
+        return self.graph.add("Add", self.graph.add("Mul", first, n_codes), second)
 
+    def _column(self, position: int) -> Tensor:
+        for name, dtype, width in self.tensors:
+            if position < width:
+                column = self.graph.take(name, [position]) if width > 1 else name
+                return Tensor(column, dtype)
+            position -= width
+        raise IndexError("The inputs have too few columns.")
 
-def encode_table(
-    graph: Graph, encoder: TableEncoder, inputs: list[Tensor], missing_text: str
-) -> str:
-    """Return the float64 features that `TableEncoder.transform` would."""
-    columns = TableInputs(graph, encoder, inputs, missing_text)
-    return graph.join([block.to_onnx(columns) for block in encoder.blocks])
+    def _as_floats(self, tensors: list[Tensor]) -> str:
+        if texts := [tensor.name for tensor in tensors if tensor.dtype is object]:
+            raise ValueError(
+                f"The input {texts[0]!r} holds text, but the model was fitted on numbers "
+                "there. Give it a numeric type."
+            )
+        return self.graph.join([self.graph.cast(t.name, np.float64) for t in tensors])
 
+    def _with_codes(self, encoder: TableEncoder) -> "GraphInputs":
+        codes = {
+            v.column: (v.n_codes, self.graph.add("Reshape", self._find_codes(v), [-1]))
+            for v in encoder.vocabularies
+        }
+        return replace(self, codes=codes)
 
-def _find_codes(
-    graph: Graph, vocabulary: Vocabulary, column: Tensor, missing_text: str
-) -> str:
-    """Match levels by value. As in `Vocabulary`, the last codes are missing and unseen."""
-    levels, missing = vocabulary.levels, len(vocabulary.levels)
-    if column.dtype is object:
-        keys = [*map(to_bytes, levels), to_bytes(missing_text)]
-        _require_distinct(keys, column.name)
-        return graph.translate(column.name, keys, range(missing + 1), missing + 1)
-    if any(isinstance(level, str) for level in levels):
-        raise ValueError(
-            f"The input {column.name!r} holds numbers, but the model was fitted on text "
-            "there. Give it a string type."
-        )
-    if np.dtype(column.dtype).kind == "f":
-        return _search_floats(graph, levels, graph.cast(column.name, np.float64))
-    code_of = {level: code for code, level in enumerate(levels) if is_int64(level)}
-    code_of[MISSING_INTEGER] = missing
-    integers = graph.cast(column.name, np.int64)
-    return graph.translate(integers, list(code_of), code_of.values(), missing + 1)
+    def _find_codes(self, vocabulary: Vocabulary) -> str:
+        """Match levels by value. As in `Vocabulary`, the last codes are missing and unseen."""
+        graph, (name, dtype, _) = self.graph, self._column(vocabulary.column)
+        levels, missing = vocabulary.levels, len(vocabulary.levels)
+        if dtype is object:
+            keys = [to_utf8(level, name) for level in (*levels, self.missing_text)]
+            _require_distinct(keys, name)
+            return graph.translate(name, keys, range(missing + 1), missing + 1)
+        if any(isinstance(level, str) for level in levels):
+            raise ValueError(
+                f"The input {name!r} holds numbers, but the model was fitted on text "
+                "there. Give it a string type."
+            )
+        if np.dtype(dtype).kind == "f":
+            return _search_floats(graph, levels, graph.cast(name, np.float64))
+        code_of = {level: code for code, level in enumerate(levels) if is_int64(level)}
+        code_of[MISSING_INTEGER] = missing
+        integers = graph.cast(name, np.int64)
+        return graph.translate(integers, list(code_of), code_of.values(), missing + 1)
 
 
 def _require_distinct(keys: list[bytes], name: str) -> None:
@@ -155,27 +158,7 @@ def _search_floats(graph: Graph, levels: tuple[Any, ...], values: str) -> str:
         place = graph.add("Where", is_reached, further, place)
     # The level found is at most the value, unless it is the first.
     found = graph.add("Gather", table, place)
-    is_known = graph.add(
-        "And",
-        graph.add("LessOrEqual", found, values),
-        graph.add("LessOrEqual", values, found),
-    )
+    is_at_most = graph.add("LessOrEqual", found, values)
+    is_known = graph.add("And", is_at_most, graph.add("LessOrEqual", values, found))
     otherwise = graph.add("Where", graph.add("IsNaN", values), missing, missing + 1)
     return graph.add("Where", is_known, graph.add("Gather", [*codes, 0], place), otherwise)
-
-
-def score_table(
-    graph: Graph,
-    encoder: TableEncoder,
-    inputs: list[Tensor],
-    missing_text: str,
-    weights: np.ndarray,
-) -> str:
-    """Return the features times (n_features, n_outputs) weights, a block at a time."""
-    columns = TableInputs(graph, encoder, inputs, missing_text)
-    parts = np.split(weights, np.cumsum([block.width for block in encoder.blocks])[:-1])
-    products = [
-        block.onnx_product(columns, w)
-        for block, w in zip(encoder.blocks, parts, strict=True)
-    ]
-    return graph.add("Sum", *products)

@@ -44,7 +44,7 @@ def _sum_leaves(
 ) -> str:
     """Add ``values[i]`` to column ``targets[i]`` of each row that reaches ``leaves[i]``."""
     if forest.zero_as_missing:
-        is_zero = graph.add("LessOrEqual", graph.add("Abs", features), 0.0)
+        is_zero = graph.add("LessOrEqual", graph.add("Abs", features), forest.zero_radius)
         features = graph.add("Where", is_zero, np.nan, features)
     tree, is_split = forest.tree_of_node(), forest.left > 0
     node = np.arange(len(tree)) - forest.first_node[tree]

@@ -1,6 +1,5 @@
 """The estimators as steps of the pipelines that skl2onnx converts."""
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,19 +7,15 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import StackingClassifier
 from sklearn.pipeline import Pipeline
 
-from sklearn_ftrl._base.classifier import Classifier
+from sklearn_ftrl._base.names import check_width
+from sklearn_ftrl._estimator import Classifier
+from sklearn_ftrl._features.hashing.field_hasher import FieldHasher
 from sklearn_ftrl._storage.registry import MODELS
-from sklearn_ftrl._tables.hashing.field_hasher import FieldHasher
-from sklearn_ftrl._tables.schema import check_width
-from sklearn_ftrl.export._float32 import check_inputs, warn_of_rounding
+from sklearn_ftrl.export._exported import EXPORTABLE, Exported
+from sklearn_ftrl.export._float32 import check_inputs
 from sklearn_ftrl.export._graph import ML_DOMAIN, OPSETS, Graph, Tensor, import_extra
-from sklearn_ftrl.export._onnx_models import (
-    EXPORTABLE,
-    add_model,
-    check_exportable,
-    describe_outputs,
-)
-from sklearn_ftrl.export._onnx_table import MISSING_TEXT
+from sklearn_ftrl.export._onnx_models import add_model, describe_outputs
+from sklearn_ftrl.export._onnx_table import MISSING_TEXT, GraphInputs
 
 # Each option's allowed values. skl2onnx reads "nocl" of every classifier, so it is listed.
 _CLASSIFIER_OPTIONS = {
@@ -35,6 +30,14 @@ _TENSOR_TYPES = {
     np.int64: "Int64TensorType",
     object: "StringTensorType",
 }
+NO_INTERPOLATION = (
+    "skl2onnx does not interpolate an isotonic calibration, so its probabilities would "
+    "differ. Calibrate with method='sigmoid'."
+)
+EXTRA_COLUMN = (
+    "In a stack of two classes on decision_function, skl2onnx gives classifiers of other "
+    "packages a column too many. Fit with stack_method='predict_proba'."
+)
 
 
 def register_converters() -> None:
@@ -55,70 +58,66 @@ def register_converters() -> None:
         )
 
 
-def _inputs_of(operator: Any) -> list[Tensor]:
+def _inputs_of(operator: Any, exported: Exported) -> list[Tensor]:
     helper, inputs = import_extra("onnx").helper, []
+    n_columns = exported.features.columns.count
     for variable in operator.inputs:
-        code = variable.type.to_onnx_type().tensor_type.elem_type
-        shape = variable.type.shape
+        name, shape = variable.onnx_name, variable.type.shape
         if len(shape) != 2:
             raise ValueError(
-                f"The input {variable.onnx_name!r} must have the shape [None, n_columns], "
-                f"got {shape}."
+                f"The input {name!r} must have the shape [None, n_columns], got {shape}."
             )
+        code = variable.type.to_onnx_type().tensor_type.elem_type
         dtype = helper.tensor_dtype_to_np_dtype(code)
         # An earlier step may leave its width open.
-        width = shape[1] or (operator.raw_operator.n_features_in_ // len(operator.inputs))
-        inputs.append(
-            Tensor(variable.onnx_name, object if dtype.kind == "O" else dtype, width)
-        )
+        width = shape[1] or max(1, n_columns // len(operator.inputs))
+        inputs.append(Tensor(name, object if dtype.kind == "O" else dtype, width))
+    check_width(n_columns, sum(tensor.width for tensor in inputs), exported.name)
     return inputs
 
 
-def _outputs_of(operator: Any) -> list[Tensor]:
+def _outputs_of(operator: Any, exported: Exported) -> list[Tensor]:
     """As in skl2onnx's own converters, results are float32 unless the input is float64."""
-    model = operator.raw_operator
-    outputs, role = describe_outputs(model), role_of(operator)
+    model, role = operator.raw_operator, role_of(operator)
+    outputs = describe_outputs(exported)
     if role.one_column:
         outputs[1] = outputs[1]._replace(width=1)
-    is_double = _inputs_of(operator)[0].dtype == np.float64
+    is_double = _inputs_of(operator, exported)[0].dtype == np.float64
     if is_double and isinstance(model, Classifier) and not role.in_ensemble:
         # ZipMap takes float32 only.
         options = operator.scope_inst.get_options(model, {"zipmap": True})
         is_double = options["zipmap"] is not True
     real = np.float64 if is_double else np.float32
     return [
-        Tensor(
-            variable.onnx_name,
-            real if out.dtype in (np.float32, np.float64) else out.dtype,
-            out.width,
-        )
-        for variable, out in zip(operator.outputs, outputs, strict=True)
+        Tensor(variable.onnx_name, real if np.dtype(dtype).kind == "f" else dtype, width)
+        for variable, (_, dtype, width) in zip(operator.outputs, outputs, strict=True)
     ]
 
 
 def _declare_outputs(operator: Any) -> None:
-    model, types = operator.raw_operator, import_extra("skl2onnx.common.data_types")
-    check_exportable(model)
-    n_columns = sum(tensor.width or 1 for tensor in _inputs_of(operator))
-    check_width(model.n_features_in_, n_columns, type(model).__name__)
+    types = import_extra("skl2onnx.common.data_types")
+    outputs = _outputs_of(operator, Exported.of(operator.raw_operator))
     n_rows = operator.inputs[0].get_first_dimension()
-    for variable, output in zip(operator.outputs, _outputs_of(operator), strict=True):
-        shape = [n_rows] if output.width is None else [n_rows, output.width]
+    for variable, output in zip(operator.outputs, outputs, strict=True):
+        shape = [n_rows, output.width] if output.width else [n_rows]
         variable.type = getattr(types, _TENSOR_TYPES[output.dtype])(shape)
 
 
 def _convert(scope: Any, operator: Any, container: Any) -> None:
-    model, graph = operator.raw_operator, Graph(scope.get_unique_variable_name)
-    options = container.get_options(model, {"missing_text": MISSING_TEXT})
+    exported = Exported.of(operator.raw_operator)
+    graph = Graph(scope.get_unique_variable_name)
+    options = container.get_options(operator.raw_operator, {"missing_text": MISSING_TEXT})
     raw_scores = bool(options.get("raw_scores")) or role_of(operator).raw_scores
-    inputs, outputs = _inputs_of(operator), _outputs_of(operator)
-    at_risk, _ = check_inputs(model, inputs)
-    warn_of_rounding(at_risk, getattr(model, "feature_names_in_", None))
-    add_model(graph, model, inputs, outputs, options["missing_text"], raw_scores=raw_scores)
+    inputs = GraphInputs(graph, _inputs_of(operator, exported), options["missing_text"])
+    check_inputs(exported, inputs.tensors)
+    add_model(inputs, exported, _outputs_of(operator, exported), raw_scores=raw_scores)
+    container.node_domain_version_pair_sets |= {
+        (domain, OPSETS[domain]) for domain in graph.inner_domains if domain
+    }
     for node in graph.nodes:
         if container.target_opset_any_domain(node.domain) < OPSETS[node.domain]:
             raise ValueError(
-                f"{type(model).__name__} needs target_opset={{'': {OPSETS['']}, "
+                f"{exported.name} needs target_opset={{'': {OPSETS['']}, "
                 f"{ML_DOMAIN!r}: {OPSETS[ML_DOMAIN]}}} or later."
             )
         container.add_node(
@@ -133,7 +132,7 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
         )
 
 
-class Role(NamedTuple):
+class EnsembleRole(NamedTuple):
     """How an ensemble uses a classifier's second output, which skl2onnx does not pass on."""
 
     in_ensemble: bool = True
@@ -141,37 +140,38 @@ class Role(NamedTuple):
     raw_scores: bool = False
     # Only the second of two classes is wanted.
     one_column: bool = False
+    # Why skl2onnx would convert the ensemble wrongly, if it would.
+    fault: str = ""
 
 
-def role_of(operator: Any) -> Role:
+def role_of(operator: Any) -> EnsembleRole:
     """Look for an operator's model in the ensembles being converted, outermost first."""
     scope = operator.scope_inst
     for other in scope.operators.values():
         for member, role in _members(other.raw_operator):
             if _final_model(member) is operator.raw_operator:
+                if role.fault:
+                    raise ValueError(role.fault)
                 is_asked = scope.get_options(member).get("raw_scores")
                 return role._replace(raw_scores=True) if is_asked else role
-    return Role(in_ensemble=False)
+    return EnsembleRole(in_ensemble=False)
 
 
-def _members(ensemble: Any) -> list[tuple[Any, Role]]:
+def _members(ensemble: Any) -> list[tuple[Any, EnsembleRole]]:
     if isinstance(ensemble, CalibratedClassifierCV):
-        folds = ensemble.calibrated_classifiers_
-        return [(fold.estimator, Role(raw_scores=True)) for fold in folds]
+        fault = NO_INTERPOLATION if ensemble.method == "isotonic" else ""
+        role = EnsembleRole(raw_scores=True, fault=fault)
+        return [(fold.estimator, role) for fold in ensemble.calibrated_classifiers_]
     members = getattr(ensemble, "estimators_", [])
     if not isinstance(ensemble, StackingClassifier):
-        return [(member, Role()) for member in members]
+        return [(member, EnsembleRole()) for member in members]
     are_raw = [method == "decision_function" for method in ensemble.stack_method_]
     # skl2onnx drops the first of two classes only if all the members give probabilities.
     one_column = len(ensemble.classes_) == 2 and any(are_raw)
-    if one_column and not all(isinstance(_final_model(m), EXPORTABLE) for m in members):
-        warnings.warn(
-            "In a stack of two classes on decision_function, skl2onnx gives most classifiers "
-            "of other packages a column too many. Fit with stack_method='predict_proba'.",
-            stacklevel=2,
-        )
-    roles = [Role(raw_scores=is_raw, one_column=one_column) for is_raw in are_raw]
-    return [*zip(members, roles, strict=True), (ensemble.final_estimator_, Role())]
+    has_others = not all(isinstance(_final_model(m), EXPORTABLE) for m in members)
+    fault = EXTRA_COLUMN if one_column and has_others else ""
+    roles = [EnsembleRole(True, is_raw, one_column, fault) for is_raw in are_raw]
+    return [*zip(members, roles, strict=True), (ensemble.final_estimator_, EnsembleRole())]
 
 
 def _final_model(model: Any) -> Any:

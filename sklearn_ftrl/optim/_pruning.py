@@ -1,5 +1,6 @@
 """A callback through which Optuna can end a fit that promises little."""
 
+from functools import cache
 from typing import Any
 
 from sklearn_ftrl._base.parameters import check_integer
@@ -12,6 +13,9 @@ class OptunaPruning:
     validation rows. A study that maximises gets the score, and one that minimises its negation,
     which under ``scoring="loss"`` is the loss.
 
+    Pruning raises an ``optuna.TrialPruned`` that ``except Exception`` does not catch, so it
+    also ends a ``cross_val_score`` or a search around the fit.
+
     Parameters
     ----------
     trial : optuna.Trial
@@ -21,7 +25,8 @@ class OptunaPruning:
 
     def __init__(self, trial: Any, *, interval: int = 1) -> None:
         self.trial, self.interval = trial, check_integer("interval", interval, at_least=1)
-        self._n_rounds = 0
+        # The rounds of all fits so far, and of those before the present one.
+        self._n_rounds = self._n_earlier = 0
 
     def setup(self, estimator: Any, context: Any) -> None:
         """Begin a fit. The rounds of several fits, as in cross-validation, count on."""
@@ -49,7 +54,30 @@ class OptunaPruning:
             sign = -1 if self.trial.study.direction.name == "MINIMIZE" else 1
             self.trial.report(sign * context.validation_score, self._n_rounds)
             if self.trial.should_prune():
-                from optuna import TrialPruned
-
-                raise TrialPruned(f"Pruned after {self._n_rounds} rounds.")
+                raise _pruned(f"Pruned after {self._n_rounds} rounds.")
         return False
+
+
+def _pruned(*args: Any) -> BaseException:
+    return _pruned_type()(*args)
+
+
+@cache
+def _pruned_type() -> type[BaseException]:
+    """Return a subclass of ``TrialPruned`` that is no ``Exception``, like KeyboardInterrupt.
+
+    Optuna knows a pruned trial by that class alone. scikit-learn's cross-validation takes any
+    ``Exception`` for a failed fit, goes on, and in the end raises an error of its own.
+    """
+    from optuna import TrialPruned
+
+    class WithoutException(type):
+        def mro(cls) -> list[type]:
+            return [base for base in super().mro() if base is not Exception]
+
+    class Pruned(TrialPruned, metaclass=WithoutException):
+        def __reduce__(self) -> tuple[Any, ...]:
+            # A fold may run in another process, and pickle cannot name a local class.
+            return _pruned, self.args
+
+    return Pruned

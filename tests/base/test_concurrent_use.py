@@ -16,7 +16,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_ftrl import FTRLClassifier, FTRLClassifierCV, GBDTRegressor, load, save
-from sklearn_ftrl._kernels import ftrl_pass
+from sklearn_ftrl._kernels.linear import ftrl_pass
 from tests.base.families import (
     for_every_estimator,
     ignore_convergence,
@@ -87,7 +87,7 @@ def test_every_checkpoint_of_a_running_stream_is_of_whole_batches(tmp_path):
             stop.set()
         running.result()
     for checkpoint in checkpoints:
-        while replica._state.n_visits < checkpoint._state.n_visits:
+        while replica._model.state.n_visits < checkpoint._model.state.n_visits:
             replica.partial_fit(X, y)
         assert_array_equal(checkpoint.coef_, replica.coef_)
 
@@ -118,19 +118,20 @@ def test_during_a_fit_the_earlier_model_predicts_and_pickles(name):
     assert_array_equal(seen, [expected] * max(1, len(seen)))
 
 
+@pytest.mark.filterwarnings("ignore:Column .shop. has levels that fit never saw")
 def test_a_prediction_that_a_new_fit_overtakes_is_made_again():
     frame = pd.DataFrame({"shop": list("abcdefghijkl") * 20, "size": np.arange(240) % 7})
     model, calls = GBDTRegressor(n_estimators=3).fit(frame, np.arange(240) % 12), count()
     other = frame.assign(shop=list("xy") * 120)
 
-    transform = model._encoder.transform
+    transform = model._features.encoder.transform
 
     def overtaken(table, **options):
         if next(calls) == 0:
             model.fit(other, frame["size"])
         return transform(table, **options)
 
-    model._encoder.__dict__["transform"] = overtaken
+    model._features.encoder.__dict__["transform"] = overtaken
     assert_array_equal(model.predict(frame), model.predict(frame))
     assert next(calls) == 1
 

@@ -13,9 +13,8 @@ from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn_ftrl import GBDTClassifier, GBDTRegressor, RpropClassifier
 from sklearn_ftrl._base.hold_out import HoldOut
 from sklearn_ftrl._base.rows import Rows
-from sklearn_ftrl._tables.dependence import Dependence
-from sklearn_ftrl._tables.fitting import fit_encoder
-from sklearn_ftrl._tables.roles import read_table
+from sklearn_ftrl._features.dependence import Dependence
+from sklearn_ftrl._features.reading import read_table
 from tests.base.families import (
     for_every_estimator,
     ignore_convergence,
@@ -23,6 +22,7 @@ from tests.base.families import (
     outputs,
     problem,
 )
+from tests.features.support import fit_table
 
 pytestmark = ignore_convergence
 
@@ -63,6 +63,7 @@ def loss_on(model, X, y):
     return log_loss(y, model.predict_proba(X))
 
 
+@pytest.mark.filterwarnings("ignore:Column .patient. has levels that fit never saw")
 @pytest.mark.parametrize("model", [GBDTClassifier(), RpropClassifier()])
 def test_an_id_that_fixes_the_label_does_not_spoil_new_ids(model):
     assert loss_on(clone(model).fit(*patients(300, 0)), *patients(1000, 5)) < 0.66
@@ -131,9 +132,9 @@ def test_target_statistics_never_see_the_labels_of_their_group():
     X, y = patients(200, 0)
     table, groups = read_table(X[["patient"]]), np.arange(1200) // 6 * 6
     targets = y[:, None].astype(float)
-    _, features = fit_encoder(table, targets, None, seed=0, groups=groups)
+    _, features = fit_table(table, targets, None, seed=0, groups=groups)
     assert not features[:, 1].any()
-    assert fit_encoder(table, targets, None, seed=0)[1][:, 1].any()
+    assert fit_table(table, targets, None, seed=0)[1][:, 1].any()
 
 
 @for_every_estimator
@@ -166,12 +167,12 @@ def test_one_group_leaves_nothing_to_hold_out():
 
 
 @for_every_estimator
-def test_groups_are_routed_to_the_splitter_and_if_asked_to_the_model(name):
+def test_groups_are_routed_to_the_splitter_and_unless_declined_to_the_model(name):
     X, y = problem(name)
     groups, model = np.arange(300) // 10, make(name, early_stopping=True)
     with sklearn.config_context(enable_metadata_routing=True):
         for is_asked in (False, True):
-            asking = clone(model).set_fit_request(groups=True) if is_asked else model
+            asking = model if is_asked else clone(model).set_fit_request(groups=False)
             search = GridSearchCV(asking, {}, cv=GroupKFold(2), error_score="raise")
             search.fit(X, y, groups=groups)
             direct = clone(model).fit(X, y, groups=groups if is_asked else None)

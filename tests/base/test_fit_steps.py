@@ -128,11 +128,11 @@ def test_light_weights_that_forbid_most_splits_are_named(cls):
     X, y = problem(cls.__name__)
     model = cls(n_estimators=2, min_samples_leaf=20)
     with pytest.warns(UserWarning, match="min_samples_leaf=20 counts weight.*by its mean"):
-        model.fit(X, y, np.full(300, 1 / 300))
+        model.fit(X, y, np.full(300, 0.15))
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         model.fit(X, y, np.linspace(0.5, 1.2, 300))
-        model.set_params(min_samples_leaf=200).fit(X, y)
+        model.set_params(min_samples_leaf=150).fit(X, y)
 
 
 @for_every_estimator

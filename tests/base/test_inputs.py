@@ -200,6 +200,8 @@ def test_zero_weight_rows_may_hold_anything(name):
     )
 
 
+# NumPy 1.26.0 reports an overflow in dividing by the smallest float, though the result is finite.
+@pytest.mark.filterwarnings("ignore:overflow encountered in divide")
 @for_every_estimator
 @pytest.mark.parametrize("scale", [5e-324, 1e-300, 1e-40, 1e40, 1e150, 1e300])
 def test_extreme_values_give_finite_predictions_or_a_refusal(name, scale):

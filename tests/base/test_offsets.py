@@ -53,13 +53,12 @@ def test_a_model_learns_only_what_its_offset_leaves(name, n_classes):
 
 
 @for_every_estimator
-def test_a_forgotten_offset_gives_a_warning_until_the_next_fit(name):
+def test_a_forgotten_offset_is_an_error_until_the_next_fit(name):
     X, y = problem(name)
     model = pickle.loads(pickle.dumps(make(name).fit(X, y, offset=X[:, 0])))
-    with pytest.warns(UserWarning, match="trained with an offset"):
+    with pytest.raises(ValueError, match="trained with an offset"):
         outputs(model, X)
     assert_array_equal(outputs(model.fit(X, y), X), outputs(make(name).fit(X, y), X))
-    assert not model._has_offset
 
 
 @for_every_estimator
@@ -100,7 +99,7 @@ def test_validation_rows_and_batches_must_not_lose_the_offset():
     X, y, offset = claims(100)
     with pytest.raises(ValueError, match="offset_val goes with"):
         GBDTRegressor().fit(X, y, offset=offset, X_val=X, y_val=y)
-    with pytest.raises(TypeError, match="An offset needs fit or partial_fit"):
+    with pytest.raises(TypeError, match="see offset_column"):
         FTRLRegressor().fit_batches([(X, y, None, offset)])
 
 
@@ -117,14 +116,14 @@ def test_weighted_poisson_totals_balance(cls):
 def test_the_trees_start_from_the_best_constant_beside_the_offset():
     X, y, offset = claims()
     counts = GBDTRegressor(loss="poisson", n_estimators=1).fit(X, y, offset=offset)
-    assert np.exp(counts._forest.bias + offset).sum() == pytest.approx(y.sum())
+    assert np.exp(counts._model.forest.bias + offset).sum() == pytest.approx(y.sum())
     events = GBDTClassifier(n_estimators=1).fit(X, y > 0, offset=9 * offset + 30)
-    assert expit(events._forest.bias + 9 * offset + 30).mean() == pytest.approx(
+    assert expit(events._model.forest.bias + 9 * offset + 30).mean() == pytest.approx(
         np.mean(y > 0)
     )
     labels, scores = np.minimum(y, 2), np.c_[offset, -offset, 0 * offset + 5]
     classes = GBDTClassifier(n_estimators=1).fit(X, labels, offset=scores)
-    shares = softmax(classes._forest.bias + scores, axis=1).mean(axis=0)
+    shares = softmax(classes._model.forest.bias + scores, axis=1).mean(axis=0)
     assert_allclose(shares, np.bincount(labels) / len(y), atol=1e-5)
 
 

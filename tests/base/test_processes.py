@@ -165,6 +165,7 @@ def test_what_cannot_fit_in_memory_is_refused_under_a_cap():
 @on_linux
 @pytest.mark.memory
 @pytest.mark.parametrize("name", ["GBDTClassifier", "FTRLClassifier", "RpropRegressor"])
+@pytest.mark.slow
 def test_a_thousand_fits_leak_nothing(name):
     code = f"""
         import ctypes, gc, sys

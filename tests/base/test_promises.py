@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import check_no_attributes_set_in_init
 
-from sklearn_ftrl._kernels import runtime
+from sklearn_ftrl._kernels.base import runtime
 from tests.base.families import QUICK, ignore_convergence, make, outputs, problem
 from tests.support import MATRIX_FORMS
 

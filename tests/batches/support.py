@@ -54,4 +54,4 @@ class Dealt(Stream):
 
 def fit_side_by_side(model, X, y, n_shards):
     edges = np.linspace(0, len(y), n_shards + 1).astype(int)
-    return model._fit_source(Dealt(cut(X, y, at=edges[:-1])), (None, None, None))
+    return model._fit(Dealt(cut(X, y, at=edges[:-1])), None)

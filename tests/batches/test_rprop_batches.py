@@ -56,7 +56,7 @@ def test_regressors_of_two_outputs_lose_under_half_a_percent(loss):
     models = clone(model).fit_batches(cut(X, y, WEIGHTS)), model.fit(X, y, WEIGHTS)
     errors = [mean_absolute_error(y_test, m.predict(X_TEST)) for m in models]
     assert errors[0] < 1.005 * errors[1]
-    scales = [m._network.target_scaling.scales for m in models]
+    scales = [m._model.network.target_scaling.scales for m in models]
     np.testing.assert_allclose(*scales, rtol=0.01)
 
 

@@ -24,7 +24,9 @@ def assert_batches_change_nothing(model, *columns, batches=None, **validation):
     in_memory = clone(model).fit(*columns, **validation)
     model.fit_batches(batches or cut(*columns), **validation)
     assert_same_trees(model, in_memory)
-    np.testing.assert_array_equal(model._forest.weight, in_memory._forest.weight)
+    np.testing.assert_array_equal(
+        model._model.forest.weight, in_memory._model.forest.weight
+    )
     np.testing.assert_allclose(model.validation_score_, in_memory.validation_score_)
     assert vars(model).keys() == vars(in_memory).keys()
 
@@ -117,7 +119,7 @@ def test_very_many_rows_are_split_batch_by_batch(how, monkeypatch):
     monkeypatch.setattr(shared, "MAX_ROWS_SPLIT_AS_IN_MEMORY", 0)
     X, y, _ = coarse_data()
     model = classifier(early_stopping=True, validation_fraction=0.2, validation_split=how)
-    assert model.fit_batches(cut(X, y))._forest.weight[0] == 2400
+    assert model.fit_batches(cut(X, y))._model.forest.weight[0] == 2400
     if how == "last":
         assert_same_trees(model, clone(model).fit(X, y))
 
@@ -154,4 +156,4 @@ def test_a_stream_is_learned_without_a_cache(mode, refresh_bins, monkeypatch):
         log_loss(y_test, m.predict_proba(X_test)) for m in (streamed, model.fit(X, y))
     ]
     assert losses[0] < 1.25 * losses[1]
-    assert streamed._forest.weight[0] < 2500
+    assert streamed._model.forest.weight[0] < 2500

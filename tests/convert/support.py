@@ -49,7 +49,7 @@ def assert_alike(ours, peer, X):
 
 def on_thresholds(ours, X):
     """Return rows whose values lie on the splits' thresholds, and just beside them."""
-    forest, rows = ours._forest, []
+    forest, rows = ours._model.forest, []
     for node in np.flatnonzero((forest.left > 0) & (abs(forest.threshold) < 1e30))[:300]:
         exact = forest.threshold[node]
         for kind in (np.float32, np.float64):

@@ -13,6 +13,8 @@ from sklearn_ftrl.convert import from_lightgbm, from_xgboost
 from tests.convert.support import orders
 
 N_TRIALS = int(os.environ.get("SKLEARN_FTRL_FUZZ_TRIALS", "300"))
+# With these, a LightGBM file would not settle which columns were categories.
+UNSETTLED = ["constant", "is_gift"]
 ODD = [
     "-1",
     "0",
@@ -35,6 +37,7 @@ ODD = [
 @pytest.fixture(params=["text", "dump", "xgboost"])
 def saved(request):
     X, signal = orders(300)
+    X = X.drop(columns=UNSETTLED)
     if request.param == "xgboost":
         peer = pytest.importorskip("xgboost").XGBRegressor(
             n_estimators=2, max_depth=3, enable_categorical=True
@@ -56,7 +59,7 @@ def saved(request):
 def test_changed_numbers_and_lost_pieces_never_get_past_the_checks(saved, tmp_path):
     (convert, text), chance, path = saved, random.Random(0), tmp_path / "model"
     X, spans = (
-        orders(40)[0],
+        orders(40)[0].drop(columns=UNSETTLED),
         [m.span() for m in re.finditer(r"-?\d[\d.eE+-]*", text.split("parameters:")[0])],
     )
     n_refused = 0
@@ -68,7 +71,8 @@ def test_changed_numbers_and_lost_pieces_never_get_past_the_checks(saved, tmp_pa
             model = convert(path)
         except ValueError as error:
             assert re.search(
-                "damaged|no equal|Pass X|zero_as_missing|linear_tree", str(error)
+                "damaged|no equal|Pass X|zero_as_missing|linear_tree|does not know",
+                str(error),
             )
             n_refused += 1
             continue

@@ -8,12 +8,15 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
 from sklearn.exceptions import NotFittedError
 
 from sklearn_ftrl import GBDTRanker, explain, load, save
 from sklearn_ftrl.convert import from_lightgbm
+from sklearn_ftrl.export import to_onnx
 from tests.convert.support import assert_alike, numbers, on_thresholds, orders
 from tests.export.support import assert_serves_alike
+from tests.support import raw_scores
 
 lightgbm = pytest.importorskip("lightgbm")
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
@@ -62,7 +65,7 @@ def test_an_estimator_its_booster_and_its_files_predict_alike_on_frames(kind, tm
         json.dumps(peer.booster_.dump_model(), default=int)
     )
     for source in (peer, peer.booster_, *tmp_path.iterdir()):
-        ours = from_lightgbm(source)
+        ours = from_lightgbm(source, X[:1])
         if kind == "two_by_softmax":
             assert_allclose(ours.predict_proba(X), peer.booster_.predict(X), atol=1e-9)
         else:
@@ -77,7 +80,7 @@ def test_thresholds_gaps_and_sparse_rows_agree(kind):
     ours = from_lightgbm(peer)
     edges = on_thresholds(ours, X)
     if kind == "zeros":  # LightGBM takes up to 1e-35 for 0, and so for missing.
-        edges[abs(edges) < 1e-34] = 0
+        edges = np.vstack([edges, np.full((2, X.shape[1]), [[1e-36], [-1e-36]])])
     for rows in (
         edges,
         edges.astype(np.float32),
@@ -87,6 +90,8 @@ def test_thresholds_gaps_and_sparse_rows_agree(kind):
         assert_alike(ours, peer, rows)
 
 
+# Older versions of LightGBM have only eval_set.
+@pytest.mark.filterwarnings("ignore:The argument 'eval_set' is deprecated")
 def test_labels_the_best_iteration_and_coded_categories_carry_over():
     X, signal = numbers()
     X[:, 1], y = (
@@ -126,10 +131,34 @@ def test_an_imported_model_explains_saves_and_exports():
     assert_serves_alike(ours, X)
 
 
-def test_ordered_categories_are_found_or_asked_for():
+def test_an_export_keeps_the_conventions_of_the_import():
+    X, signal = orders()
+    for rows in (X[["unit price", "shop"]], X[["unit price", "discount"]]):
+        assert_serves_alike(from_lightgbm(fit("zeros", rows, signal)), rows)
+    with pytest.raises(ValueError, match="Pass a frame"):
+        to_onnx(from_lightgbm(fit("zeros", X, signal), X[:1]), np.zeros((1, 6)))
+    days = 20240101 + np.arange(len(X))[:, None] % 28
+    assert_serves_alike(from_lightgbm(fit("regression", days, np.sin(days[:, 0]))), days)
+
+
+def test_a_regressor_of_shares_exports_and_explains_shares():
+    X, signal = numbers()
+    peer = lightgbm.LGBMRegressor(objective="cross_entropy", **QUICK).fit(X, expit(signal))
+    assert_serves_alike(ours := from_lightgbm(peer), X)
+    assert_allclose(
+        ours._target.link.invert(raw_scores(ours, X)), peer.predict(X), atol=1e-9
+    )
+
+
+def test_category_columns_are_certain_or_asked_for():
     X, signal = orders()
     X["size"] = X["size"].cat.as_ordered()
-    assert_alike(from_lightgbm(peer := fit("regression", X, signal)), peer, X)
+    certain = X.drop(columns=["constant", "is_gift"])
+    assert_alike(from_lightgbm(peer := fit("regression", certain, signal)), peer, certain)
+    with pytest.raises(
+        ValueError, match="Pass X"
+    ):  # The flags might be a category's codes.
+        from_lightgbm(fit("regression", X, signal))
     X.insert(3, "twin", X["size"].cat.codes.to_numpy()[::-1])
     peer = fit("regression", X, signal)
     with pytest.raises(ValueError, match="Pass X"):
@@ -137,12 +166,48 @@ def test_ordered_categories_are_found_or_asked_for():
     assert_alike(from_lightgbm(peer, X[:1]), peer, X)
     with pytest.raises(ValueError, match="category columns, but training had"):
         from_lightgbm(peer, pd.DataFrame(np.zeros((1, 7))))
+    with pytest.raises(ValueError, match="order of training"):
+        from_lightgbm(peer, X.iloc[:1, ::-1])
+    with pytest.raises(ValueError, match="'discount' of X is a category"):
+        from_lightgbm(peer, X[:1].astype({"discount": "category", "size": int}))
+
+
+def test_numbers_that_are_no_codes_are_refused():
+    X, signal = orders()
+    X = X[["shop", "discount"]]
+    ours = from_lightgbm(fit("regression", X, signal))
+    assert_array_equal(ours.predict(X.to_numpy()), ours.predict(X))
+    with pytest.raises(ValueError, match="holds -1, which is neither a level"):
+        ours.predict(X.assign(shop=X["shop"].cat.codes))
+    rows = np.c_[np.arange(len(X)) % 5 + 1, X["discount"]]
+    ours = from_lightgbm(fit("regression", rows, signal, categorical_feature=[0]))
+    with pytest.raises(ValueError, match="whole numbers"):
+        ours.predict(rows + 0.5)
+    with pytest.raises(ValueError, match="knows only numbers"):
+        ours.predict(pd.DataFrame(rows).astype({0: "category"}))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "name"),
+    [
+        ("version=v4", "version=v5", "v5"),
+        ("label_index=0", "output_scale=2", "output_scale"),
+        ("shrinkage=1", "leaf_scale=2", "leaf_scale"),
+        ("objective=regression", "objective=regression cube", "cube"),
+    ],
+)
+def test_what_a_later_version_adds_is_refused_by_name(old, new, name, tmp_path):
+    text = fit("regression", *numbers(200)).booster_.model_to_string()
+    (path := tmp_path / "model.txt").write_text(text.replace(old, new))
+    with pytest.raises(ValueError, match=f"'{name}', which this release does not know"):
+        from_lightgbm(path)
 
 
 @pytest.mark.parametrize(
     ("parameters", "message"),
     [
         ({"linear_tree": True}, "linear_tree"),
+        ({"pred_early_stop": True}, "pred_early_stop"),
         ({"reg_sqrt": True}, "sqrt"),
         ({"objective": lambda y, p: (p - y, np.ones(len(y)))}, "'custom' has no equal"),
     ],

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from packaging.version import Version
 from sklearn.model_selection import GridSearchCV
 
 from benchmarks.tables import markdown
@@ -16,6 +17,7 @@ from sklearn_ftrl import GBDTClassifier, GBDTRanker, GBDTRegressor
 from sklearn_ftrl._base.peer_names import FIT_ARGUMENTS, PARAMETERS
 from sklearn_ftrl.convert import translate_params
 from sklearn_ftrl.convert._objectives import METRIC_NAMES, OBJECTIVE_NAMES
+from sklearn_ftrl.convert._parameters import LIGHTGBM_ALIASES
 from tests.convert.support import numbers
 
 PAGE = Path(__file__).parents[2] / "doc" / "parameters.md"
@@ -76,6 +78,30 @@ def test_a_wrappers_parameters_give_nearly_its_model(library, changes):
 @pytest.mark.parametrize(
     ("library", "given", "expected"),
     [
+        ("lightgbm", {"lambda_l2": 7, "reg_lambda": 0}, {"l2_regularization": 7}),
+        ("lightgbm", {"num_round": 7, "n_estimators": 100}, {"n_estimators": 7}),
+        (
+            "lightgbm",
+            {"lambdarank_truncation_level": 5},
+            {"loss": "lambdarank", "ndcg_at": 5},
+        ),
+        ("lightgbm", {"interaction_constraints": "[0,1]"}, {"interaction_cst": [[0, 1]]}),
+        ("lightgbm", {"cat_feature": "name:a,b"}, {"categorical_features": ["a", "b"]}),
+        ("lightgbm", {"objective": "l1", "scale_pos_weight": 3}, {"class_weight": None}),
+        ("xgboost", {"learning_rate": 0.5, "eta": 0.1}, {"learning_rate": 0.5}),
+        (
+            "xgboost",
+            {"eval_metric": ["logloss", "auc"]},
+            {"scoring": ["roc_auc", "neg_log_loss"]},
+        ),
+        ("catboost", {"monotone_constraints": {"1": -1}}, {"monotonic_cst": {1: -1}}),
+        ("catboost", {"monotone_constraints": "age:1"}, {"monotonic_cst": {"age": 1}}),
+        ("catboost", {"loss_function": "Logloss"}, {"center_bias": False}),
+        (
+            "catboost",
+            {"loss_function": "MultiClass"},
+            {"multiclass_strategy": "full_hessian"},
+        ),
         ("lightgbm", {"bagging_fraction": 0.5}, {"subsample": 1.0}),
         ("lightgbm", {"subsample": 0.5, "bagging_freq": 1}, {"subsample": 0.5}),
         (
@@ -136,11 +162,80 @@ def test_values_keep_their_meaning(library, given, expected):
     assert {name: found.get(name) for name in expected} == expected
 
 
+@pytest.mark.parametrize(
+    ("library", "given"),
+    [
+        (
+            "lightgbm",
+            {"objective": "poisson", "reg_lambda": 50, "poisson_max_delta_step": 0.4},
+        ),
+        ("lightgbm", {"objective": "multiclass", "num_class": 3, "min_child_samples": 1}),
+        ("xgboost", {"objective": "count:poisson", "gamma": 1, "max_delta_step": 2}),
+        ("xgboost", {"objective": "multi:softprob", "gamma": 1, "reg_lambda": 20}),
+    ],
+)
+def test_a_peers_enlarged_hessians_are_allowed_for(library, given):
+    module, (X, signal) = pytest.importorskip(library), numbers()
+    if library == "xgboost" and Version(module.__version__) >= Version("3.5"):
+        pytest.skip("These Hessians now depend on the targets, so no factor gives them.")
+    X, y = X.round(1), np.digitize(signal, [0, 1])
+    kind = "Classifier" if "multi" in given["objective"] else "Regressor"
+    cls = getattr(module, ("LGBM" if library == "lightgbm" else "XGB") + kind)
+    peer = cls(n_estimators=5, max_depth=3, verbosity=0 - (library == "lightgbm"), **given)
+    ours = GBDTClassifier if kind == "Classifier" else GBDTRegressor
+    found, expected = (
+        getattr(model.fit(X, y), "predict_proba", model.predict)(X)
+        for model in (ours(**translate_params(peer.get_params(), library)), peer)
+    )
+    assert abs(found - expected).mean() < 0.02 * expected.std()
+
+
+@pytest.mark.parametrize("labels", [(1, 2), ("no", "yes")])
+def test_scale_pos_weight_weighs_the_second_class_whatever_its_label(labels):
+    X, signal = numbers(300)
+    y = np.array(labels)[(signal > 2).astype(int)]
+    ours = translate_params({"scale_pos_weight": 5, "n_estimators": 3}, "xgboost")
+    found = GBDTClassifier(**ours).fit(X, y)
+    expected = GBDTClassifier(**ours | {"class_weight": {labels[1]: 5}}).fit(X, y)
+    assert (found.predict_proba(X) == expected.predict_proba(X)).all()
+    with pytest.raises(ValueError, match="2 weights for 3 classes"):
+        found.fit(X, np.digitize(signal, [0, 1]))
+
+
+@pytest.mark.parametrize("weights", [{"scale_pos_weight": 5}, {"is_unbalance": True}])
+def test_lightgbms_weights_of_a_class_do_not_move_the_start(weights):
+    lightgbm, (X, signal) = pytest.importorskip("lightgbm"), numbers()
+    X, y = X.round(1), signal > 2
+    peer = lightgbm.LGBMClassifier(
+        n_estimators=3, max_depth=3, min_child_samples=1, verbose=-1, **weights
+    ).fit(X, y)
+    ours = GBDTClassifier(**translate_params(peer.get_params(), "lightgbm")).fit(X, y)
+    assert abs(ours.predict_proba(X) - peer.predict_proba(X)).mean() < 0.002
+
+
+def test_lightgbms_aliases_are_those_of_its_own_table():
+    table = pytest.importorskip("lightgbm").basic._ConfigAliases
+    for main, aliases in LIGHTGBM_ALIASES.items():
+        assert table.get(main) <= {main, *aliases.split()}
+
+
+@pytest.mark.parametrize(
+    ("library", "given"),
+    [
+        ("lightgbm", {"objective": "mape"}),
+        ("lightgbm", {"class_weight": "balanced", "scale_pos_weight": 2}),
+        ("xgboost", {"missing": -999}),
+        ("catboost", {"ignored_features": [0]}),
+    ],
+)
+def test_what_changes_the_models_meaning_is_not_left_out(library, given):
+    with pytest.raises(ValueError, match=f"{list(given)[-1]}=.* has no equal"):
+        translate_params(given, library)
+
+
 def test_one_warning_names_all_that_has_no_equal():
-    given = {"boosting_type": "dart", "objective": "mape", "cat_l2": 3, "num_leaves": 7}
-    with pytest.warns(
-        UserWarning, match="boosting_type='dart', objective='mape', cat_l2=3"
-    ) as caught:
+    given = {"boosting_type": "dart", "cat_l2": 3, "num_leaves": 7}
+    with pytest.warns(UserWarning, match="cat_l2=3, boosting_type='dart'") as caught:
         assert translate_params(given, "lightgbm")["max_leaf_nodes"] == 7
     assert len(caught) == 1
     GBDTRegressor(**translate_params({"iterations": 2}, "catboost")).fit(*numbers())

@@ -46,7 +46,7 @@ def test_an_estimator_its_booster_and_its_file_predict_alike_on_frames(kind, tmp
     X.loc[::7, "discount"] = np.nan
     peer.save_model(tmp_path / "model.json")
     for source in (peer, peer.get_booster(), tmp_path / "model.json"):
-        assert_alike(from_xgboost(source), peer, X)
+        assert_alike(from_xgboost(source, X[:1]), peer, X)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_matrix])
@@ -84,15 +84,87 @@ def test_zeros_as_missing_vector_leaves_and_the_best_iteration_carry_over():
     assert from_xgboost(peer, use_best_iteration=False).n_iter_ == peer.best_iteration + 4
 
 
+def test_a_booster_uses_every_round_as_its_own_predict_does(tmp_path):
+    X, signal = numbers()
+    train, held = (
+        xgboost.DMatrix(X[:999], signal[:999]),
+        xgboost.DMatrix(X[999:], signal[999:]),
+    )
+    stopped = xgboost.train(
+        {"nthread": 1}, train, 99, evals=[(held, "held")], early_stopping_rounds=2,
+        verbose_eval=False,
+    )  # fmt: skip
+    continued = xgboost.train({"nthread": 1}, train, 5, xgb_model=stopped)
+    continued.save_model(path := tmp_path / "model.json")
+    for source in (continued, path):
+        assert_allclose(
+            from_xgboost(source).predict(X[999:]), continued.predict(held), atol=1e-5
+        )
+    assert (
+        from_xgboost(stopped, use_best_iteration=True).n_iter_ == stopped.best_iteration + 1
+    )
+
+
+def changed(peer, path, change):
+    stored = json.loads(peer.get_booster().save_raw("json"))
+    change(stored, stored["learner"]["gradient_booster"])
+    path.write_text(json.dumps(stored))
+    return path
+
+
+def test_darts_weights_are_found_inside_the_model(tmp_path):
+    def move(stored, booster):
+        if "gbtree" in booster:
+            model = booster.pop("gbtree")["model"] | {
+                "weight_drop": booster.pop("weight_drop")
+            }
+            booster.update(name="gbtree", model=model)
+
+    X, signal = numbers()
+    peer = fit("dart", X, signal)
+    assert_alike(from_xgboost(changed(peer, tmp_path / "model.json", move)), peer, X)
+
+
+def test_vector_leaves_without_statistics_predict_but_do_not_explain(tmp_path):
+    def drop(stored, booster):
+        for tree in booster["model"]["trees"]:
+            for key in ("loss_changes", "sum_hessian"):
+                tree.pop(key, None)
+
+    X, signal = numbers()
+    peer = fit("outputs", X, signal, multi_strategy="multi_output_tree")
+    ours = from_xgboost(changed(peer, tmp_path / "model.json", drop))
+    assert_alike(ours, peer, X)
+    with pytest.raises(ValueError, match="weights and gains"):
+        ours.shap_values(X)
+
+
+@pytest.mark.parametrize(
+    ("change", "name"),
+    [
+        (lambda stored, booster: stored.update(version=[4, 0, 0]), "4.0.0"),
+        (lambda stored, booster: booster["model"].update(scales=[2]), "scales"),
+        (lambda stored, booster: booster["model"]["trees"][1].update(slopes=[]), "slopes"),
+        (lambda stored, booster: booster.update(name="gbcubic"), "gbcubic"),
+    ],
+)
+def test_what_a_later_version_adds_is_refused_by_name(change, name, tmp_path):
+    path = changed(fit("regression", *numbers(200)), tmp_path / "model.json", change)
+    with pytest.raises(ValueError, match=f"'{name}', which this release does not know"):
+        from_xgboost(path)
+
+
 def test_levels_that_the_file_lacks_come_from_the_frame(tmp_path):
     X, signal = orders()
     peer = fit("regression", X, signal)
     model = json.loads(peer.get_booster().save_raw("json"))
     model["learner"]["gradient_booster"]["model"].pop("cats", None)
     (path := tmp_path / "old.json").write_text(json.dumps(model))
-    with pytest.warns(UserWarning, match="levels of column 'shop'"):
+    with pytest.raises(ValueError, match=r"levels of column 'shop'\. Pass X"):
         from_xgboost(path)
     assert_alike(from_xgboost(path, X[:1]), peer, X)
+    with pytest.raises(ValueError, match="fewer categories"):
+        from_xgboost(path, X[:1].astype({"shop": object}).astype({"shop": "category"}))
     X["shop"] = X["shop"].cat.rename_categories(lambda name: f"café {name}")
     assert_alike(from_xgboost(peer := fit("regression", X, signal), X[:1]), peer, X)
 

@@ -14,12 +14,19 @@ import scipy.sparse as sp
 from sklearn.base import clone
 from sklearn.metrics import log_loss
 
-from sklearn_ftrl import FTRLClassifier, FTRLClassifierCV, RpropClassifier, RpropRegressor
+from sklearn_ftrl import (
+    FTRLClassifier,
+    FTRLClassifierCV,
+    FTRLRegressor,
+    GBDTRegressor,
+    RpropClassifier,
+    RpropRegressor,
+)
 from sklearn_ftrl._trees.boosting.tree_shard import TreeShard
 from tests.batches.support import coarse_data, linear_data, shop_frame
+from tests.features import support as tables
+from tests.features.support import for_every_family, orders
 from tests.support import real_task
-from tests.tables import support as tables
-from tests.tables.support import for_every_family, orders
 from tests.trees.helpers import GROWTH_MODES, assert_same_trees, classifier, regressor
 
 dask, distributed = pytest.importorskip("dask"), pytest.importorskip("distributed")
@@ -31,7 +38,6 @@ workers = pytest.importorskip("sklearn_ftrl.dask._workers")
 
 def spread(client, *columns, n_workers=3, n_blocks=5):
     """Deal blocks of rows to the workers in turn, such that lost ones can be made again."""
-    client.wait_for_workers(3)
     addresses = sorted(client.nthreads())[:n_workers]
     edges = np.linspace(0, columns[0].shape[0], n_blocks + 1).astype(int)
 
@@ -197,7 +203,6 @@ def test_the_model_depends_on_the_blocks_and_not_on_their_workers(client, model)
 def test_trees_on_frames_do_not_depend_on_the_workers(client):
     X, y = shop_frame()
     table = X.assign(noise=np.random.default_rng(0).random(len(y)), y=y)
-    client.wait_for_workers(3)
     addresses, results = sorted(client.nthreads()), []
     for n_workers in (1, 3):
         parts = [
@@ -352,7 +357,23 @@ def test_bad_input_is_named_and_leaves_the_estimator_unfitted(client):
         on_dask.fit(classifier(), lazy_X, lazy_y[:10], client=client)
     with pytest.raises(TypeError, match="one of this package's"):
         on_dask.fit(object(), lazy_X, lazy_y, client=client)
+    with pytest.raises(TypeError, match="one of this package's"):
+        on_dask.predict(object(), lazy_X)
     model = RpropClassifier()
     with pytest.raises(ValueError, match=r"In batch \d: Input X contains NaN"):
         on_dask.fit(model, lazy_X, lazy_y, client=client)
     assert vars(model) == vars(RpropClassifier())
+
+
+@pytest.mark.parametrize("cls", [GBDTRegressor, FTRLRegressor])
+def test_an_offset_column_reaches_the_workers(client, cls):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 2))
+    counts = rng.poisson(np.exp(X[:, 0] / 2 + X[:, 1])).astype(float)
+    options = {"max_iter": 1}
+    if cls is GBDTRegressor:  # Small trees ask the workers fewer questions.
+        options = {"n_estimators": 10, "learning_rate": 0.5, "max_leaf_nodes": 4}
+    model = cls(loss="poisson", offset_column=1, **options)
+    on_dask.fit(model, *spread(client, X, counts), client=client)
+    assert model.predict(X).sum() == pytest.approx(counts.sum(), rel=0.02)
+    np.testing.assert_allclose(model.predict(X + np.array([0, 1])), np.e * model.predict(X))

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
 
 import sklearn_ftrl
 from sklearn_ftrl import FTRLClassifier, FTRLRegressor, RpropClassifier, RpropRegressor
@@ -14,9 +15,7 @@ dask = pytest.importorskip("dask")
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
 on_dask = pytest.importorskip("sklearn_ftrl.dask")
 
-pytestmark = pytest.mark.filterwarnings(
-    "error:The rows of", "ignore::sklearn.exceptions.ConvergenceWarning"
-)
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 COLUMNS = ["a", "b"]
 TABLE = pd.DataFrame(
@@ -125,7 +124,7 @@ def test_only_the_columns_in_use_are_read_and_only_once(client, tmp_path):
     ids=["array_X", "arrays", "indexes"],
 )
 def test_rows_that_were_shuffled_apart_are_refused(client, take):
-    with pytest.raises(ValueError, match=r"rows of y are not in the order of X.*persist"):
+    with pytest.raises(ValueError, match=r"rows of y are not known.*of X.*persist"):
         score(client, *take(sampled()))
 
 
@@ -134,14 +133,17 @@ def test_the_remedy_of_persisting_first_works(client):
     assert score(client, rows[COLUMNS].values, rows["y"].values) > 0.95
 
 
-def test_doubtful_pairs_give_a_warning_and_a_model(client):
+def test_doubtful_pairs_are_refused_and_the_remedies_work(client):
     rows = frame()
     renumbered = rows["y"].map_partitions(lambda y: y.set_axis(y.index + 5000))
-    with pytest.warns(UserWarning, match="y may not be in the order of X: their indexes"):
-        assert score(client, rows[COLUMNS], renumbered) > 0.95
+    with pytest.raises(ValueError, match=r"their indexes differ.*reset_index"):
+        score(client, rows[COLUMNS], renumbered)
+    both = (part.reset_index(drop=True) for part in (rows[COLUMNS], renumbered))
+    assert score(client, *both) > 0.95
     noisy = rows["y"].map_partitions(lambda y: y + np.random.random(len(y)) / 100)
-    with pytest.warns(UserWarning, match="change whenever Dask computes them"):
-        assert score(client, rows[COLUMNS], noisy.values) > 0.95
+    with pytest.raises(ValueError, match=r"change whenever Dask computes them.*persist"):
+        score(client, rows[COLUMNS], noisy.values)
+    assert score(client, rows[COLUMNS], client.persist(noisy).values) > 0.95
 
 
 def test_predictions_line_up_with_the_partitions_of_X(client, files):
@@ -151,8 +153,27 @@ def test_predictions_line_up_with_the_partitions_of_X(client, files):
     np.testing.assert_array_equal(
         client.compute(predictions).result(), model.predict(TABLE[COLUMNS])
     )
-    with pytest.warns(UserWarning, match="will not line up"):
+    piped = on_dask.predict(make_pipeline(model), files[COLUMNS])
+    np.testing.assert_array_equal(*client.gather(client.compute([piped, predictions])))
+    with pytest.raises(ValueError, match=r"would not line up.*persist"):
         on_dask.predict(model, shuffled()[COLUMNS])
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda client: client.persist(shuffled()),
+        lambda client: merged(),
+        lambda client: frame().shuffle("key", shuffle_method="p2p"),
+    ],
+    ids=["persisted", "merged", "p2p"],
+)
+def test_predictions_line_up_with_shuffled_rows(client, make):
+    model = clone(TREES).fit(TABLE[COLUMNS], TABLE["y"])
+    with client.as_current(), dask.config.set(scheduler=client):
+        rows = make(client)
+        predictions = on_dask.predict(model, rows[COLUMNS]).compute()
+        np.testing.assert_array_equal(predictions, model.predict(rows.compute()[COLUMNS]))
 
 
 def test_predictions_share_the_random_steps_of_an_array(client):
@@ -172,6 +193,7 @@ def test_predictions_share_the_random_steps_of_an_array(client):
     ],
     ids=["trees", "ftrl", "rprop"],
 )
+@pytest.mark.slow
 def test_adult_goes_from_parquet_files_to_a_loaded_model(client, model, tmp_path):
     task = real_task("adult")
     if not isinstance(model, sklearn_ftrl.GBDTClassifier):

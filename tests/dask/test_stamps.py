@@ -6,7 +6,7 @@ from operator import add, methodcaller
 import numpy as np
 import pytest
 
-from sklearn_ftrl._trees.boosting.tree_shard import LayerSums
+from sklearn_ftrl._trees.boosting.histograms import LayerSums
 from sklearn_ftrl.dask._stamps import Contribution, LogReader, StampedAccumulator
 from tests.support import assert_matches, known_cases
 

@@ -53,7 +53,7 @@ def close_figures():
 
 def response(model):
     found = getattr(model, "predict_proba", model.predict)(X)
-    return found[:, 1] if getattr(model, "_n_classes", 0) == 2 else found
+    return found[:, 1] if model._target.n_classes == 2 else found
 
 
 def texts(display):

@@ -52,7 +52,7 @@ def test_values_match_brute_force_and_add_up(name, simd_level):
     # Shuffled columns make rows that reach the nodes which training left empty.
     rows = np.random.default_rng(1).permuted(X, axis=0)
     values = model.shap_values(rows)
-    expected = [shapley(model._forest, row, np.arange(4), 4) for row in rows[:8]]
+    expected = [shapley(model._model.forest, row, np.arange(4), 4) for row in rows[:8]]
     assert_allclose(values[:8], np.squeeze(expected), atol=1e-12)
     raw = getattr(model, "decision_function", model.predict)
     assert_allclose(values.sum(axis=1) + model.expected_value_, raw(rows), atol=1e-12)
@@ -95,11 +95,12 @@ def test_a_log_link_is_explained_on_the_log_scale():
 def test_the_features_of_a_category_column_are_one_player():
     frame, score = shop()
     model = GBDTRegressor(**SMALL | {"n_estimators": 6}).fit(frame, score)
-    first, second = model._encoder.sources.T
-    used = np.unique(model._forest.feature)[1:]
+    first, second = model._features.encoder.sources.T
+    used = np.unique(model._model.forest.feature)[1:]
     assert (first == second).all() and len(set(first[used])) < len(used)
     expected = [
-        shapley(model._forest, row, first, 5) for row in model._to_features(frame[:5])
+        shapley(model._model.forest, row, first, 5)
+        for row in model._features.transform(frame[:5])
     ]
     assert_allclose(model.shap_values(frame[:5]), np.squeeze(expected), atol=1e-12)
     assert not model.shap_values(frame)[:, 0].any()
@@ -111,10 +112,12 @@ def test_a_pair_is_divided_equally(form):
     codes = rng.integers(12, size=(2000, 2))
     score = rng.normal(size=(12, 12))[tuple(codes.T)] + codes[:, 0] / 4
     model = GBDTRegressor(categorical_features=[0, 1], **SMALL).fit(form(codes), score)
-    first, second = model._encoder.sources.T
+    first, second = model._features.encoder.sources.T
     players = np.where(first == second, first, 2)
-    features = model._to_features(codes[:4])
-    expected = np.squeeze([shapley(model._forest, row, players, 3) for row in features])
+    features = model._features.transform(codes[:4])
+    expected = np.squeeze(
+        [shapley(model._model.forest, row, players, 3) for row in features]
+    )
     assert abs(expected[:, 2]).min() > 0
     values = sp.csr_matrix(model.shap_values(form(codes[:4]))).toarray()
     assert_allclose(values, expected[:, :2] + expected[:, 2:] / 2, atol=1e-12)
@@ -195,7 +198,7 @@ def test_a_read_only_model_is_explained_and_left_alone():
     data = pickle.dumps(model, protocol=5, buffer_callback=buffers.append)
     loaded = pickle.loads(data, buffers=[bytes(buffer) for buffer in buffers])
     attributes = dict(vars(loaded))
-    assert not loaded._forest.left.flags.writeable
+    assert not loaded._model.forest.left.flags.writeable
     assert_array_equal(loaded.shap_values(X), model.shap_values(X))
     assert vars(loaded).keys() == attributes.keys()
 

@@ -107,7 +107,7 @@ def test_the_text_has_a_line_per_node_down_to_a_depth(model):
 def test_walking_the_table_gives_the_prediction(strategy):
     trees = GBDTClassifier(n_estimators=2, multiclass_strategy=strategy).fit(X, CLASSES)
     table = pd.DataFrame(tree_table(trees))
-    row, scores = X[np.isnan(X).any(axis=1)][0], trees._forest.bias.copy()
+    row, scores = X[np.isnan(X).any(axis=1)][0], trees._model.forest.bias.copy()
     for _, nodes in table.groupby("tree"):
         node = nodes.iloc[0]
         while node.left >= 0:

@@ -86,7 +86,7 @@ def test_adjacent_dates_written_as_integers_stay_separated(dtype):
 
 def test_a_value_on_a_threshold_goes_left_and_the_next_float_right():
     model = GBDTRegressor(n_estimators=3).fit(X[:, :1], Y)
-    edges = model._forest.threshold[model._forest.left > 0]
+    edges = model._model.forest.threshold[model._model.forest.left > 0]
     assert_serves_alike(model, np.r_[edges, np.nextafter(edges, np.inf)][:, None])
 
 

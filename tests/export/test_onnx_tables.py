@@ -47,8 +47,8 @@ NEW, _ = shop(1, 15)
 )
 def test_models_on_categorical_frames_export(model, y):
     model.fit(SEEN, y)
-    pairs = np.flatnonzero(np.diff(model._encoder.sources, axis=1))
-    assert np.isin(model._forest.feature, pairs).any()
+    pairs = np.flatnonzero(np.diff(model._features.encoder.sources, axis=1))
+    assert np.isin(model._model.forest.feature, pairs).any()
     assert_serves_alike(model, pd.concat([SEEN, NEW]).astype(NEW.dtypes))
 
 
@@ -173,16 +173,16 @@ def test_dates_are_refused_where_a_model_of_numbers_had_none(kind, form):
         onnx_inputs(onnx_model, X.assign(b=SEEN["day"]))
 
 
-def test_seconds_for_dates_warn_and_columns_of_nulls_do_not():
+def test_seconds_for_dates_are_refused_and_columns_of_nulls_are_not():
     model = GBDTRegressor(n_estimators=5).fit(SEEN, Y)
     onnx_model = assert_serves_alike(
         model, SEEN.assign(day=np.nan, city=np.nan, price=None)
     )
     seconds = SEEN.assign(day=(SEEN["day"] - pd.Timestamp(0)).dt.total_seconds())
-    with pytest.warns(UserWarning, match=r"'day' held times.*taken as seconds"):
-        assert_outputs_match(
-            model, SEEN, run(onnx_model, onnx_inputs(onnx_model, seconds)), 1e-6
-        )
+    with pytest.raises(
+        ValueError, match="'day' held datetimes in fit but now holds numbers"
+    ):
+        onnx_inputs(onnx_model, seconds)
     del onnx_model.metadata_props[:]
     assert_outputs_match(
         model, SEEN, run(onnx_model, onnx_inputs(onnx_model, seconds)), 1e-6
@@ -199,3 +199,48 @@ def test_one_input_for_a_matrix_still_knows_the_fitted_names():
         )
     with pytest.raises(ValueError, match="'c' stands where 'a' stood"):
         onnx_inputs(onnx_model, X.iloc[:, ::-1])
+
+
+def test_crosses_ignore_the_sign_of_zero():
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.uniform(1, 5, 600), rng.normal(size=600).round()]
+    assert np.signbit(X[X == 0]).any()
+    y = X[:, 0] / np.where(X[:, 1], X[:, 1], 0.5)
+    model = GBDTRegressor(n_estimators=20, numeric_crosses=True).fit(X, y)
+    assert (model._model.forest.feature >= 2).any()
+    assert_serves_alike(model, X)
+
+
+@pytest.mark.parametrize("kind", [GBDTRegressor, FTRLRegressor])
+@pytest.mark.parametrize(
+    "levels", [["a", "a\0", "a\0b", "\0", ""], [b"a", b"a\0", "é".encode(), b"\0", b""]]
+)
+def test_levels_with_a_nul_and_bytes_that_are_text_stay_apart(kind, levels):
+    codes = np.arange(200) % 5
+    X = pd.DataFrame({"shop": pd.Series([levels[code] for code in codes], dtype=object)})
+    model = kind().fit(X, codes)
+    assert len(np.unique(model.predict(X).round())) == 5
+    assert_serves_alike(model, X)
+
+
+def test_bytes_that_are_not_text_are_refused_by_column():
+    binary, y = pd.DataFrame({"shop": [b"a", b"\xff"] * 50}), [0, 1] * 50
+    with pytest.raises(ValueError, match=r"'shop'.*UTF-8.*hex"):
+        to_onnx(GBDTRegressor(n_estimators=2).fit(binary, y), binary[:1])
+    text = binary.map(bytes.hex)
+    onnx_model = assert_serves_alike(GBDTRegressor(n_estimators=2).fit(text, y), text)
+    with pytest.raises(ValueError, match=r"'shop'.*UTF-8"):
+        onnx_inputs(onnx_model, binary)
+
+
+@pytest.mark.parametrize(
+    ("X", "value"),
+    [(np.c_[Y, -Y], np.nan), (np.c_[Y, -Y], np.inf), (SEEN[["price", "city"]], -np.inf)],
+)
+def test_numbers_that_predict_refuses_are_not_served(X, value):
+    model, rows = FTRLRegressor().fit(X, Y), X.copy()
+    getattr(rows, "iloc", rows)[3, 0] = value
+    with pytest.raises(ValueError, match=r"NaN|infinit"):
+        model.predict(rows)
+    with pytest.raises(ValueError, match=r"input '(X|price)' holds.*infinity"):
+        onnx_inputs(to_onnx(model, X[:1]), rows)

@@ -8,7 +8,6 @@ from sklearn_ftrl import FTRLRegressor, GBDTClassifier, GBDTRegressor
 from sklearn_ftrl.export import to_shap
 
 shap = pytest.importorskip("shap")
-pytestmark = pytest.mark.filterwarnings("error:.*float32")
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(200, 4))
@@ -40,7 +39,7 @@ def test_shap_gives_the_models_own_values(model, y):
     # Shuffled columns reach nodes that no training row did.
     rows = np.random.default_rng(1).permuted(X, axis=0)
     explainer = shap.TreeExplainer(to_shap(model))
-    values = assert_explains(explainer, rows, model._raw_scores(rows).squeeze())
+    values = assert_explains(explainer, rows, model._scores(rows, None).squeeze())
     assert_allclose(values, model.shap_values(rows), atol=1e-10)
 
 
@@ -51,20 +50,18 @@ def test_probabilities_can_be_explained_against_a_background():
     assert_allclose(values, model.predict_proba(X)[:, 1], atol=1e-6)
 
 
-def test_adjacent_dates_written_as_integers_stay_separated():
+def test_adjacent_dates_written_as_integers_are_refused():
     days = np.repeat([[20240104], [20240105]], 50, axis=0)
-    model = GBDTRegressor(n_estimators=5).fit(days, days[:, 0] % 2)
-    with pytest.warns(UserWarning, match="no background rows"):
-        explainer = shap.TreeExplainer(to_shap(model))
-    assert np.ptp(assert_explains(explainer, days, model.predict(days)))
+    with pytest.raises(ValueError, match=r"float32.*shap_values"):
+        to_shap(GBDTRegressor(n_estimators=5).fit(days, days[:, 0] % 2))
 
 
 @pytest.mark.parametrize("span", [1000, 3e7])
 @pytest.mark.parametrize("n_steps", [2, 20])
-def test_epoch_seconds_warn_and_add_up_without_their_offset(span, n_steps):
+def test_epoch_seconds_are_refused_and_add_up_without_their_offset(span, n_steps):
     seconds = np.random.default_rng(0).integers(span, size=(200, 1))
     y = (seconds[:, 0] * n_steps // span) % 2
-    with pytest.warns(UserWarning, match=r"columns \[0\].*background.*offset"):
+    with pytest.raises(ValueError, match=r"columns \[0\].*background.*offset"):
         to_shap(GBDTRegressor(n_estimators=8).fit(seconds + 1.7e9, y))
     model = GBDTRegressor(n_estimators=8).fit(seconds, y)
     assert_explains(
@@ -75,7 +72,7 @@ def test_epoch_seconds_warn_and_add_up_without_their_offset(span, n_steps):
     )
 
 
-def test_whole_hours_add_up_against_a_background_without_a_warning():
+def test_whole_hours_add_up_against_a_background():
     hours = 3600.0 * (470_000 + np.arange(200)[:, None])
     model = GBDTRegressor(n_estimators=8).fit(hours, Y)
     assert_explains(
@@ -98,11 +95,19 @@ def test_no_other_loss_is_taken_for_the_squared_error():
     assert "objective" not in to_shap(model.fit(X, np.c_[Y, Y]))
 
 
-def test_zero_as_missing_warns_that_zeros_must_become_nan():
-    model = GBDTRegressor(n_estimators=8, zero_as_missing=True).fit(np.nan_to_num(X), Y)
-    with pytest.warns(UserWarning, match="Replace the zeros by NaN"):
-        explainer = shap.TreeExplainer(to_shap(model))
-    assert_explains(explainer, X, model.predict(np.nan_to_num(X)))
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"zero_as_missing": True}, "zeros as missing"),
+        ({"numeric_crosses": True}, r"such as 'x\d [+−/] x\d'"),
+        ({"loss": "quantile", "quantile": [0.4, 0.6]}, "quantiles"),
+    ],
+)
+def test_what_shap_would_compute_otherwise_is_refused(settings, cause):
+    rows = np.nan_to_num(X)
+    model = GBDTRegressor(n_estimators=8, **settings).fit(rows, rows[:, 0] - rows[:, 1])
+    with pytest.raises(ValueError, match=f"{cause}.*shap_values"):
+        to_shap(model)
 
 
 def test_categorical_columns_and_other_families_are_refused_by_name():

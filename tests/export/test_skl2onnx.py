@@ -21,13 +21,12 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 import sklearn_ftrl as sf
 from sklearn_ftrl.export import register_converters
 from tests.export.support import assert_outputs_match, numbers, onnxruntime, run
+from tests.features.support import memos
 
 # Its releases can lag behind scikit-learn's, and then fail at import.
 skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)
 pd = pytest.importorskip("pandas")
-pytestmark = pytest.mark.filterwarnings(
-    "error:.*(float32|column too many)", "ignore::sklearn.exceptions.ConvergenceWarning"
-)
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 register_converters()
 
 X, Y = numbers()
@@ -172,15 +171,15 @@ def test_one_against_one_breaks_ties_by_the_scores():
     assert (labels.ravel() == model.predict(X)).all()
 
 
-def test_a_stack_that_skl2onnx_gives_too_many_columns_warns():
+def test_a_stack_that_skl2onnx_gives_too_many_columns_is_refused():
     model = stack(LINEAR, LogisticRegression()).fit(X, Y > 0)
-    with pytest.warns(UserWarning, match="stack_method='predict_proba'"):
+    with pytest.raises(ValueError, match="stack_method='predict_proba'"):
         skl2onnx.to_onnx(model, X[:1])
 
 
-def test_float32_inputs_that_merge_values_warn():
+def test_float32_inputs_that_merge_values_are_refused():
     model = sf.GBDTRegressor(n_estimators=5).fit(X + 1e6, Y)
-    with pytest.warns(UserWarning, match="float32 rounds together"):
+    with pytest.raises(ValueError, match="float32 rounds together"):
         skl2onnx.to_onnx(model, np.float32(X[:1]))
 
 
@@ -191,3 +190,18 @@ def test_the_hasher_and_old_operator_sets_are_refused():
     trees = sf.GBDTRegressor(n_estimators=2).fit(X, Y)
     with pytest.raises(ValueError, match="needs target_opset"):
         skl2onnx.to_onnx(trees, X[:1], target_opset={"": 17, "ai.onnx.ml": 2})
+
+
+def test_isotonic_calibration_is_refused():
+    model = CalibratedClassifierCV(SCALED, method="isotonic", cv=2).fit(X, Y > 0)
+    with pytest.raises(ValueError, match="method='sigmoid'"):
+        skl2onnx.to_onnx(model, X[:1])
+
+
+@pytest.mark.parametrize("model", MODELS[:3:2], ids=["trees", "FTRL"])
+def test_text_converts(model):
+    frame, y = memos(300)
+    frame = frame.assign(title=frame["memo"].to_numpy()[::-1]).astype(object)
+    model = clone(model).fit(frame, y)
+    onnx_model = skl2onnx.to_onnx(model, frame[:1], options={"zipmap": False})
+    assert_outputs_match(model, frame, run(onnx_model, by_column(frame)), 1e-5)

@@ -102,7 +102,7 @@ def test_a_stream_declares_its_classes_once():
     [
         ({"class_weight": "balanced"}, "dict"),
         ({"negative_sampling_rate": 0.5}, "two classes"),
-        ({"negative_sampling_rate": 0}, "above 0"),
+        ({"negative_sampling_rate": 0}, "> 0"),
     ],
 )
 def test_options_that_cannot_work_on_a_multiclass_stream_are_refused(parameters, message):
@@ -112,11 +112,11 @@ def test_options_that_cannot_work_on_a_multiclass_stream_are_refused(parameters,
 
 def test_the_loss_must_suit_the_targets_and_stay_the_same():
     X, y = problem("squared_error")
-    with pytest.raises(ValueError, match="negative"):
+    with pytest.raises(ValueError, match="needs y >= 0"):
         FTRLRegressor(loss="poisson").fit(X, y)
     with pytest.raises(ValueError, match="loss must be one of"):
         FTRLRegressor(loss="huber").fit(X, y)
-    with pytest.raises(ValueError, match="trained with loss='squared_error'"):
+    with pytest.raises(ValueError, match="the loss has changed"):
         FTRLRegressor().fit(X, y).set_params(loss="poisson").partial_fit(X, abs(y))
 
 

@@ -3,7 +3,6 @@
 import copy
 import io
 import pickle
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -22,6 +21,7 @@ from sklearn_ftrl import (
     load,
     save,
 )
+from tests.support import raw_scores
 
 pytestmark = pytest.mark.filterwarnings("error")
 HASHERS = {
@@ -60,7 +60,7 @@ def build(kind="binary", hasher="plain", **parameters):
 
 def answers(model, X):
     found = getattr(model, "predict_proba", model.predict)(X)
-    return found[:, 1] if getattr(model, "_n_classes", 0) == 2 else found
+    return found[:, 1] if model._target.n_classes == 2 else found
 
 
 @pytest.mark.parametrize("hasher", HASHERS)
@@ -92,7 +92,7 @@ def test_one_object_its_file_and_its_scorer_answer_as_the_pipeline_does(kind, ha
     values = model.shap_values(rows)
     assert_allclose(values, model.shap_values(X), rtol=1e-5, atol=1e-7)
     assert_allclose(
-        values.sum(axis=1) + model.expected_value_, model._raw_predict(X), atol=1e-5
+        values.sum(axis=1) + model.expected_value_, raw_scores(model, X), atol=1e-5
     )
 
 
@@ -115,7 +115,9 @@ def test_single_dicts_batches_and_checkpoints_give_one_model(kind):
     assert_array_equal(answers(stream.partial_fit(X[:0], y[:0]), X), answers(whole, X))
     assert stream.n_samples_seen_ == whole.n_samples_seen_ == 1300
     assert stream.progressive_loss_ == whole.progressive_loss_ == whole.last_batch_loss_
-    assert stream._state.fresh_start_loss == pytest.approx(whole._state.fresh_start_loss)
+    assert stream._model.state.fresh_start_loss == pytest.approx(
+        whole._model.state.fresh_start_loss
+    )
 
 
 def test_a_single_dict_is_still_checked_and_follows_new_parameters():
@@ -149,27 +151,24 @@ def test_batches_validation_and_searches_take_raw_rows():
 
 
 @pytest.mark.parametrize("use", ["predict", "scorer"])
-def test_each_surprise_in_the_fields_gets_one_warning(use):
+def test_an_unknown_field_gets_one_warning(use):
     X, signal = log()
     model, row = build("mean").fit(X, signal), X.to_dict("records")[1]
     ask = model.to_scorer() if use == "scorer" else lambda row: model.predict([row])[0]
     with pytest.warns(UserWarning, match="the field 'Site' that training never had"):
         assert ask(row | {"Site": "s1"}) == ask(row)
-    with pytest.warns(
-        UserWarning, match="'ad' held numbers in fit but now holds text.*ids_as_text"
-    ):
-        ask(row | {"ad": "7"})
+    assert ask(row | {"ad": "7"}) == ask(row | {"ad": 7})
     ask(row | {"ad": "7", "Site": "s1"})
 
 
-def test_a_stream_learns_a_new_field_and_a_frame_that_lacks_one_is_told():
+def test_a_stream_learns_a_new_field_and_a_frame_that_lacks_one_is_refused():
     X, signal = log()
     model = build("mean").partial_fit(X, signal)
     with pytest.warns(UserWarning, match="'device' that training has not had") as caught:
         for _ in range(2):
             model.partial_fit(X.assign(device=np.where(signal > 0, "a", "b")), signal)
     assert len(caught) == 1 and model.n_features_in_ == 6
-    with pytest.warns(UserWarning, match="lacks the field 'site'"):
+    with pytest.raises(ValueError, match="lacks the field 'site'"):
         model.predict(X.drop(columns="site"))
     with pytest.raises(ValueError, match="none of the model's fields"):
         model.predict(X.rename(columns=str.upper))
@@ -196,7 +195,12 @@ def test_a_scorer_is_frozen_thread_safe_and_takes_offsets():
         scorer(X)
     with pytest.raises(ValueError, match="fitted with hasher"):
         FTRLRegressor().fit([[1.0]], [1.0]).to_scorer()
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
+    with pytest.raises(ValueError, match="trained with an offset"):
         scorer(rows[0])
-    assert "trained with an offset" in str(caught[0].message)
+
+
+@pytest.mark.parametrize("mark", ["categorical_features", "date_features", "text_features"])
+def test_a_mark_beside_a_hasher_is_refused(mark):
+    X, signal = log()
+    with pytest.raises(ValueError, match=mark):
+        FTRLClassifier(hasher=FieldHasher(), **{mark: ["site"]}).fit(X, signal > 0)

@@ -18,6 +18,7 @@ from tests.linear.support import (
     problem,
     stream,
 )
+from tests.support import raw_scores
 
 
 def widen(X, n_columns=2**16):
@@ -39,7 +40,7 @@ def test_scores_follow_from_coef_and_intercept(name):
     X, y = data(name)
     model = stream(build(name), X, y)
     scores = X @ model.coef_.T + model.intercept_
-    np.testing.assert_allclose(model._raw_predict(X), scores.squeeze(), atol=1e-12)
+    np.testing.assert_allclose(raw_scores(model, X), scores.squeeze(), atol=1e-12)
     assert not build(name, fit_intercept=False).fit(X, y).intercept_.any()
 
 
@@ -52,7 +53,7 @@ def test_sparsify_is_small_and_loses_nothing(name):
     np.testing.assert_array_equal(model.coef_.toarray(), np.atleast_2d(whole.coef_))
     unseen = sp.csr_array(([1.0, 1.0], [5, X.shape[1] - 1], [0, 2]))
     for rows in (X, X[:2].toarray(), unseen):
-        np.testing.assert_array_equal(model._raw_predict(rows), whole._raw_predict(rows))
+        np.testing.assert_array_equal(raw_scores(model, rows), raw_scores(whole, rows))
         np.testing.assert_array_equal(
             model.predict_uncertainty(rows), whole.predict_uncertainty(rows)
         )
@@ -66,7 +67,7 @@ def test_a_predictor_holds_the_non_zero_weights_alone(name, l1):
     model = stream(build(name, l1_regularization=l1), X, y)
     predictor = model.to_predictor()
     assert len(pickle.dumps(predictor)) < 3000 + 24 * np.count_nonzero(model.coef_)
-    np.testing.assert_array_equal(predictor._raw_predict(X), model._raw_predict(X))
+    np.testing.assert_array_equal(raw_scores(predictor, X), raw_scores(model, X))
     for refused in (predictor.partial_fit, lambda X, y: predictor.predict_uncertainty(X)):
         with pytest.raises(ValueError, match="to_predictor"):
             refused(X, y)
@@ -102,7 +103,8 @@ def test_a_small_call_allocates_nothing_per_column(name):
     model = stream(build(name), X, y)
     for call in (model.predict_proba, model.predict_uncertainty):
         assert peak_bytes(lambda call=call: call(X)) < 2**17
-    assert peak_bytes(lambda: model.partial_fit(X, y)) < 2**17
+    # A quarter of a byte for each column. The first rows are kept, and learned again.
+    assert peak_bytes(lambda: model.partial_fit(X, y)) < 2**18
 
 
 @pytest.mark.parametrize("shuffle", [True, False])
@@ -128,6 +130,6 @@ def test_a_fit_needs_under_forty_bytes_a_row(shuffle):
     ],
 )
 def test_a_state_whose_arrays_do_not_fit_is_refused(damage):
-    state = FTRLClassifier().fit(*problem("binary"))._state
+    state = FTRLClassifier().fit(*problem("binary"))._model.state
     with pytest.raises(ValueError, match="do not fit"):
         replace(state, **damage)

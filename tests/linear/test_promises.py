@@ -10,8 +10,9 @@ import scipy.sparse as sp
 from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 
 from sklearn_ftrl._base.persistence import fields_of
-from sklearn_ftrl._kernels import ftrl_pass, runtime
-from sklearn_ftrl._linear import stream_learner
+from sklearn_ftrl._kernels.base import runtime
+from sklearn_ftrl._kernels.linear import ftrl_pass
+from sklearn_ftrl._linear import stream as _ftrl_stream
 from sklearn_ftrl._linear import visits as _ftrl_visits
 from tests.linear.support import (
     ONE_PASS,
@@ -21,7 +22,7 @@ from tests.linear.support import (
     every_model,
     stream,
 )
-from tests.support import MATRIX_FORMS
+from tests.support import MATRIX_FORMS, raw_scores
 
 FORMS = MATRIX_FORMS | {
     "float32": np.float32,
@@ -50,7 +51,7 @@ def test_every_form_of_a_matrix_gives_one_model(name, shuffle):
         assert_same_model(model, expected)
         for rows in (X, X[:1]):
             np.testing.assert_array_equal(
-                model._raw_predict(form(rows)), expected._raw_predict(rows)
+                raw_scores(model, form(rows)), raw_scores(expected, rows)
             )
 
 
@@ -111,7 +112,7 @@ def test_an_interruption_leaves_the_model_as_it_was(name, method, monkeypatch):
 
     monkeypatch.setattr(ftrl_pass, "learn", interrupt_third_call)
     monkeypatch.setattr(_ftrl_visits, "MAX_BLOCK_ROWS", 600)
-    monkeypatch.setattr(stream_learner, "IN_PLACE_WORK", 1000)
+    monkeypatch.setattr(_ftrl_stream, "IN_PLACE_WORK", 1000)
     with pytest.raises(KeyboardInterrupt):
         model.partial_fit(X, y) if method == "partial_fit" else model.fit(X, y)
 
@@ -135,7 +136,7 @@ def test_an_interrupted_small_batch_is_learned_whole(name, beta, monkeypatch):
         with pytest.raises(KeyboardInterrupt):
             model.partial_fit(X, y)
 
-    np.testing.assert_equal(fields_of(model._state), fields_of(expected._state))
+    np.testing.assert_equal(fields_of(model._model.state), fields_of(expected._model.state))
     assert_same_model(model.partial_fit(X, y), expected.partial_fit(X, y))
 
 

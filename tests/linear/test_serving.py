@@ -41,7 +41,7 @@ def test_a_file_holds_only_the_columns_in_use_and_loses_nothing(cls, n_classes, 
 def test_the_memory_of_many_classes_follows_the_columns_in_use():
     X, y = scattered(300)
     model = FTRLClassifier(max_iter=3).fit(X, y)
-    assert model._state.cells.nbytes < 1.1 * 16 * 300 * 2000
+    assert model._model.state.cells.nbytes < 1.1 * 16 * 300 * 2000
     assert model.score(X, y) > 0.9
 
 
@@ -62,7 +62,7 @@ def test_an_indexed_table_learns_what_a_full_one_does(name, form, monkeypatch, s
             copy.deepcopy(stream).sparsify().densify(),
             stream.to_predictor(),
         )
-        return stream._state.places, [model.predict_proba(X) for model in models]
+        return stream._model.state.places, [model.predict_proba(X) for model in models]
 
     _, expected = train()
     monkeypatch.setattr(state, "MAX_FULL_TABLE_BYTES", 0)

@@ -141,6 +141,7 @@ def test_the_classifier_holds_rows_out_unless_they_are_few(n_rows):
     assert bool(model.validation_score_.size) == (n_rows >= 200)
 
 
+@pytest.mark.slow
 def test_a_searched_pipeline_matches_a_standardised_mlp_on_california_housing():
     task = real_task("california_housing")
     encode = make_column_transformer(

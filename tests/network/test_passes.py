@@ -14,10 +14,9 @@ from sklearn_ftrl._network.model import Network
 from sklearn_ftrl._network.passes import (
     LOSSES,
     Batch,
-    Loss,
+    NetworkLoss,
     compute_outputs,
     sum_loss,
-    sum_loss_and_gradient,
 )
 from sklearn_ftrl._network.scaling import InputScaling, TargetScaling
 from tests.network.problems import FUNCTIONS, mixed_columns
@@ -40,7 +39,12 @@ def make_case(loss, activation, hidden, n_outputs, n_rows=300, dtype=np.float64)
     constants = np.linspace(0.3, 1.5 if loss == "huber" else 0.8, n_outputs)
     inputs = (X[:, scaling.columns] - scaling.centres) / scaling.scales
     parameters = rng.normal(0, 0.4, architecture.n_parameters)
-    return (architecture, parameters, batch, Loss(loss, constants)), inputs
+    return (architecture, parameters, batch, NetworkLoss(loss, constants)), inputs
+
+
+def sum_loss_and_gradient(architecture, parameters, batch, loss, n_threads):
+    gradient = np.zeros(len(parameters))
+    return sum_loss(architecture, parameters, batch, loss, n_threads, gradient), gradient
 
 
 def reference_outputs(architecture, parameters, units):
@@ -123,7 +127,7 @@ def test_merged_moments_are_those_of_all_rows(seed):
 
 
 def test_a_stored_network_with_wrong_shapes_or_indices_is_refused():
-    scaling = InputScaling(3, 1, np.array([2, 0], np.int32), np.zeros(2), np.ones(2), 1.5)
+    scaling = InputScaling(3, np.array([2, 0], np.int32), np.zeros(2), np.ones(2), 1, 1.5)
     architecture = Architecture((2, 1), "relu")
     network = Network(architecture, np.ones(3), scaling, TargetScaling.identity(1))
     assert_array_equal(network.predict(np.array([[1.0, 10.0, 100.0]]), 1), [[102]])
@@ -135,5 +139,5 @@ def test_a_stored_network_with_wrong_shapes_or_indices_is_refused():
         (network, {"parameters": np.ones(2)}),
         (network, {"target_scaling": TargetScaling.identity(2)}),
     ]:
-        with pytest.raises(ValueError, match=r"network|layer"):
+        with pytest.raises(ValueError, match=r"network|layer|do not agree"):
             replace(valid, **damage)

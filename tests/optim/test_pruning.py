@@ -1,6 +1,9 @@
 """Optuna's pruning, through one callback."""
 
+import pickle
+
 import pytest
+from sklearn.model_selection import cross_val_score
 
 from sklearn_ftrl.optim import OptunaPruning
 from tests.base.families import for_every_estimator, ignore_convergence, make, problem
@@ -35,3 +38,24 @@ def test_a_pruned_fit_ends_and_leaves_no_model_and_a_refit_is_not_reported():
     assert len(study.trials[0].intermediate_values) == len(model.validation_score_) - 1
     with pytest.raises(ValueError, match="needs validation scores"):
         model.set_params(n_estimators=5).fit(X, y)
+
+
+@pytest.mark.parametrize(("pruned_round", "n_jobs"), [(2, None), (7, None), (2, 2)])
+def test_pruning_in_any_fold_prunes_the_trial_and_the_study_goes_on(pruned_round, n_jobs):
+    X, y = problem("GBDTRegressor")
+
+    def objective(trial):
+        model = make("GBDTRegressor", n_estimators=5, early_stopping=True)
+        model.set_callbacks(OptunaPruning(trial))
+        return cross_val_score(model, X, y, cv=3, n_jobs=n_jobs).mean()
+
+    pruner = optuna.pruners.ThresholdPruner(lower=1e9, n_warmup_steps=pruned_round)
+    study = optuna.create_study(pruner=pruner)
+    study.optimize(objective, n_trials=2)
+    assert [trial.state.name for trial in study.trials] == ["PRUNED"] * 2
+    with pytest.raises(optuna.TrialPruned) as caught:
+        objective(study.ask())
+    assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
+    study.pruner = optuna.pruners.NopPruner()
+    study.optimize(objective, n_trials=1)
+    assert study.trials[-1].state.name == "COMPLETE"

@@ -1,4 +1,4 @@
-"""A reader and a writer of model files, from doc/storage.md alone, for making bad ones."""
+"""Reads and writes model files from doc/reference/storage.md alone, to make bad ones."""
 
 import hashlib
 import json

@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
-from sklearn_ftrl import load, save
+from sklearn_ftrl import explain, load, save
 from tests.storage import specimens
 from tests.storage.files import pack, unpack
 
@@ -104,6 +104,8 @@ def use(model, name):
     for method in ("predict", "apply", "shap_values", "predict_uncertainty"):
         if hasattr(type(model), method):
             calls.append(lambda method=method: getattr(model, method)(rows[:30]))
+    if hasattr(model, "n_iter_"):
+        calls += [lambda X=X: str(explain.report(model, X)) for X in (None, rows)]
     if hasattr(model, "thresholds"):
         calls.append(lambda: model.thresholds(4))
     if name != "ftrl_predictor":

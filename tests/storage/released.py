@@ -42,6 +42,18 @@ NUMBERS = pd.DataFrame(X, columns=["a", "b", "c"])
 GAPPY = np.where((ROW % 4 == 0)[:, None], np.nan, X)
 CSR = sp.csr_matrix(X)
 RECORDS = [{"site": f"s{i % 7}", "tags": ["a", f"t{i % 3}"], "n": int(i)} for i in ROW]
+SHOPS = pd.DataFrame({"shop": [f"shop {i * 7 % 40}" for i in ROW], "price": X[:, 1]})
+LOG = pd.DataFrame(
+    {
+        "ad": ROW % 9,
+        "code": [str(i % 5) for i in ROW],
+        "title": [
+            f"the order number {i} was {'late' if i % 2 else 'on time'}" for i in ROW
+        ],
+        "sold": FRAME["sold"],
+    }
+)
+BY_ROW = {"groups": ROW // 6, "offset": ROW % 5 / 10}
 FRAME_Y = Y + ROW % 10 + ROW * 7 % 12 + ROW / 20 + 3 * (ROW % 3)
 
 
@@ -53,6 +65,8 @@ class Case(NamedTuple):
     y: Any = Y
     asked: Any = None
     is_streamed: bool = False
+    # More arguments of `fit`, with a value for each row.
+    by_row: tuple[str, ...] = ()
 
     @property
     def rows(self):
@@ -114,24 +128,124 @@ CASES = {
         lambda: make_pipeline(sf.LeafEncoder(trees(sf.GBDTRegressor)()), sf.FTRLRegressor())
     ),
 }
+# Format 2 brought these.
+CASES |= {
+    "trees_dates": Case(
+        trees(sf.GBDTRegressor, n_estimators=8, date_features=["sold"]), FRAME, FRAME_Y
+    ),
+    "trees_text": Case(trees(sf.GBDTClassifier), LOG[["title", "ad"]], ROW % 2),
+    "trees_crosses": Case(trees(sf.GBDTRegressor, numeric_crosses=True), NUMBERS),
+    "trees_models": Case(trees(sf.GBDTRegressor, n_models=2), FRAME, FRAME_Y, LATER_FRAME),
+    "trees_bands": Case(
+        trees(sf.GBDTRegressor, early_stopping=True, learning_rate=0.1),
+        SHOPS,
+        X[:, 1] + ROW % 2,
+    ),
+    "trees_quantiles": Case(trees(sf.GBDTRegressor, loss="quantile", quantile=[0.7, 0.2])),
+    "trees_labels": Case(trees(sf.GBDTClassifier), X, np.c_[Y > 0, Y > 4]),
+    "trees_offset": Case(
+        trees(sf.GBDTRegressor, loss="poisson"), NUMBERS, Y + 5, by_row=("offset",)
+    ),
+    "trees_numbered": Case(trees(sf.GBDTRegressor), pd.DataFrame(X, columns=[4, 2, 9])),
+    "trees_metrics": Case(
+        trees(sf.GBDTClassifier, scoring=["loss", "roc_auc"], early_stopping=True), X, Y > 2
+    ),
+    "trees_ranker": Case(
+        trees(sf.GBDTRanker), X, np.digitize(Y, [0, 4]), by_row=("groups",)
+    ),
+    "trees_cox": Case(trees(sf.GBDTSurvival), X, np.c_[ROW % 3 > 0, Y + 6 + ROW / 1000]),
+    "trees_aft": Case(trees(sf.GBDTSurvival, loss="aft"), X, np.c_[ROW % 3 > 0, Y + 6]),
+    "ftrl_frame": Case(sf.FTRLRegressor, FRAME, FRAME_Y, LATER_FRAME),
+    "ftrl_frame_stream": Case(sf.FTRLClassifier, FRAME, LABELS, LATER_FRAME, True),
+    "ftrl_gap_later": Case(sf.FTRLRegressor, NUMBERS, Y, NUMBERS.where(NUMBERS > 0)),
+    "ftrl_labels": Case(sf.FTRLClassifier, X, np.c_[Y > 0, Y > 4]),
+    "ftrl_offset": Case(sf.FTRLClassifier, X, Y > 2, by_row=("offset",)),
+    "ftrl_hashed": Case(lambda: sf.FTRLClassifier(hasher=small_hasher()), LOG, LABELS),
+    "ftrl_hashed_stream": Case(
+        lambda: sf.FTRLClassifierCV(hasher=small_hasher(crosses="pairs", ids_as_text=True)),
+        RECORDS,
+        Y > 2,
+        is_streamed=True,
+    ),
+    "rprop_frame": Case(network(sf.RpropRegressor), FRAME, FRAME_Y, LATER_FRAME),
+    "rprop_gap_later": Case(
+        network(sf.RpropRegressor), NUMBERS, Y, NUMBERS.where(NUMBERS > 0)
+    ),
+    "rprop_labels": Case(network(sf.RpropClassifier), X, np.c_[Y > 0, Y > 4]),
+    "hasher_log": Case(small_hasher, LOG),
+    "hasher_words": Case(
+        lambda: small_hasher(text_features=["title"], ids_as_text=True), LOG
+    ),
+}
+
+
+def imported(library, rows):
+    """The peers are imported only here, since the stored models must open without them."""
+    if library == "lightgbm":
+        import lightgbm
+
+        peer = lightgbm.LGBMRegressor(n_estimators=3, min_child_samples=5, verbose=-1)
+        return sf.convert.from_lightgbm(peer.fit(rows, FRAME_Y), rows)
+    import xgboost
+
+    peer = xgboost.XGBRegressor(n_estimators=3, max_depth=3, enable_categorical=True)
+    return sf.convert.from_xgboost(peer.fit(rows, FRAME_Y))
+
+
+PEER_FRAME = pd.DataFrame({"the shop": FRAME["shop"], "unit price": FRAME["price"]})
+ASKED = {
+    "lightgbm_frame": PEER_FRAME,
+    "lightgbm_numbers": NUMBERS.rename(columns={"a": "a b"}),
+    "xgboost_frame": PEER_FRAME,
+    "xgboost_sparse": CSR,
+    "hasher_unfitted": LOG,
+    "ftrl_scorer": RECORDS,
+}
 # Made from another model, or by other methods than `fit`.
 DERIVED = {
     "ftrl_sparsified": lambda: fit(CASES["ftrl_binary"]).sparsify(),
     "ftrl_predictor": lambda: fit(CASES["ftrl_binary"]).to_predictor(),
     "ftrl_proximal": OTHERS["ftrl_proximal"],
     "quantile_sketch": OTHERS["quantile_sketch"],
+    "lightgbm_frame": lambda: imported("lightgbm", PEER_FRAME),
+    "lightgbm_numbers": lambda: imported("lightgbm", ASKED["lightgbm_numbers"]),
+    "xgboost_frame": lambda: imported("xgboost", PEER_FRAME),
+    "xgboost_sparse": lambda: imported("xgboost", CSR),
+    "hasher_unfitted": small_hasher,
+    "ftrl_scorer": lambda: fit(CASES["ftrl_hashed_stream"]).to_scorer(),
 }
 NAMES = [*CASES, *DERIVED]
 
 
 def case_of(name):
+    if name in ASKED:
+        return Case(None, ASKED[name])
     return CASES.get(name, CASES["ftrl_binary"])
+
+
+def arguments(case, rows=slice(None)):
+    return {name: BY_ROW[name][rows] for name in case.by_row}
+
+
+def all_answers(model, case):
+    """Return what the model predicts, followed by any bands or curves."""
+    if callable(model):
+        return model(case.rows)
+    offset = arguments(case, slice(24)).get("offset")
+    if offset is not None:
+        return getattr(model, "predict_proba", model.predict)(case.rows, offset=offset)
+    found = answers(model, case.rows)
+    if hasattr(model, "predict_survival"):
+        return np.c_[found, model.predict_survival(case.rows, [4, 8, 12])]
+    if case is CASES["trees_bands"]:
+        return np.c_[found, model.predict_interval(case.rows, 0.8)]
+    return found
 
 
 def fit(case):
     if case.is_streamed:
         return case.make().partial_fit(case.X[:60], case.y[:60], np.unique(case.y))
-    return case.make().fit(case.X, case.y)
+    return case.make().fit(case.X, case.y, **arguments(case))
 
 
 def go_on(model, case):
@@ -143,9 +257,10 @@ def go_on(model, case):
     elif isinstance(model, Pipeline):
         model[-1].partial_fit(model[0].transform(case.X), case.y)
     elif hasattr(model, "partial_fit"):
-        model.partial_fit(case.X[60:], case.y[60:])
+        model.partial_fit(case.X[60:], case.y[60:], **arguments(case, slice(60, None)))
     elif hasattr(model, "n_estimators"):
-        model.set_params(warm_start=True, n_estimators=10).fit(case.X, case.y)
+        model.set_params(warm_start=True, n_estimators=10, n_models=1)
+        model.fit(case.X, case.y, **arguments(case))
     elif hasattr(model, "warm_start"):
         model.set_params(warm_start=True).fit(case.X, case.y)
     else:
@@ -162,12 +277,12 @@ def main(release):
         case = case_of(name)
         model = DERIVED[name]() if name in DERIVED else fit(case)
         # Predicting first fills caches, which a pickle of a model in use holds too.
-        expected[name] = answers(model, case.rows)
+        expected[name] = all_answers(model, case)
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(model, protocol=4))
-        if not isinstance(model, Pipeline):
+        if not (isinstance(model, Pipeline) or callable(model)):
             sf.save(model, folder / f"{name}.model")
-        if name != "ftrl_predictor" and go_on(model, case) is not None:
-            expected[f"{name}, continued"] = answers(model, case.rows)
+        if name not in ("ftrl_predictor", *ASKED) and go_on(model, case) is not None:
+            expected[f"{name}, continued"] = all_answers(model, case)
     np.savez_compressed(folder / "answers.npz", **expected)
 
 

@@ -10,6 +10,7 @@ import pytest
 from sklearn_ftrl import GBDTRegressor, load, save
 from sklearn_ftrl._base import persistence
 from sklearn_ftrl._storage import container
+from sklearn_ftrl._targets.classes import Classes
 from tests.storage.files import pack, unpack
 from tests.storage.fuzz import fuzz
 from tests.storage.specimens import NAMES, specimen
@@ -94,36 +95,41 @@ def test_a_description_of_no_model_is_refused(text, path):
 @pytest.mark.parametrize(
     ("name", "place", "value", "fault"),
     [
-        ("gbdt_regressor", "_forest.left", (0, 99), "do not describe a forest"),
-        ("gbdt_regressor", "_forest.feature", (0, 3), "do not describe a forest"),
-        ("gbdt_regressor", "_forest.n_features", 4, "another number of features"),
-        ("gbdt_regressor", "_forest.n_features", 3.0, "not of the expected type"),
-        ("gbdt_regressor", "_forest.value", {"offset": 0}, "out of place"),
-        ("gbdt_regressor", "_forest.value", {"dtype": "|O"}, "dtype"),
-        ("gbdt_regressor", "_forest.value", {"shape": [-1, 1]}, "no valid shape"),
-        ("gbdt_regressor", "_forest.left", {"dtype": "|b1"}, "is not of"),
-        ("gbdt_regressor", "n_outputs_", 2, "n_outputs_"),
-        ("gbdt_regressor", "n_iter_", 3, "number of rounds"),
-        ("gbdt_classifier", "classes_", {"shape": [2]}, "classes_ does not match"),
-        ("gbdt_classifier", "classes_", (0, "z"), "not sorted"),
-        ("gbdt_table", "_encoder", None, "another number of features"),
-        ("gbdt_table", "_encoder.lookups.0.keys", {"dtype": "<u8"}, "wrong dtype"),
+        ("gbdt_regressor", "_model.forest.left", (0, 99), "do not describe a forest"),
+        ("gbdt_regressor", "_model.forest.feature", (0, 3), "do not describe a forest"),
+        ("gbdt_regressor", "_model.forest.n_features", 4, "another number of features"),
+        ("gbdt_regressor", "_model.forest.n_features", 3.0, "not of the expected type"),
+        ("gbdt_regressor", "_model.forest.value", {"offset": 0}, "out of place"),
+        ("gbdt_regressor", "_model.forest.value", {"dtype": "|O"}, "dtype"),
+        ("gbdt_regressor", "_model.forest.value", {"shape": [-1, 1]}, "no valid shape"),
+        ("gbdt_regressor", "_model.forest.left", {"dtype": "|b1"}, "is not of"),
+        ("gbdt_regressor", "_target.n_columns", 2, "another number of outputs"),
+        ("gbdt_regressor", "_target.link_name", "cube", "link is unknown"),
+        ("gbdt_classifier", "_target.classes", {"shape": [2]}, "another number of outputs"),
+        ("gbdt_classifier", "_target.classes", (0, "z"), "not sorted"),
+        ("gbdt_table", "_features.encoder", None, "encoder is not of the expected type"),
+        ("gbdt_table", "_features.encoder.lookups.0.keys", {"dtype": "<u8"}, "wrong dtype"),
         (
             "gbdt_table",
-            "_encoder.vocabularies.0.levels",
+            "_features.encoder.vocabularies.0.levels",
             {"items": [None]},
             "expected type",
         ),
-        ("gbdt_table", "_encoder.schema.kinds", (0, 200), "schema"),
-        ("ftrl_classifier", "n_features_in_", 4, "another width"),
-        ("ftrl_classifier", "_setting", 1, "out of range"),
-        ("ftrl_classifier", "_state.loss", "poisson", "another estimator"),
-        ("ftrl_classifier", "_state.n_visits", 2**64, "out of range"),
-        ("ftrl_predictor", "_state.columns", (0, 3), "do not fit together"),
-        ("ftrl_grid", "best_index_", 99, "out of range"),
-        ("rprop_regressor", "n_outputs_", 2, "out of range"),
-        ("rprop_regressor", "_network.input_scaling.columns", (0, 1), "repeated"),
-        ("rprop_regressor", "_network.input_scaling.n_columns", 4, "another width"),
+        ("gbdt_table", "_features.encoder.schema.kinds", (0, 200), "schema"),
+        ("ftrl_classifier", "_features.columns.count", 4, "another width"),
+        ("ftrl_classifier", "_model.setting", 1, "out of range"),
+        ("ftrl_classifier", "_model.state.loss", "poisson", "another estimator"),
+        ("ftrl_classifier", "_model.state.n_visits", 2**64, "out of range"),
+        ("ftrl_predictor", "_model.state.columns", (0, 3), "do not fit together"),
+        ("ftrl_grid", "_model.setting", 99, "out of range"),
+        ("rprop_regressor", "_target.n_columns", 2, "another number of outputs"),
+        ("rprop_regressor", "_model.network.input_scaling.columns", (0, 1), "do not agree"),
+        (
+            "rprop_regressor",
+            "_model.network.input_scaling.n_columns",
+            4,
+            "another number of features",
+        ),
         ("quantile_sketch", "_sketch.eps", 0, "eps"),
         ("ftrl_proximal", "z", None, "z is not an array"),
         ("field_hasher", "n_features_in_", "4", "expected type"),
@@ -138,9 +144,9 @@ def test_parts_that_disagree_are_refused(name, place, value, fault, path):
     ("name", "attribute"),
     [
         ("ftrl_proximal", "z"),
-        ("gbdt_regressor", "_encoder"),
+        ("gbdt_regressor", "_features"),
         ("leaf_encoder", "estimator"),
-        ("rprop_regressor", "loss_curve_"),
+        ("rprop_regressor", "_history"),
     ],
 )
 def test_a_missing_attribute_is_named(name, attribute, path):
@@ -168,13 +174,13 @@ def test_huge_declared_sizes_allocate_nothing(path):
     trees, ftrl = specimen("gbdt_regressor"), specimen("ftrl_classifier")
     whole = content_of(trees, path)
     files = [
-        edited(trees, path, "_forest.value", {"shape": [2**30, 1]}),
-        edited(trees, path, "_forest.value", {"shape": [2**32, 2**32]}),
-        edited(trees, path, "_forest.value", {"shape": [0, 2**40]}),
-        edited(trees, path, "_forest.value", {"dtype": "<U99999999"}),
-        edited(trees, path, "_forest.first_node", (2, 2**30)),
-        edited(trees, path, "_forest.n_features", 2**30),
-        edited(ftrl, path, "_state.n_features", 2**30),
+        edited(trees, path, "_model.forest.value", {"shape": [2**30, 1]}),
+        edited(trees, path, "_model.forest.value", {"shape": [2**32, 2**32]}),
+        edited(trees, path, "_model.forest.value", {"shape": [0, 2**40]}),
+        edited(trees, path, "_model.forest.value", {"dtype": "<U99999999"}),
+        edited(trees, path, "_model.forest.first_node", (2, 2**30)),
+        edited(trees, path, "_model.forest.n_features", 2**30),
+        edited(ftrl, path, "_model.state.n_features", 2**30),
         whole[:16] + (2**32).to_bytes(8, "little") + whole[24:],
     ]
     tracemalloc.start()
@@ -196,12 +202,12 @@ def test_the_limit_on_the_description_holds_both_ways(path, monkeypatch):
 
 def test_pickles_pass_the_same_checks():
     model = copy.deepcopy(specimen("ftrl_classifier"))
-    model._state.cells = model._state.cells[:2]
+    model._model.state.cells = model._model.state.cells[:2]
     with pytest.raises(ValueError, match=r"FTRLClassifier is damaged.*do not fit"):
         pickle.loads(pickle.dumps(model))
     model = copy.copy(specimen("rprop_classifier"))
-    model.classes_ = model.classes_[:2]
-    with pytest.raises(ValueError, match="classes_ does not match"):
+    model._target = Classes(model.classes_[:2])
+    with pytest.raises(ValueError, match="another number of outputs"):
         pickle.loads(pickle.dumps(model))
 
 

@@ -9,33 +9,47 @@ import pytest
 import scipy.sparse as sp
 
 from sklearn_ftrl import load
-from tests.storage.released import NAMES, case_of, go_on
-from tests.storage.specimens import STORE, answers
+from tests.storage.released import NAMES, all_answers, case_of, go_on
+from tests.storage.specimens import STORE
 
 STORED = sorted([*STORE.glob("release-*/*.model"), *STORE.glob("release-*/*.pickle")])
 
 
-def test_the_first_release_left_a_pickle_of_every_case():
-    assert {path.stem for path in STORE.glob("release-0.1.0/*.pickle")} == set(NAMES)
+def read_pickle(path):
+    pytest.importorskip(
+        "numpy._core", reason="this NumPy cannot read the pickles of NumPy 2"
+    )
+    return path.read_bytes()
+
+
+def test_the_last_release_left_a_pickle_of_every_case():
+    assert {path.stem for path in STORE.glob("release-8421484/*.pickle")} == set(NAMES)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_a_released_model_predicts_and_goes_on_learning(path):
-    model = load(path) if path.suffix == ".model" else pickle.loads(path.read_bytes())
+    model = load(path) if path.suffix == ".model" else pickle.loads(read_pickle(path))
     name, case = path.stem, case_of(path.stem)
     with np.load(path.with_name("answers.npz")) as stored:
         expected, continued = stored[name], stored.get(f"{name}, continued")
     # The tolerances allow for another platform's BLAS and exponential.
-    np.testing.assert_allclose(answers(model, case.rows), expected, rtol=1e-12)
+    np.testing.assert_allclose(all_answers(model, case), expected, rtol=1e-12)
     if continued is not None:
         # New trees send a gap that training lacked to the heavier child, not to the left.
         is_compared = np.ones(len(continued), bool)
-        if name.startswith("trees"):
-            is_compared = ~np.isnan(sp.csr_array(model._to_features(case.rows)).sum(axis=1))
-        model = with_released_choices(model, name)
-        found = answers(go_on(model, case), case.rows)
+        if name.startswith("trees") and path.parent.name == "release-0.1.0":
+            is_compared = ~np.isnan(
+                sp.csr_array(model._features.transform(case.rows)).sum(axis=1)
+            )
+            model = with_released_choices(model, name)
+        found = all_answers(go_on(model, case), case)
+        if name in ("trees_cox", "trees_aft"):
+            # New trees follow today's survival losses, which allow for tied times.
+            np.testing.assert_allclose(found, continued, atol=0.25)
+            assert not np.allclose(found, expected)
+            return
         np.testing.assert_allclose(found[is_compared], continued[is_compared], 1e-6)
         assert is_compared.any()
         assert not np.allclose(continued, expected)
@@ -52,7 +66,7 @@ def with_released_choices(model, name):
 
 def test_a_released_pickle_opens_in_a_process_that_has_imported_nothing():
     code = "import pickle, sys; print(pickle.load(sys.stdin.buffer).n_features_in_)"
-    pickled = (STORE / "release-0.1.0" / "trees_frame.pickle").read_bytes()
+    pickled = read_pickle(STORE / "release-0.1.0" / "trees_frame.pickle")
     run = subprocess.run(
         [sys.executable, "-c", code],
         input=pickled,

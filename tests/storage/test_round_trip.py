@@ -75,7 +75,7 @@ def test_training_goes_on_as_without_the_break(name, restore):
 
 def test_every_public_model_is_registered_and_has_a_specimen():
     public = [getattr(sf, name) for name in sf.__all__]
-    assert {cls for cls in public if isinstance(cls, type)} <= set(MODELS.values())
+    assert {cls for cls in public if hasattr(cls, "_check_state")} <= set(MODELS.values())
     assert {type(specimen(name)) for name in NAMES} == set(MODELS.values())
     assert not MODELS.keys() & PARTS.keys()
 
@@ -182,7 +182,7 @@ def test_a_sketch_takes_all_of_an_addition_or_nothing():
 def test_a_shallow_copy_shares_the_state_and_carries_no_version():
     model = specimen("gbdt_classifier")
     twin = copy.copy(model)
-    assert twin._forest is model._forest
+    assert twin._model.forest is model._model.forest
     assert vars(twin).keys() == vars(copy.deepcopy(model)).keys() == vars(model).keys()
 
 

@@ -86,8 +86,8 @@ def test_metadata_requests_are_named(path):
 
 def test_a_model_that_would_not_load_is_not_written(path):
     model = copy.copy(specimen("ftrl_regressor"))
-    model.n_features_in_ = 99
-    with pytest.raises(ValueError, match="another width"):
+    model._features = specimen("ftrl_hashed")._features
+    with pytest.raises(ValueError, match="another number of features"):
         save(model, path)
     assert_untouched(path)
 
@@ -149,8 +149,8 @@ def test_a_path_that_is_no_file_is_refused(tmp_path):
 def test_arrays_cross_in_pieces_and_arrive_ready_to_learn_in_place(path, monkeypatch):
     monkeypatch.setattr(container, "PIECE_BYTES", 24)
     save(specimen("ftrl_regressor"), path)
-    state = load(path)._state
-    assert_array_equal(state.cells, specimen("ftrl_regressor")._state.cells)
+    state = load(path)._model.state
+    assert_array_equal(state.cells, specimen("ftrl_regressor")._model.state.cells)
     assert state.can_learn_in_place
     assert state.cells.ctypes.data % 64 == 0
 

@@ -54,7 +54,9 @@ def mixed_data(n_rows=3000, n_classes=2, seed=0):
 def assert_same_trees(first, second):
     for name in ("bias", "left", "feature", "threshold", "missing_left", "value", "gain"):
         np.testing.assert_array_equal(
-            getattr(first._forest, name), getattr(second._forest, name), err_msg=name
+            getattr(first._model.forest, name),
+            getattr(second._model.forest, name),
+            err_msg=name,
         )
 
 

@@ -67,10 +67,10 @@ def test_scores_match_brute_force_dense_and_sparse(seed):
     if not is_classifier:
         del options["multiclass_strategy"]
     model = make(**options).fit(X, y, weights)
-    np.testing.assert_allclose(model._raw_scores(X), expected, atol=1e-5)
+    np.testing.assert_allclose(model._scores(X, None), expected, atol=1e-5)
 
     sparse = make(**options).fit(sp.csr_matrix(X), y, weights)
     assert_same_trees(model, sparse)
     np.testing.assert_array_equal(
-        sparse._raw_scores(sp.csr_matrix(X)), model._raw_scores(X)
+        sparse._scores(sp.csr_matrix(X), None), model._scores(X, None)
     )

@@ -112,7 +112,7 @@ def test_one_row_in_ten_thousand_gets_its_exact_newton_step(strategy):
     )
     prior = 20 / n_rows
     step = (20 - 1000 * prior) / (1000 * prior * (1 - prior))
-    found = model.decision_function([[1]])[0, 2] - model._forest.bias[2]
+    found = model.decision_function([[1]])[0, 2] - model._model.forest.bias[2]
     assert found == pytest.approx(step, rel=1e-3)
 
 

@@ -61,7 +61,9 @@ def test_paths_stay_within_an_interaction_group(mode):
     frame = pd.DataFrame(X, columns=list("abcdefghij"))
     model = regressor(interaction_cst=[["a", "b"], [1, "c", 6]], **GROWTH_MODES[mode])
     groups = [{0, 1}, {1, 2, 6}, {3, 4, 5, 7, 8, 9}]
-    seen = {path for tree in model.fit(frame, y)._forest.trees() for path in paths(tree)}
+    seen = {
+        path for tree in model.fit(frame, y)._model.forest.trees() for path in paths(tree)
+    }
     assert all(any(path <= group for group in groups) for path in seen)
     assert max(map(len, seen)) > 1
 
@@ -69,7 +71,7 @@ def test_paths_stay_within_an_interaction_group(mode):
 @pytest.mark.parametrize(("name", "most"), [("no_interactions", 1), ("pairwise", 2)])
 def test_named_interaction_constraints(name, most):
     X, _, y = mixed_data()
-    trees = regressor(interaction_cst=name).fit(X, y)._forest.trees()
+    trees = regressor(interaction_cst=name).fit(X, y)._model.forest.trees()
     assert max(len(path) for tree in trees for path in paths(tree)) == most
 
 
@@ -79,7 +81,7 @@ def test_each_tree_draws_its_own_share_of_the_features(mode):
     model = regressor(max_features_per_tree=0.3, n_estimators=40, **GROWTH_MODES[mode]).fit(
         X, y
     )
-    used = [set(tree.feature[tree.left > 0]) for tree in model._forest.trees()]
+    used = [set(tree.feature[tree.left > 0]) for tree in model._model.forest.trees()]
     assert max(map(len, used)) == 3
     assert len(set().union(*used)) >= 9
 
@@ -87,7 +89,7 @@ def test_each_tree_draws_its_own_share_of_the_features(mode):
 def test_each_split_draws_features_evenly():
     X = np.random.default_rng(0).normal(size=(200, 5))
     model = regressor(max_features=0.2, n_estimators=200, learning_rate=1e-3)
-    forest = model.fit(X, X[:, 0])._forest
+    forest = model.fit(X, X[:, 0])._model.forest
     shares = np.bincount(forest.feature[forest.left > 0]) / (forest.left > 0).sum()
     np.testing.assert_allclose(shares, 0.2, atol=0.07)
 
@@ -147,7 +149,7 @@ def test_one_round_per_warm_started_call_equals_one_fit(mode, as_frame):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"n_estimators": 3}, "at least 10"),
+        ({"n_estimators": 3}, ">= 10"),
         ({"multiclass_strategy": "diagonal_hessian"}, "multiclass_strategy has changed"),
         ({"zero_as_missing": True}, "zero_as_missing has changed"),
     ],

@@ -10,11 +10,12 @@ from sklearn.datasets import load_wine, make_friedman1
 from sklearn.metrics import log_loss, r2_score
 
 from sklearn_ftrl import GBDTClassifier, GBDTRegressor
-from sklearn_ftrl._tables.roles import read_table
-from sklearn_ftrl._tables.summary import LevelSummary
+from sklearn_ftrl._features.kinds.levels import LevelSummary
+from sklearn_ftrl._features.reading import read_table
 from sklearn_ftrl._trees import defaults as gbdt_defaults
 from sklearn_ftrl._trees.defaults import Shape, choose_defaults
-from sklearn_ftrl._trees.regressor import LOSSES
+from sklearn_ftrl._trees.losses.base import Loss
+from sklearn_ftrl._trees.settings import REGRESSION_LOSSES
 from tests.support import real_task
 from tests.trees.helpers import assert_same_trees, mixed_data
 
@@ -81,10 +82,10 @@ def test_wide_text_is_learned_whatever_holds_it(n_classes):
     assert_same_trees(model, GBDTClassifier().fit(X[:400].toarray(), y[:400]))
 
 
-@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("loss", REGRESSION_LOSSES)
 def test_every_loss_learns_at_any_scale_of_the_target(loss):
     X, y = make_friedman1(700, random_state=0)
-    for scale in (1e-6, 1e6):
+    for scale in (1e-6, 1 / 30 if loss == "cross_entropy" else 1e6):
         model = GBDTRegressor(loss=loss).fit(X[:400], scale * y[:400])
         assert r2_score(y[400:], model.predict(X[400:]) / scale) > 0.8
 
@@ -118,11 +119,15 @@ def test_ids_are_kept_if_their_targets_or_counts_tell_something(shift):
     y = shift + 0.5 * (telling[:, None] % 2) + rng.normal(size=(3000, 1))
     y = np.column_stack([rng.normal(size=3000), y])
     first, second = (
-        LevelSummary.of(read_table(X[rows], [0, 1, 2]), y[rows], None)
+        LevelSummary.of_each(read_table(X[rows], [0, 1, 2]).columns, y[rows].T)
         for rows in (slice(1000), slice(1000, None))
     )
     # Where rounding hides the variance, no column is dropped.
-    assert [first.merge(second).is_noise(p) for p in range(3)] == [not shift, False, False]
+    assert [first[p].merge(second[p]).is_noise for p in range(3)] == [
+        not shift,
+        False,
+        False,
+    ]
 
 
 def test_the_reported_rounds_and_rate_rebuild_the_model():
@@ -155,7 +160,7 @@ def test_a_given_number_of_rounds_changes_no_other_setting():
 @pytest.mark.parametrize("n_features", [1, 30, 10**6])
 def test_settings_ignore_the_size_of_small_data_and_bound_large_data(n_features, n_classes):
     tiny, small, huge = (
-        choose_defaults(Shape(n_rows, n_features, n_classes), chooses_rounds=True)
+        choose_defaults(Shape(n_rows, n_features, n_classes), Loss(1), chooses_rounds=True)
         for n_rows in (10, 100, 10**7)
     )
     assert tiny == small

@@ -8,7 +8,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
-from sklearn_ftrl._base.hold_out import draw_held_out
+from sklearn_ftrl._base.hold_out import HoldOut
 from tests.support import callback_on_round_end
 from tests.trees.helpers import GROWTH_MODES, assert_same_trees, classifier, mixed_data
 
@@ -78,7 +78,7 @@ def test_the_last_rows_can_be_the_validation_set(noisy):
 
 def test_a_random_split_is_stratified_and_leaves_a_lone_row_in_training():
     labels = np.repeat([0, 1, 2], [900, 100, 1])
-    is_held_out = draw_held_out(1001, fraction=0.1, split="random", seed=0, labels=labels)
+    is_held_out = HoldOut(0.1, "random", seed=0, is_stratified=True).mask(labels, None)
     assert np.bincount(labels[is_held_out], minlength=3).tolist() == [90, 10, 0]
 
 

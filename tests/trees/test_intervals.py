@@ -96,7 +96,7 @@ def test_a_model_without_held_out_rows_says_so(model):
     ):
         with pytest.raises(ValueError, match="need held-out rows"):
             other.predict_interval(X)
-    with pytest.raises(ValueError, match="coverage must be below 1"):
+    with pytest.raises(ValueError, match=r"coverage == .*, must be < 1"):
         model.predict_interval(X, 90)
 
 
@@ -146,7 +146,7 @@ def test_quantiles_on_batches_equal_those_in_memory():
         ({"quantile": [0.1, 0.9], "loss": "huber"}, "needs loss='quantile'"),
         ({"quantile": [0.1, 0.1]}, "distinct"),
         ({"quantile": []}, "distinct"),
-        ({"quantile": [10, 90]}, "below 1"),
+        ({"quantile": [10, 90]}, "< 1"),
         ({"quantile": [0.1, 0.9], "quantile_shift": [1, 2, 3]}, "one value or 2"),
     ],
 )

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from sklearn_ftrl._kernels.accumulate import Accumulator
-from sklearn_ftrl._kernels.cells import CellFormat
-from sklearn_ftrl._kernels.partition import Partition
+from sklearn_ftrl._kernels.trees.accumulate import Accumulator
+from sklearn_ftrl._kernels.trees.cells import CellFormat
+from sklearn_ftrl._kernels.trees.partition import Partition
 from sklearn_ftrl._trees.binning.binned import bin_rows
 from tests.trees.helpers import (
     assert_same_trees,
@@ -160,5 +160,5 @@ def test_ceilings_never_hide_the_best_split(settings, n_threads, monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr("sklearn_ftrl._trees.binning.bins.MIN_SPARSE_FEATURES", 100)
             scanned = make(**settings, min_samples_leaf=1).fit(X, y)
-        assert len(scanned._forest.left) > 100
+        assert len(scanned._model.forest.left) > 100
         assert_same_trees(screened, scanned)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sklearn_ftrl import QuantileSketch
-from sklearn_ftrl._kernels.binning import Bins
+from sklearn_ftrl._kernels.trees.binning import Bins
 from sklearn_ftrl._trees.binning.binned import bin_rows
 from sklearn_ftrl._trees.forest.tree import Tree, prune
 from tests.support import assert_matches, known_cases
@@ -53,7 +53,7 @@ def test_best_split_of_each_node(case, simd_level):
             model.fit(X[rows], np.arange(rows.sum()) % h.shape[1])
         else:
             model = regressor(**settings).fit(X[rows], g[rows])
-        tree = model._forest.tree(0)
+        tree = model._model.forest.tree(0)
         if expected is None:
             assert len(tree.left) == 1
             continue
@@ -77,7 +77,7 @@ def test_oblivious_layer(case, simd_level):
         case["params"], grow_policy="oblivious", max_depth=2, boost_by="layer"
     )
     X = np.column_stack([X, node])
-    tree = regressor(loss=loss, **settings).fit(X, g)._forest.tree(0)
+    tree = regressor(loss=loss, **settings).fit(X, g)._model.forest.tree(0)
     expected = case["expected"]
     assert tree.feature[0] == 1
     assert_split(tree, 1, X, expected)

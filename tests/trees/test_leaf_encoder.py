@@ -23,7 +23,7 @@ def encoder(train_fraction=1.0, **settings):
 
 
 def root_weight(fitted):
-    return fitted.estimator_._forest.weight[0]
+    return fitted.estimator_._model.forest.weight[0]
 
 
 @estimator_checks.parametrize_with_checks(
@@ -126,6 +126,26 @@ def test_training_rows_do_not_carry_their_own_labels(library, fraction, settings
 
     assert list(fitted.feature_names_in_) == ["user"]
     assert accuracy(leaves) < accuracy(fitted.transform(log)) - 0.08
+
+
+def test_transform_after_fit_refuses_the_rows_whose_labels_it_would_leak():
+    rng = np.random.default_rng(0)
+    users = rng.integers(400, size=1200)
+    clicks = rng.random(1200) < rng.choice([0.2, 0.8], 400)[users]
+    log = pytest.importorskip("pandas").DataFrame({"user": [f"u{user}" for user in users]})
+    seen, later = log[:900], log[900:]
+    fitted = pickle.loads(pickle.dumps(encoder().fit(seen, clicks[:900])))
+    for rows in seen, seen[::-1]:
+        with pytest.raises(ValueError, match=r"leak.*fit_transform"):
+            fitted.transform(rows)
+    expected = fitted.transform(later)
+    pipeline = make_pipeline(fitted, FTRLClassifier()).fit(seen, clicks[:900])
+    assert (pipeline[0].transform(later) != expected).nnz == 0
+    assert pipeline.score(seen, clicks[:900]) > 0.7
+    # Few levels become indicators, which hold no label.
+    few = log.assign(user=np.where(clicks, "a", "b"))
+    leaves = encoder().fit(few, clicks).transform(few)
+    assert (leaves != encoder().fit_transform(few, clicks)).nnz == 0
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from sklearn_ftrl._kernels.leaves import leaf_quantiles
-from sklearn_ftrl._kernels.nodes import route_unseen_gaps, sum_leaves
+from sklearn_ftrl._kernels.trees.leaves import leaf_quantiles
+from sklearn_ftrl._kernels.trees.nodes import route_unseen_gaps, sum_leaves
 
 # A root and two full layers.
 LEFT = np.array([1, 3, 5, 0, 0, 0, 0], np.int32)

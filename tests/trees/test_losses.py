@@ -7,9 +7,9 @@ from sklearn.metrics import mean_pinball_loss, mean_tweedie_deviance
 
 from sklearn_ftrl import GBDTRegressor
 from sklearn_ftrl._base.rows import Rows
-from sklearn_ftrl._kernels.cells import CellFormat
-from sklearn_ftrl._kernels.gradients import encode_gradients
-from sklearn_ftrl._kernels.loss import logarithms, to_probabilities
+from sklearn_ftrl._kernels.trees.cells import CellFormat
+from sklearn_ftrl._kernels.trees.gradients import encode_gradients
+from sklearn_ftrl._kernels.trees.loss import logarithms, to_probabilities
 from sklearn_ftrl._trees.losses.classification import LogLoss
 from sklearn_ftrl._trees.losses.regression import (
     HuberLoss,

@@ -53,6 +53,7 @@ def test_trees_on_integers_agree_with_xgboost(policy, their_policy, depth, n_lea
 
 
 @pytest.mark.parametrize("name", ["higgs", "a9a"])
+@pytest.mark.slow
 def test_a_tuned_pipeline_is_as_good_as_histogram_boosting(name):
     task = real_task(name)
     pipeline = Pipeline([("varying", VarianceThreshold()), ("trees", GBDTClassifier())])

@@ -32,7 +32,7 @@ def walk(tree, X):
 def test_leaves_and_scores_match_a_plain_walk(shape, simd_level):
     X, _, y = mixed_data()
     model = regressor(**SHAPES[shape]).fit(X, np.column_stack([y, y**2]))
-    forest, new = model._forest, mixed_data(2001, seed=1)[0]
+    forest, new = model._model.forest, mixed_data(2001, seed=1)[0]
     splits = np.flatnonzero(forest.left)[:1000]
     new[np.arange(len(splits)), forest.feature[splits]] = forest.threshold[splits]
     new[-3:] = [[np.inf], [-np.inf], [np.nan]]
@@ -66,7 +66,7 @@ def test_node_weights_count_the_training_rows():
     X, _, y = mixed_data(500)
     weights = np.arange(500) % 3 + 0.5
     model = regressor(subsample=0.5, pruning="post", tree_complexity=20).fit(X, y, weights)
-    for tree, leaves in zip(model._forest.trees(), model.apply(X).T, strict=True):
+    for tree, leaves in zip(model._model.forest.trees(), model.apply(X).T, strict=True):
         expected = tree.sum_leaves(np.bincount(leaves, weights, len(tree.left)))
         np.testing.assert_allclose(tree.weight, expected)
 
@@ -84,7 +84,7 @@ def test_importances_find_the_columns_that_matter():
 )
 def test_a_forest_refuses_indices_that_a_kernel_could_not_trust(name, value):
     X, _, y = mixed_data(500)
-    forest = regressor().fit(X, y)._forest
+    forest = regressor().fit(X, y)._model.forest
     damaged = getattr(forest, name).copy()
     damaged[0] = value
     with pytest.raises(ValueError, match="damaged"):

@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse as sp
 
 from sklearn_ftrl import GBDTClassifier
-from sklearn_ftrl._kernels import runtime
+from sklearn_ftrl._kernels.base import runtime
 from tests.support import MATRIX_FORMS
 from tests.trees.helpers import (
     GROWTH_MODES,
@@ -91,11 +91,11 @@ def test_threads_and_instruction_sets_change_nothing(model, option):
     runtime.set_simd_level("baseline")
     try:
         other = refit(model, X, y, n_jobs=3)
-        scores = other._raw_scores(X)
+        scores = other._scores(X, None)
     finally:
         runtime.set_simd_level(before)
     assert_same_trees(model, other)
-    np.testing.assert_array_equal(scores, model._raw_scores(X))
+    np.testing.assert_array_equal(scores, model._scores(X, None))
 
 
 @pytest.mark.parametrize("n_jobs", [2, 5, 16])

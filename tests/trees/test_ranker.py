@@ -11,9 +11,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_ftrl import GBDTRanker
 from sklearn_ftrl._base.rows import Rows
-from sklearn_ftrl._base.targets import check_targets
-from sklearn_ftrl._kernels import ranking
-from sklearn_ftrl._trees.losses.ranking import Queries
+from sklearn_ftrl._kernels.trees import ranking
+from sklearn_ftrl._targets.checks import check_targets
+from sklearn_ftrl._trees.losses.ranking import Queries, RankingLoss, divide_long_queries
 from tests.trees.helpers import assert_same_trees
 
 both_losses = pytest.mark.parametrize("loss", ["lambdarank", "pairwise"])
@@ -91,6 +91,7 @@ def test_the_score_is_scikit_learns_ndcg_with_ties_and_weights(cutoff, simd_leve
 @both_losses
 def test_the_order_of_rows_the_ids_and_the_threads_do_not_matter(loss, simd_level):
     X, y, queries = searches(3000)
+    queries[queries < 20] = 0  # Long enough to be divided.
     order, fixed = (
         np.random.default_rng(1).permutation(3000),
         {"loss": loss, "n_estimators": 5},
@@ -108,9 +109,11 @@ def test_a_default_fit_ranks_a_frame_and_holds_out_whole_queries(loss, monkeypat
     frame = pd.DataFrame(X, columns=list("abcd")).assign(
         site=[f"s{i % 20}" for i in range(1500)]
     )
-    seen, of = [], Queries.of
+    seen, prepare = [], RankingLoss.prepare
     monkeypatch.setattr(
-        Queries, "of", lambda rows, k: seen.append(set(rows.groups)) or of(rows, k)
+        RankingLoss,
+        "prepare",
+        lambda loss, rows: seen.append(set(rows.groups)) or prepare(loss, rows),
     )
     model = GBDTRanker(loss=loss).fit(frame, y, groups=queries)
     assert len(seen[0] | seen[1]) == 60 and not seen[0] & seen[1]
@@ -132,8 +135,35 @@ def test_odd_queries_are_harmless_and_a_long_one_is_no_burden(loss):
         X, y, groups=queries
     )
     assert np.corrcoef(model.predict(X), y)[0, 1] > 0.1
-    with pytest.warns(UserWarning, match="No query has rows of two grades"):
-        assert not model.fit(X[:90], y[:90], groups=queries[:90]).predict(X).any()
+    with pytest.raises(ValueError, match="No query has rows of two grades"):
+        model.fit(X[:90], y[:90], groups=queries[:90])
+
+
+def test_a_few_long_queries_are_learned_as_well_as_many_short_ones():
+    X, y, queries = searches(12_000, 3)
+    X_new, y_new, new_queries = searches(60_000, 200, seed=1)
+    few, many = (
+        GBDTRanker(n_estimators=60)
+        .fit(X, y, groups=groups)
+        .score(X_new, y_new, groups=new_queries)
+        for groups in (queries, np.arange(12_000) // 40)
+    )
+    assert few > many - 0.01
+
+
+def test_long_queries_are_divided_into_lists_of_like_grades():
+    sizes, n_relevant = [199, 1000, 1000, 1000], [150, 19, 30, 600]
+    queries = np.repeat(np.arange(4), sizes)
+    grades = np.concatenate(
+        [np.arange(n) < k for n, k in zip(sizes, n_relevant, strict=True)]
+    )
+    keys = np.random.default_rng(0).random(len(grades))
+    lists = divide_long_queries(Rows(None, np.c_[grades, keys], None, queries), 10).groups
+    found = [
+        (*set(queries[lists == one]), grades[lists == one].sum())
+        for one in np.unique(lists)
+    ]
+    assert found == [(0, 150), (1, 19)] + [(2, 10)] * 3 + [(3, 60)] * 10
 
 
 @pytest.mark.parametrize("scoring", [None, "loss"])
@@ -199,7 +229,6 @@ def one_query(y):
 REPEATS = "A repeated row takes a second place in the ranking, which a weight does not."
 
 
-@pytest.mark.filterwarnings("ignore:No query has rows")
 @parametrize_with_checks(
     [OneQuery()],
     expected_failed_checks=lambda _: {

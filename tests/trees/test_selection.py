@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from sklearn_ftrl._base.quantiles.tally import find_cuts, map_tallies
-from sklearn_ftrl._kernels.selection import make_workspace, select_cuts
+from sklearn_ftrl._kernels.base.selection import make_workspace, select_cuts
 from sklearn_ftrl._trees.binning.cuts import find_exact_cuts
 
 

@@ -49,7 +49,7 @@ def test_sketch_leaves_out_nan_and_zero_weights_but_keeps_zeros_and_infinities()
 @pytest.mark.parametrize(
     ("action", "message"),
     [
-        (lambda: QuantileSketch(eps=0), "eps must be above 0"),
+        (lambda: QuantileSketch(eps=0), "eps == 0.0, must be > 0"),
         (lambda: QuantileSketch().quantile(0.5), "empty"),
         (lambda: QuantileSketch().update([1]).quantile(1.5), "between 0 and 1"),
         (lambda: QuantileSketch().update([[1, 2]]), "one sketch per column"),
@@ -66,8 +66,8 @@ def test_few_values_get_a_bucket_each_with_thresholds_midway():
     assert thresholds_of([3, -1, 0, 0, 3, np.nan, 4], 4).tolist() == [-0.5, 1.5, 3.5]
 
 
-def test_adjacent_floats_and_extremes_are_parted():
-    values = [-np.inf, -1.7e308, 5e-324, 1e-323, 1.0, np.nextafter(1, 2), 1.7e308, np.inf]
+def test_tiny_floats_and_extremes_are_parted():
+    values = [-np.inf, -1.7e308, 5e-324, 1e-323, 2.0**52, 2.0**52 + 1, 1.7e308, np.inf]
     assert np.searchsorted(thresholds_of(values, 255), values).tolist() == list(range(8))
 
 

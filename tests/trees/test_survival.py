@@ -4,18 +4,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.special import logsumexp
+from scipy.optimize import brentq
+from scipy.special import expit
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_ftrl import GBDTSurvival
 from sklearn_ftrl._base.rows import Rows
-from sklearn_ftrl._base.targets import check_targets
-from sklearn_ftrl._kernels import survival
-from sklearn_ftrl._kernels.cells import CellFormat
-from sklearn_ftrl._kernels.gradients import encode_gradients
+from sklearn_ftrl._kernels.trees import survival
+from sklearn_ftrl._targets.checks import check_targets
+from sklearn_ftrl._targets.events import Events
 from sklearn_ftrl._trees.losses.survival import FailureTimeLoss, Timeline
-from sklearn_ftrl._trees.survival_targets import as_structured
 from tests.trees.helpers import assert_same_trees
 
 both_losses = pytest.mark.parametrize("loss", ["cox", "aft"])
@@ -43,51 +42,62 @@ def assert_derivatives(loss, scores, gradients, hessians):
         )
 
 
-def test_coxs_derivatives_match_finite_differences():
-    X, y = patients(100)
-    events, times = y.T
-
-    def loss(scores):
-        return events @ (
-            logsumexp(scores[None], axis=1, b=times >= times[:, None]) - scores
+def likeliest_steps(y, weights, scores):
+    """Return the loss of proportional hazards, and the baseline's step at each time."""
+    (events, times), risks, loss, steps = y.T, np.exp(scores), 0.0, []
+    for time in np.unique(times):
+        ends = (times == time) & (events > 0)
+        w, r, surviving = (
+            weights[ends],
+            risks[ends],
+            (weights * risks) @ ((times >= time) & ~ends),
         )
+        if not (ends.any() and surviving):
+            steps.append(np.inf if ends.any() else 0)
+            continue
 
-    total, derivatives, _ = survival.cox(Timeline.of(y, None), X[:, 1].copy())
-    assert total == pytest.approx(loss(X[:, 1]))
-    assert_derivatives(loss, X[:, 1], *derivatives)
+        def slope(log_step, w=w, r=r, surviving=surviving):
+            return w @ (r / np.expm1(np.minimum(np.exp(log_step) * r, 700))) - surviving
+
+        steps.append(np.exp(brentq(slope, -80, 80, xtol=1e-14)))
+        loss += steps[-1] * surviving - w @ np.log(-np.expm1(-steps[-1] * r))
+    return loss, np.array(steps)
+
+
+@pytest.mark.parametrize("spread", [1, 8])
+@pytest.mark.parametrize("ties", ["none", "light", "heavy", "all_end"])
+def test_coxs_loss_and_derivatives_match_their_definition(ties, spread, simd_level):
+    X, y = patients(60)
+    y[:, 1] = {"none": y[:, 1] + expit(X[:, 2]), "light": y[:, 1]}.get(ties, y[:, 1] // 20)
+    y[y[:, 1] == y[:, 1].max(), 0] = ties == "all_end"
+    scores, weights = spread * X[:, 1], np.where(np.arange(60) % 7, abs(X[:, 2]), 1)
+    total, derivatives, log_hazards = survival.cox(Timeline.of(y, weights), scores)
+    expected, steps = likeliest_steps(y, weights, scores)
+    assert total == pytest.approx(expected)
+    assert_allclose(np.exp(log_hazards), steps.cumsum(), rtol=1e-8)
+    assert_derivatives(lambda s: likeliest_steps(y, weights, s)[0], scores, *derivatives)
 
 
 @pytest.mark.parametrize("n_threads", [1, 3])
 def test_the_failure_time_derivatives_match_finite_differences(n_threads, simd_level):
     X, y = patients(100)
-    model, scores = FailureTimeLoss(), X[:, 1] - 2
+    model, scores, (events, times) = FailureTimeLoss(), X[:, 1] - 2, y.T
     rows = model.prepare(Rows(None, y))
-    targets = np.ascontiguousarray(rows.y.T)
+    previous = np.array(
+        [times[(events > 0) & (times < t)].max(initial=1e-300) for t in times]
+    )
 
     def loss(scores):
-        z = (np.log(y[:, 1]) + scores) / model.parameter
-        return np.where(y[:, 0], 2 * np.logaddexp(0, z) - z, np.logaddexp(0, z)).sum()
+        before, after = (
+            expit(-(np.log(t) + scores) / model.parameter) for t in (previous, times)
+        )
+        return -np.log(np.where(events, before - after, after)).sum()
 
-    assert model.total(scores[None], Rows(None, targets.T), None, 1) == pytest.approx(
-        loss(scores)
+    assert model.total(scores[None], rows, None, n_threads) == pytest.approx(loss(scores))
+    derivatives = model.kernel_targets(
+        scores[None], rows, with_pairs=False, n_threads=n_threads
     )
-    words, form = (
-        np.empty((1, 100, 2), np.int64),
-        CellFormat((2.0**-40,), 2.0**-40, 0.0, False, False),
-    )
-    encode_gradients(
-        model.kind,
-        model.parameter,
-        scores[None],
-        targets,
-        None,
-        None,
-        1.0,
-        [form],
-        words,
-        n_threads,
-    )
-    assert_derivatives(loss, scores, *(words[0].T * 2.0**-40))
+    assert_derivatives(loss, scores, *derivatives)
 
 
 def test_the_concordance_counts_pairs_as_harrell_does():
@@ -99,18 +109,99 @@ def test_the_concordance_counts_pairs_as_harrell_does():
     assert Timeline.of(y, weights).concordance(risks) == pytest.approx(expected)
 
 
-def test_scores_and_curves_are_scikit_survivals():
+def test_the_score_is_scikit_survivals():
     metrics = pytest.importorskip("sksurv.metrics")
-    breslow = pytest.importorskip("sksurv.linear_model.coxph").BreslowEstimator()
     X, y = patients()
     model = GBDTSurvival(n_estimators=20).fit(X, y)
-    outcome, risks = (y[:, 0] > 0, y[:, 1]), model.predict(X)
-    assert model.score(X, y) == pytest.approx(
-        metrics.concordance_index_censored(*outcome, risks)[0]
+    expected = metrics.concordance_index_censored(y[:, 0] > 0, y[:, 1], model.predict(X))[0]
+    assert model.score(X, y) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("period", [1, 20])
+def test_the_curve_of_equal_risks_is_kaplan_and_meiers(period):
+    _, y = patients()
+    y[:, 1] //= period
+    (events, times), steps = y.T, np.unique(y[:, 1])
+    expected = np.cumprod(
+        [1 - events[times == t].sum() / (times >= t).sum() for t in steps]
     )
-    curves = breslow.fit(risks, *outcome).get_survival_function(risks[:9])
-    expected = [curve([1, 7.5, 30]) for curve in curves]
-    assert_allclose(model.predict_survival(X[:9], [1, 7.5, 30]), expected)
+    model = GBDTSurvival(n_estimators=1).fit(np.zeros((400, 1)), y)
+    assert_allclose(model.predict_survival([[0]], steps)[0], expected)
+
+
+@pytest.mark.parametrize(("loss", "tolerance"), [("cox", 0.025), ("aft", 0.08)])
+@pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.parametrize("rates", [(0.02, 0.08), (0.3, 0.55), (0.5, 0.97)])
+def test_curves_are_right_when_events_come_at_a_few_times(loss, tolerance, first, rates):
+    """The truth is geometric, which a log-logistic curve can only come near."""
+    rng = np.random.default_rng(0)
+    kind, rates = rng.integers(2, size=5000), np.array(rates)
+    ends, leaves = rng.geometric(rates[kind]), rng.integers(1, 5, 5000)
+    y = np.c_[ends <= leaves, np.minimum(ends, leaves) - 1 + first]
+    model = GBDTSurvival(loss=loss).fit(kind[:, None], y)
+    curves = model.predict_survival([[0], [1]], np.arange(3) + first)
+    assert_allclose(curves, (1 - rates[:, None]) ** [1, 2, 3], atol=tolerance)
+
+
+@both_losses
+def test_a_few_events_still_allow_a_split(loss):
+    rows = np.arange(190)
+    X, y = (rows[:, None] < 60) * 1.0, np.c_[rows < 8, np.minimum(rows + 1, 20)]
+    low, high = GBDTSurvival(loss=loss).fit(X, y).predict([[0], [1]])
+    assert high > low + 0.5
+
+
+def test_coxs_curves_go_on_falling_beyond_the_follow_up():
+    ends = np.random.default_rng(0).exponential(10, 3000)
+    y = np.c_[ends <= 5, np.minimum(ends, 5)]
+    model, times = (
+        GBDTSurvival(n_estimators=1).fit(np.zeros((3000, 1)), y),
+        [5, 10, 20, np.inf],
+    )
+    assert_allclose(
+        model.predict_survival([[0]], times)[0], np.exp(np.divide(times, -10)), atol=0.02
+    )
+
+
+def test_a_last_event_ends_the_curve_only_as_far_as_its_rows_show():
+    def last_drop(n_rows):
+        y = np.c_[np.ones(n_rows + 9), np.append(np.arange(9), np.full(n_rows, 9))]
+        model = GBDTSurvival(n_estimators=1).fit(np.zeros((len(y), 1)), y)
+        before, after = model.predict_survival([[0]], [8, 9])[0]
+        return after / before
+
+    assert last_drop(1) == pytest.approx(1 / 3)
+    assert last_drop(500) == pytest.approx(1 / 1001)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "censored",
+        "isCensored",
+        "RIGHT_CENSORED",
+        "cens",
+        "CNSR",
+        "is_alive",
+        "survived",
+        "no_event",
+    ],
+)
+def test_a_flag_named_for_the_lack_of_an_event_is_refused(name):
+    X, y = patients()
+    frame = pd.DataFrame({"days": y[:, 1], name: y[:, 0] == 0})
+    for form in (frame, frame.astype(int).iloc[:, ::-1], frame.to_records(index=False)):
+        with pytest.raises(ValueError, match=f"{name}.*Name it 'event'"):
+            GBDTSurvival().fit(X, form)
+
+
+@pytest.mark.parametrize(
+    "name", ["uncensored", "not_censored", "inactive", "no_show", "license"]
+)
+def test_other_names_mean_the_event(name):
+    X, y = patients()
+    frame = pd.DataFrame({"censoring_or_survival_time": y[:, 1], name: y[:, 0]})
+    assert GBDTSurvival(n_estimators=5).fit(X, frame).score(X, y) > 0.7
 
 
 @both_losses
@@ -139,7 +230,7 @@ def test_every_form_of_y_and_weights_for_repeats_give_one_model(loss):
     expected = model.fit(X, y).predict(X)
     frame = pd.DataFrame(columns)
     for form in (
-        as_structured(y),
+        Events().decode(y),
         frame,
         frame.iloc[:, ::-1].astype("Int64"),
         pytest.importorskip("polars").DataFrame(columns),
@@ -166,7 +257,7 @@ def test_frames_groups_offsets_and_searches_work(loss):
         {"stage": (2 * X[:, 0]).round().astype(int).astype(str), "age": X[:, 1]}
     )
     search = GridSearchCV(GBDTSurvival(loss=loss, scoring=None), {"max_depth": [2]}, cv=2)
-    assert search.fit(frame, as_structured(y)).best_score_ > 0.68
+    assert search.fit(frame, Events().decode(y)).best_score_ > 0.68
     first, second = (
         GBDTSurvival(loss=loss, n_jobs=n).fit(
             X, y, groups=np.arange(900) // 3, offset=X[:, 0]
@@ -199,11 +290,15 @@ def test_bad_input_names_its_cause():
         model.fit_batches([(X, y)])
 
 
-class AllSeen(GBDTSurvival):
+class AllEvents(Events):
     """The checks pass one real column as y: here its size is the time of an event."""
 
-    def _read_y(self, y, n_rows):
+    def read(self, y, n_rows):
         return np.c_[np.ones(n_rows), abs(check_targets(y, n_rows, several_outputs=False))]
+
+
+class AllSeen(GBDTSurvival):
+    _target_class = AllEvents
 
 
 @parametrize_with_checks([AllSeen(), AllSeen(loss="aft")])

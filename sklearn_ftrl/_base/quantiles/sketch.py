@@ -11,7 +11,7 @@ from sklearn_ftrl._base.parameters import check_integer, check_real
 from sklearn_ftrl._base.persistence import Persistent, require
 from sklearn_ftrl._base.quantiles.summary import Sketch, Summary
 from sklearn_ftrl._base.quantiles.tally import MAX_BINS, Tally, find_cuts
-from sklearn_ftrl._kernels import sketch
+from sklearn_ftrl._kernels.base import sketch
 
 
 class QuantileSketch(Persistent):

@@ -8,7 +8,7 @@ import numpy as np
 
 from sklearn_ftrl._base.matrices import Matrix
 from sklearn_ftrl._base.quantiles.tally import Tally, map_tallies
-from sklearn_ftrl._kernels import sketch
+from sklearn_ftrl._kernels.base import sketch
 
 # Rows sorted at a time.
 BLOCK_ROWS = 1 << 18
@@ -83,9 +83,11 @@ class Summary:
         masses = np.diff(ranks, prepend=0.0)
         firsts = self.starts[:-1][np.diff(self.starts) > 0]
         masses[firsts] = ranks[firsts]
-        return Tally(
+        tally = Tally(
             self.starts, values.copy(), masses, self.missing_masses, self.total_mass
         )
+        kept = tally._replace(masses=own).listed_masses()
+        return tally._replace(is_pruned=kept < (1 - 1e-12) * tally.listed_masses())
 
 
 @dataclass

@@ -7,15 +7,14 @@ listed and the missing values leave of the total.
 
 from collections.abc import Callable
 from itertools import pairwise
-from queue import SimpleQueue
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
 
 from sklearn_ftrl._base.matrices import Matrix
-from sklearn_ftrl._base.threads import map_in_threads
-from sklearn_ftrl._kernels import sketch
+from sklearn_ftrl._base.threads import map_with_workspaces
+from sklearn_ftrl._kernels.base import sketch
 
 Result = TypeVar("Result")
 
@@ -35,6 +34,8 @@ class Tally(NamedTuple):
     masses: np.ndarray
     missing_masses: np.ndarray
     total_mass: float
+    # For all columns or for each: whether values were dropped, and others given their mass.
+    is_pruned: np.ndarray | bool = False
 
     def listed_masses(self) -> np.ndarray:
         """Return each column's mass of values other than zero and NaN."""
@@ -63,30 +64,19 @@ def map_tallies(
         sort_group, offsets = _sort_dense, range(0, X.size + 1, len(X))
         firsts = np.arange(0, X.shape[1], max(1, GROUP_VALUES // X.shape[0]))
     groups = [slice(*ends) for ends in pairwise(np.unique([*firsts, X.shape[1]]))]
-
-    # This thread allocates the workspaces: malloc would not give back other threads' memory.
-    n_threads = min(n_threads, len(groups))
-    workspaces: SimpleQueue[np.ndarray] = SimpleQueue()
     n_values = max(offsets[group.stop] - offsets[group.start] for group in groups)
-    for _ in range(n_threads):
-        workspaces.put(np.empty((4, n_values)))
 
-    def apply(group: slice) -> Result:
-        workspace = workspaces.get()
-        try:
-            scratch = workspace[2:].ravel()
-            starts, values, value_masses = sort_group(X, group, masses, scratch)
-            if value_masses is None:
-                value_masses = np.broadcast_to(1.0, len(values))
-            tally = sketch.tally_sorted(starts, values, value_masses, workspace)
-            return function(Tally(*tally, total))
-        finally:
-            workspaces.put(workspace)
+    def apply(group: slice, workspace: np.ndarray) -> Result:
+        starts, values, value_masses = sort_group(X, group, masses, workspace[2:].ravel())
+        return function(
+            Tally(*sketch.tally_sorted(starts, values, value_masses, workspace), total)
+        )
 
-    return map_in_threads(apply, groups, n_threads)
+    return map_with_workspaces(apply, groups, lambda: np.empty((4, n_values)), n_threads)
 
 
-_Sorted = tuple[np.ndarray, np.ndarray, np.ndarray | None]
+# Where each column starts, its values in rising order, and their masses.
+_Sorted = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def _sort_dense(
@@ -98,7 +88,7 @@ def _sort_dense(
     starts = np.arange(len(columns) + 1, dtype=np.int64) * len(X)
     if masses is None:
         columns.sort()
-        return starts, columns.ravel(), None
+        return starts, columns.ravel(), np.broadcast_to(1.0, columns.size)
     order = columns.argsort()
     return starts, np.take_along_axis(columns, order, 1).ravel(), masses[order].ravel()
 
@@ -134,8 +124,9 @@ def find_cuts(tally: Tally, max_bins: int, zero_as_missing: bool) -> Cuts:
     zeros[zeros < 1e-15 * tally.total_mass * (tally.total_mass > 2.0**53)] = 0
     if zero_as_missing:
         missing, zeros = missing + zeros, np.zeros_like(zeros)
+    is_pruned = np.full(len(zeros), tally.is_pruned, np.uint8)
     counts, thresholds = sketch.find_cuts(
-        tally.starts, tally.values, tally.masses, zeros, max_bins
+        tally.starts, tally.values, tally.masses, zeros, is_pruned, max_bins
     )
     can_split = (counts > 0) | ((missing > 0) & (listed + zeros > 0))
     return Cuts(counts, thresholds, can_split, is_dense, missing > 0)

@@ -7,9 +7,9 @@ import scipy.sparse as sp
 
 from sklearn_ftrl._base.matrices import Matrix
 from sklearn_ftrl._base.memory import Allocator, copy_with
-from sklearn_ftrl._kernels import binning
-from sklearn_ftrl._kernels.accumulate import MAX_TILE_WIDTH, WINDOW
-from sklearn_ftrl._kernels.binning import Bins
+from sklearn_ftrl._kernels.trees import binning
+from sklearn_ftrl._kernels.trees.accumulate import MAX_TILE_WIDTH, WINDOW
+from sklearn_ftrl._kernels.trees.binning import Bins
 from sklearn_ftrl._trees.binning.bundles import Bundles, find_bundles
 
 # Values of a dense matrix that are copied at a time to find its sparse features' entries.

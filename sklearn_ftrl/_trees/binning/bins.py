@@ -3,7 +3,7 @@
 import numpy as np
 
 from sklearn_ftrl._base.quantiles.tally import Cuts
-from sklearn_ftrl._kernels.binning import Bins
+from sklearn_ftrl._kernels.trees.binning import Bins
 
 MAX_CELLS = 2**31 - 1
 # Sparse storage has a cost for each row and node, which fewer features would not repay.

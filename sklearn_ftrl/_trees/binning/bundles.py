@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sklearn_ftrl._base.memory import Allocator, copy_with
-from sklearn_ftrl._kernels.binning import Bins
-from sklearn_ftrl._kernels.bundling import join_columns
+from sklearn_ftrl._kernels.trees.binning import Bins
+from sklearn_ftrl._kernels.trees.bundling import join_columns
 
 # A feature that joins a bundle saves an addition for each row of a node, and costs some for each
 # code. The nodes that are summed hold about this share of the rows, on average.
@@ -32,7 +32,7 @@ class Bundles(NamedTuple):
 
 
 def find_bundles(
-    bins: Bins, columns: np.ndarray, allocate: Allocator = np.empty
+    bins: Bins, columns: np.ndarray, allocate: Allocator
 ) -> tuple[Bundles, list[np.ndarray]]:
     """Return the bundles of the (n_dense, n_rows) bins, and each one's column of codes."""
     first_cells = bins.first_cells[: bins.n_dense + 1].tolist()

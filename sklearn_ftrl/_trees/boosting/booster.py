@@ -8,16 +8,19 @@ import numpy as np
 
 from sklearn_ftrl._base.memory import require_memory
 from sklearn_ftrl._batches.shards import Arguments, Shards
-from sklearn_ftrl._kernels.cells import CellFormat
-from sklearn_ftrl._kernels.grower import Grower, grow_trees
-from sklearn_ftrl._kernels.histogram import HistogramPool
-from sklearn_ftrl._kernels.nodes import route_unseen_gaps
-from sklearn_ftrl._kernels.sampling import choose_features, derive_key
-from sklearn_ftrl._kernels.split import SplitFinder
-from sklearn_ftrl._trees.boosting.partition_shard import OpenTree
-from sklearn_ftrl._trees.boosting.rules import TreeRules
+from sklearn_ftrl._kernels.trees.cells import CellFormat
+from sklearn_ftrl._kernels.trees.grower import Grower, grow_trees
+from sklearn_ftrl._kernels.trees.histogram import HistogramPool
+from sklearn_ftrl._kernels.trees.loss import logarithms
+from sklearn_ftrl._kernels.trees.nodes import route_unseen_gaps
+from sklearn_ftrl._kernels.trees.sampling import choose_features, derive_key
+from sklearn_ftrl._kernels.trees.split import SplitFinder
+from sklearn_ftrl._trees.boosting.histograms import histogram_source
+from sklearn_ftrl._trees.boosting.minimums import require_room_to_split
+from sklearn_ftrl._trees.boosting.options import TreeOptions
+from sklearn_ftrl._trees.boosting.partitions import OpenTree
 from sklearn_ftrl._trees.boosting.training_set import TrainingSet
-from sklearn_ftrl._trees.boosting.tree_shard import TreeShard, histogram_source
+from sklearn_ftrl._trees.boosting.tree_shard import TreeShard
 from sklearn_ftrl._trees.forest.forest import Forest
 from sklearn_ftrl._trees.forest.tree import Tree, prune, replace_leaves
 from sklearn_ftrl._trees.losses.base import Loss
@@ -41,7 +44,7 @@ class Booster:
         self,
         training: TrainingSet,
         loss: Loss,
-        rules: TreeRules,
+        options: TreeOptions,
         *,
         seed: int,
         n_threads: int,
@@ -50,26 +53,35 @@ class Booster:
         output_factors: np.ndarray | None = None,
     ) -> None:
         self.training, self.validation = training, validation
-        self.loss, self.rules = loss, rules
+        self.loss, self.options = loss, options
         self._seed, self._n_threads = seed, n_threads
-        self._leaf_width = rules.leaf_width(loss.n_outputs)
+        self._leaf_width = options.leaf_width(loss.n_outputs)
         self.trees_per_round = loss.n_outputs // self._leaf_width
         self._pools = [HistogramPool() for _ in range(n_threads)]
         self._finders: dict[int | None, SplitFinder] = {}
+        # The present round's random key, and the cell format of each of its trees.
+        self._key = 0
+        self._formats: list[CellFormat] = []
 
-        self._units = None if output_factors is None else 1 / output_factors
+        self._inverse_factors = None if output_factors is None else 1 / output_factors
         start = start and start.times(output_factors)
         if validation is not None:
             validation.tell(TreeShard.set_weighting, training.weighting)
         self._set_bins(None)
         self.trees = [] if start is None else start.trees()
-        if start is not None:
-            self.bias = start.bias
-        elif rules.center_bias:
-            self.bias = loss.best_constant(training)
-        else:
-            self.bias = np.zeros(loss.n_outputs)
+        self.bias = self._choose_bias() if start is None else start.bias
         self._tell_all(TreeShard.set_scores, self.bias if start is None else start)
+
+    def _choose_bias(self) -> np.ndarray:
+        if not self.options.center_bias:
+            return np.zeros(self.loss.n_outputs)
+        bias = self.loss.best_constant(self.training)
+        factors = self.training.weighting.class_weights
+        if self.options.center_bias != "unweighted" or factors is None:
+            return bias
+        # A class's weight multiplies its odds.
+        logs = logarithms(np.where(factors > 0, factors, 1.0))
+        return bias - (np.diff(logs) if self.loss.n_outputs == 1 else logs)
 
     @property
     def n_rounds(self) -> int:
@@ -77,21 +89,18 @@ class Booster:
 
     def forest(self, n_rounds: int | None = None, first_round: int = 0) -> Forest:
         """Return the model after ``n_rounds`` rounds, by default all, or what later rounds add."""
-        start, stop = (
-            None if at is None else at * self.trees_per_round
-            for at in (first_round, n_rounds)
-        )
+        start = first_round * self.trees_per_round
+        stop = None if n_rounds is None else n_rounds * self.trees_per_round
         bias = np.zeros_like(self.bias) if first_round else self.bias
         forest = Forest.from_trees(
-            self.trees[start:stop], bias, self.bins.n_features, self.rules.zero_as_missing
+            self.trees[start:stop], bias, self.bins.n_features, self.options.zero_as_missing
         )
-        return forest.times(self._units)
+        return forest.times(self._inverse_factors)
 
     def mean_loss(self, shards: Shards[TreeShard]) -> float:
         """Return the weighted mean loss of the training or the validation rows."""
-        if self.loss.is_followed:
-            shards.tell(TreeShard.follow_loss, self.loss)
-        total, weight = shards.add_up(TreeShard.total_loss, self.loss)
+        shards.tell(TreeShard.follow_loss, self.loss)
+        total, weight = shards.add_up(_total_loss, self.loss)
         return float(total / weight) if weight else math.nan
 
     def add_round(self) -> None:
@@ -99,6 +108,8 @@ class Booster:
         self._key = derive_key(self._seed, self.n_rounds)
         self.training.next_rows(self, {})
         self._encode_gradients(is_mid_tree=False)
+        if not self.trees:
+            require_room_to_split(self.options, self.training, self._leaf_width)
         n_trees, n_groups = self.trees_per_round, self._count_groups()
         for index in range(n_groups):
             group = range(n_trees * index // n_groups, n_trees * (index + 1) // n_groups)
@@ -109,13 +120,13 @@ class Booster:
     def _count_groups(self) -> int:
         """Return in how many groups a round's trees grow, one group after another."""
         n_trees, n_threads = self.trees_per_round, self._n_threads
-        if self.rules.changes_by_layer:  # A layer's gradients depend on all the trees.
+        if self.options.changes_by_layer:  # A layer's gradients depend on all the trees.
             return 1
-        # A thread for each tree needs no waiting within trees, so it beats threads in each.
+        # One thread for each tree is faster than all threads on one, which wait for each other.
         n_cells = 1 + int(self.bins.first_cells[-1])
         size = min(MAX_TREES_PER_THREAD * n_threads, MAX_GROUP_CELLS // n_cells, n_trees)
         is_local = self.training.shards.only_shard() is not None
-        if size >= n_threads > 1 and is_local and not self.rules.refresh_bins:
+        if size >= n_threads > 1 and is_local and not self.options.refresh_bins:
             return -(-n_trees // size)
         return n_trees
 
@@ -130,15 +141,17 @@ class Booster:
             self.validation.tell(method, *args, **kwargs)
 
     def _set_bins(self, trees: dict[int, OpenTree] | None) -> None:
-        self.bins = self.training.find_bins(self.rules, trees)
+        self.bins = self.training.find_bins(self.options, trees)
         self._tell_all(TreeShard.set_bins, self.bins, trees)
 
     def _encode_gradients(self, *, is_mid_tree: bool) -> None:
-        is_full = self.rules.multiclass_strategy == "full_hessian" and self._leaf_width > 1
+        is_full = (
+            self.options.multiclass_strategy == "full_hessian" and self._leaf_width > 1
+        )
         self._formats = self.training.encode_gradients(
             self.loss,
             self._leaf_width,
-            with_count=self.rules.min_samples_leaf > 0,
+            with_count=self.options.min_samples_leaf > 0,
             is_full=is_full,
             is_mid_tree=is_mid_tree,
         )
@@ -152,25 +165,25 @@ class Booster:
         return derive_key(derive_key(self._key, use), position)
 
     def _begin_tree(self, position: int) -> Grower:
-        self._tell_all(TreeShard.begin_tree, position, self.rules.subsample, self.row_key)
+        self._tell_all(TreeShard.begin_tree, position, self.options.subsample, self.row_key)
         key = self._key_for(_SPLIT_FEATURES, position)
-        return Grower(self.rules, self._leaf_width, key)
+        return Grower(self.options, self._leaf_width, key)
 
     def _grow(self, growers: dict[int, Grower]) -> None:
-        rules, is_first_layer = self.rules, True
+        options, is_first_layer = self.options, True
         while growing := [at for at, grower in growers.items() if not grower.is_done]:
-            if rules.boost_by == "layer" and not is_first_layer:
+            if options.boost_by == "layer" and not is_first_layer:
                 self.training.next_rows(self, growers)
                 shards = self.training.shards
                 for at, grower in growers.items():
                     values = grower.to_arrays()[2]
-                    shards.tell(TreeShard.set_pending_scores, at, grower.splits, values)
+                    shards.tell(TreeShard.set_mid_tree_scores, at, grower.splits, values)
                 self._encode_gradients(is_mid_tree=True)
-            if rules.refresh_bins == "layer" or (rules.refresh_bins and is_first_layer):
+            if options.refresh_bins == "layer" or (options.refresh_bins and is_first_layer):
                 self._set_bins(
                     {at: OpenTree(g.splits, g.open_nodes()) for at, g in growers.items()}
                 )
-            if len(growers) > 1 and not rules.changes_by_layer:
+            if len(growers) > 1 and not options.changes_by_layer:
                 for place, at in enumerate(growing):
                     self._prepare(growers[at], at, place)
                 grow_trees(list(growers.values()), self._pools)
@@ -184,7 +197,7 @@ class Booster:
         """``place`` numbers the trees that grow side by side; None gives a tree all threads."""
         ranks, n_drawn = self._draw_features(position)
         is_active = None if ranks is None else ranks >= 0
-        shards, least_hessian = self.training.shards, self.rules.least_side_hessian
+        shards, least_hessian = self.training.shards, self.options.least_side_hessian
         source = histogram_source(shards, position, is_active, least_hessian, place)
         grower.prepare(
             source, self._finder_for(self._formats[position], place), ranks, n_drawn
@@ -192,23 +205,23 @@ class Booster:
 
     def _draw_features(self, position: int) -> tuple[np.ndarray | None, int]:
         """Return each slot's rank among a tree's features, and how many a search draws."""
-        if self.rules.max_features == self.rules.max_features_per_tree == 1:
+        if self.options.max_features == self.options.max_features_per_tree == 1:
             return None, 0
         # Drawn in the order of features, so that how they are stored does not matter.
         slots = self.bins.slots[self.bins.slots >= 0]
-        n_chosen = math.ceil(self.rules.max_features_per_tree * len(slots))
+        n_chosen = math.ceil(self.options.max_features_per_tree * len(slots))
         key = self._key_for(_TREE_FEATURES, position)
         is_chosen = choose_features(len(slots), n_chosen, key)
         ranks = np.full(len(slots), -1, dtype=np.int32)
         ranks[slots[is_chosen]] = np.arange(n_chosen)
-        return ranks, math.ceil(self.rules.max_features * n_chosen)
+        return ranks, math.ceil(self.options.max_features * n_chosen)
 
     def _finder_for(self, cell_format: CellFormat, place: int | None) -> SplitFinder:
         finder = self._finders.get(place)
         if finder is None or not finder.switch_to(self.bins, cell_format):
             self._check_histogram_memory(cell_format)
             n_threads = self._n_threads if place is None else 1
-            finder = SplitFinder(self.bins, cell_format, self.rules, n_threads)
+            finder = SplitFinder(self.bins, cell_format, self.options, n_threads)
             self._finders[place] = finder
         return finder
 
@@ -217,8 +230,8 @@ class Booster:
         n_bytes = 8 * cell_format.n_words * int(self.bins.first_cells[self.bins.n_dense])
         remedy = "Lower max_bins, or use another multiclass_strategy."
         require_memory(2 * n_bytes, "The histograms of a split", remedy)
-        if self.rules.grow_policy == "oblivious":
-            depth = self.rules.max_depth
+        if self.options.grow_policy == "oblivious":
+            depth = self.options.max_depth
             require_memory(
                 n_bytes * min(2 ** (depth - 1), self.training.weighting.totals.n_rows),
                 f"The last layer of an oblivious tree of depth {depth}",
@@ -226,26 +239,33 @@ class Booster:
             )
 
     def _end_tree(self, position: int, grower: Grower) -> Tree:
-        rules, new_nodes, splits = self.rules, None, grower.splits
+        options, new_nodes, splits = self.options, None, grower.splits
         tree = Tree.from_splits(splits, *grower.to_arrays())
-        if rules.pruning == "post":
+        if options.pruning == "post":
             tree, new_nodes = prune(tree)
         self.training.shards.tell(TreeShard.end_tree, position, splits, new_nodes)
-        masses = self.training.shards.add_up(TreeShard.leaf_masses)
+        masses = self.training.leaf_masses()
         tree.weight[:] = tree.sum_leaves(masses) * self.training.weighting.mass_unit
-        route_unseen_gaps(
-            tree,
-            self.training.has_missing,
-            by_layer=rules.grow_policy == "oblivious",
-        )
+        is_oblivious = options.grow_policy == "oblivious"
+        route_unseen_gaps(tree, self.training.has_missing, by_layer=is_oblivious)
         if self.validation is not None:
-            # Validation rows may have the gaps that were routed just now.
+            # Validation rows may be missing where no training row was, and need those directions.
             splits = splits.copy()
             nodes = splits[:, 0] if new_nodes is None else new_nodes[splits[:, 0]]
             splits[:, 3] = tree.missing_left[nodes]
             self.validation.tell(TreeShard.end_tree, position, splits, new_nodes)
         if (steps := self.loss.leaf_steps(self.training, len(tree.left))) is not None:
-            steps = np.clip(steps, -rules.max_delta_step, rules.max_delta_step)
-            tree = replace_leaves(tree, rules.learning_rate * steps, rules.directions)
+            steps = np.clip(steps, -options.max_delta_step, options.max_delta_step)
+            tree = replace_leaves(tree, options.learning_rate * steps, options.directions)
         self._tell_all(TreeShard.add_leaf_values, position, tree.value)
         return tree
+
+
+def _total_loss(shard: TreeShard, loss: Loss) -> np.ndarray:
+    """Return the weighted sum of a shard's losses, and the sum of its weights."""
+    weights = shard.weights.combined
+    if shard.trace is None:
+        total = loss.total(shard.scores, shard.rows, weights, shard.site.n_threads)
+    else:
+        total = shard.trace.total
+    return np.array([total, shard.n_rows if weights is None else weights.sum()])

@@ -5,13 +5,12 @@ so that any sharding and any warm start choose alike.
 """
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_ftrl._kernels.cells import CellFormat
+from sklearn_ftrl._kernels.trees.cells import CellFormat
 
 PACKED_BITS, WIDE_BITS, MASS_BITS = 30, 61, 51
 # A gradient and a Hessian share one word if the average row's Hessian is this many units...
@@ -40,20 +39,17 @@ class WeightTotals(NamedTuple):
     n_repeats: float
     least_weight: float
 
-    @classmethod
-    def combine(cls, parts: Iterable["WeightTotals"]) -> "WeightTotals":
-        n_rows, totals, n_repeats, least = zip(*parts, strict=True)
-        return cls(sum(n_rows), sum(totals), sum(n_repeats), min(least))
-
 
 @dataclass(frozen=True)
 class Weighting:
     """How every shard turns its weights into integers."""
 
     totals: WeightTotals
-    class_weights: np.ndarray | None = None
     # The total of sample weight times class weight.
-    total: float = 0.0
+    total: float
+    class_weights: np.ndarray | None = None
+    # Each class's part of the total.
+    class_totals: np.ndarray | None = None
 
     @property
     def count_unit(self) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from sklearn_ftrl._base.matrices import MAX_COLUMNS, Matrix
-from sklearn_ftrl._kernels.predict import Predictor
+from sklearn_ftrl._kernels.trees.predict import Predictor
 from sklearn_ftrl._trees.forest.sweeps import plan_sweeps
 from sklearn_ftrl._trees.forest.tree import Tree
 
@@ -21,8 +21,16 @@ class Forest:
     """The arrays of `Tree`, joined; tree t has nodes ``first_node[t]:first_node[t + 1]``.
 
     A row's scores are ``bias`` plus the values of its leaves. Leaves hold either all the
-    outputs or one; in that case tree t adds to output ``t % n_outputs``. With
-    ``absent_is_missing``, as in XGBoost, a sparse matrix's absent entries are missing, and not 0.
+    outputs or one; in that case tree t adds to output ``t % n_outputs``.
+
+    The last two fields serve imported models.
+
+    Attributes
+    ----------
+    absent_is_missing
+        As in XGBoost, a sparse matrix's absent entries are missing, and not 0.
+    zero_radius
+        As in LightGBM, ``zero_as_missing`` takes values up to this size for 0.
     """
 
     n_features: int
@@ -37,6 +45,7 @@ class Forest:
     value: np.ndarray
     weight: np.ndarray
     absent_is_missing: bool = False
+    zero_radius: float = 0.0
 
     def __post_init__(self) -> None:
         if not (self._has_valid_shapes() and self._has_valid_links()):
@@ -130,25 +139,29 @@ class Forest:
         return replace(self, zero_as_missing=True, absent_is_missing=False)
 
     def _predictor_for(self, X: Matrix) -> tuple[Predictor, Matrix]:
+        """Return a predictor and a matrix that treat zeros as an imported model's library does."""
+        if self.zero_radius:
+            X = X.copy()
+            values = X.data if sp.issparse(X) else X
+            values[abs(values) <= self.zero_radius] = 0
         if not (self.absent_is_missing and sp.issparse(X)) or self.zero_as_missing:
             return self._predictor, X
-        if (
-            not X.data.all()
-        ):  # A stored zero is a value, so the least number stands in for it.
+        if not X.data.all():
+            # A stored zero is a value, so the least positive number stands in for it.
             X = X.astype(np.float64)
             X.data[X.data == 0] = np.nextafter(0, 1)
         return self._zeros_missing._predictor, X
 
     def scores(self, X: Matrix, n_threads: int) -> np.ndarray:
         """Return (n_rows, n_outputs) raw scores."""
-        predictor, X = (
-            self._predictor_for(X) if self.absent_is_missing else (self._predictor, X)
-        )
+        is_special = self.absent_is_missing or self.zero_radius
+        predictor, X = self._predictor_for(X) if is_special else (self._predictor, X)
         return predictor.scores(X, n_threads)
 
     def staged_scores(self, X: Matrix, n_threads: int) -> Iterator[np.ndarray]:
         """Yield the scores after each round."""
-        scores, (predictor, X) = np.tile(self.bias, (X.shape[0], 1)), self._predictor_for(X)
+        predictor, X = self._predictor_for(X)
+        scores = np.tile(self.bias, (X.shape[0], 1))
         for first in range(0, self.n_trees, self.trees_per_round):
             stop = first + self.trees_per_round
             predictor.add_scores(X, first, stop, scores, n_threads)
@@ -161,19 +174,28 @@ class Forest:
 
     def times(self, factors: np.ndarray | None) -> "Forest":
         """Return the forest with each output multiplied by its factor."""
-        return (
-            self
-            if factors is None
-            else replace(
-                self,
-                bias=self.bias * factors,
-                value=self.value * factors if self.n_trees else self.value,
-            )
-        )
+        if factors is None:
+            return self
+        value = self.value * factors if self.n_trees else self.value
+        return replace(self, bias=self.bias * factors, value=value)
 
     def is_read(self, n_features: int) -> np.ndarray:
         """Return, for each of the first features, whether any split reads it."""
         return np.isin(np.arange(n_features), self.feature)
+
+    @property
+    def has_statistics(self) -> bool:
+        """Whether the nodes have their weights and gains, which imported trees may lack."""
+        return bool(self.weight.any() or not self.left.any())
+
+    def require_statistics(self) -> None:
+        """Refuse to explain trees that came without their nodes' weights and gains."""
+        if not self.has_statistics:
+            raise ValueError(
+                "The imported trees lack their nodes' weights and gains, which older versions of "
+                "XGBoost do not store for vector leaves. Use permutation_importance, or train "
+                "the model with a newer XGBoost."
+            )
 
     def feature_gains(self) -> np.ndarray:
         """Return the total gain of each feature's splits; a losing split counts as 0."""

@@ -82,11 +82,7 @@ def _order_sweeps(
     differs = has_own_test | (left != 2 * node + 1)
     sizes = np.diff(first_node)
     is_complete = sizes & (sizes + 1) == 0
-    is_oblivious = (
-        is_complete
-        & (np.bincount(tree[differs], minlength=n_trees) == 0)
-        & (sizes & (sizes + 1) == 0)
-    )
+    is_oblivious = is_complete & (np.bincount(tree[differs], minlength=n_trees) == 0)
 
     fits_byte = left < MAX_SWEPT_NODE
     is_swept = fits_byte & (~is_oblivious[tree] | (node == layer_head))

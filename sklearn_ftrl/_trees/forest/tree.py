@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_ftrl._kernels import nodes
+from sklearn_ftrl._kernels.trees import nodes
 
 
 class Tree(NamedTuple):

@@ -1,4 +1,4 @@
-"""TreeSHAP around its kernel: the players, the quadrature rules and batches of rows."""
+"""TreeSHAP around its kernel: the players, the points of integration and batches of rows."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from scipy.special import roots_sh_legendre
 
 from sklearn_ftrl._base.matrices import Matrix
-from sklearn_ftrl._kernels.shap import Paths
+from sklearn_ftrl._kernels.trees.shap import Paths
 from sklearn_ftrl._trees.forest.forest import Forest
 
 MAX_LANES = 64
@@ -58,13 +58,13 @@ class TreeExplainer:
             return
         n_rows, n_outputs = X.shape[0], len(self._forest.bias)
         n_points = count_points(self._paths.n_players)
-        rules = _tabulate_rules(n_points)
+        quadratures = _tabulate_quadratures(n_points)
         n_threads, n_lanes, batch_rows = self._divide_rows(n_rows, n_points, n_threads)
         for start in range(0, n_rows, batch_rows):
             rows = slice(start, min(start + batch_rows, n_rows))
             values = self._read_blocks(X, rows, n_lanes)
             shap = np.zeros((len(values), self._n_players, n_outputs, n_lanes))
-            self._paths.add_shap(values, n_points, rules, shap, n_threads)
+            self._paths.add_shap(values, n_points, quadratures, shap, n_threads)
             by_player = shap.transpose(1, 0, 3, 2).reshape(self._n_players, -1)
             by_column = self._to_columns @ by_player
             by_column = by_column.reshape(len(self.columns), -1, n_outputs)
@@ -98,7 +98,7 @@ class TreeExplainer:
         else:
             values[:n_rows] = X[rows, used]
         if self._forest.zero_as_missing:
-            values[values == 0] = np.nan
+            values[abs(values) <= self._forest.zero_radius] = np.nan
         return np.ascontiguousarray(values.reshape(-1, n_lanes, len(used)).swapaxes(1, 2))
 
 
@@ -121,8 +121,8 @@ def count_points(n_players: np.ndarray) -> np.ndarray:
 _gauss_legendre = cache(roots_sh_legendre)
 
 
-def _tabulate_rules(n_points: np.ndarray) -> np.ndarray:
-    rules = np.zeros((n_points.max() + 1, 2, n_points.max()))
+def _tabulate_quadratures(n_points: np.ndarray) -> np.ndarray:
+    table = np.zeros((n_points.max() + 1, 2, n_points.max()))
     for count in np.unique(n_points[n_points > 0]).tolist():
-        rules[count, :, :count] = _gauss_legendre(count)
-    return rules
+        table[count, :, :count] = _gauss_legendre(count)
+    return table

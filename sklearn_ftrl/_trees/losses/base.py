@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from sklearn_ftrl._base.rows import Rows
-from sklearn_ftrl._kernels.loss import LossKind, total_loss
+from sklearn_ftrl._kernels.trees.loss import LossKind, total_loss
 
 
 class Statistics(Protocol):
@@ -17,16 +17,19 @@ class Statistics(Protocol):
         """Return the weight of each class."""
 
     def quantiles(self, share: Any, *, of_targets: bool = False) -> np.ndarray:
-        """Return a quantile, or its own, of each output; less any offset, unless ``of_targets``."""
+        """Return a quantile of each output; ``share`` is one number, or one for each.
+
+        Any offset is subtracted from the targets first, unless ``of_targets`` is set.
+        """
 
     def means(self, *, of_targets: bool = False) -> np.ndarray:
-        """Return the mean of each output, likewise."""
+        """Return the mean of each output; ``of_targets`` is as in `quantiles`."""
 
     def mean_offsets(self) -> np.ndarray:
-        """Return the mean offset of each output."""
+        """Return about the mean offset of each output."""
 
-    def leaf_quantiles(self, output: int, n_nodes: int, share: float) -> np.ndarray:
-        """Return a quantile of the residuals in each node of the last tree."""
+    def leaf_quantiles(self, share: Any, n_nodes: int) -> np.ndarray:
+        """Return (n_nodes, n_outputs) quantiles of the residuals in the last tree's nodes."""
 
     def minimise(self, loss: "Loss", start: np.ndarray) -> np.ndarray:
         """Return the constant scores to which Newton's method on ``loss`` converges."""
@@ -49,38 +52,31 @@ class Loss:
     kind: LossKind
     # One number, or one for each output.
     parameter: Any = 0.0
-    # Whether a prediction is the exponential of its score.
-    has_log_link = False
     # Whether Newton steps mean anything. If not, `leaf_steps` must replace them.
     has_curvature = True
     # Whether gradients lie in [-1, 1], so that rounding the small ones costs nothing.
     is_bounded = False
-    # Whether its total comes from `follow`, which needs the last one.
-    is_followed = False
     # Whether the Hessian has terms between outputs.
     couples_outputs = True
     # Whether outputs may be multiplied by factors without changing what the loss means for each.
     can_scale_outputs = False
-    # Whether its fall measures a likelihood ratio: it has a known zero, and is not robust.
+    # Whether `measure_evidence` can read a fall in the loss as a likelihood ratio.
     measures_evidence = False
-    # Whether it is the negative logarithm of that likelihood, with no variance to estimate.
+    # Whether the loss is a negative log-likelihood itself, with no variance to estimate.
     is_log_likelihood = False
     # The default `max_delta_step`, for losses whose curvature can vanish.
     safe_step = np.inf
-    # The average rows that the default `min_node_weight` stands for.
+    # The default `min_node_weight`, as a number of average rows.
     min_leaf_rows = 0.1
-    # Below 1 if only some rows tell anything, so that default trees must be smaller.
+    # Multiplies the default number of leaves; below 1 if only some rows are informative.
     leaf_share = 1.0
-    # Whether it gains a little for very many rounds, so that the defaults must hurry it.
+    # Whether it keeps falling slightly for very many rounds, and needs a higher default rate.
     is_slow = False
-    # Whether its curve is so rough that a trial often stops too soon.
+    # Whether its validation curve is so noisy that early stopping often comes too soon.
     is_rough = False
 
     def __init__(self, n_outputs: int) -> None:
         self.n_outputs = n_outputs
-
-    def check_targets(self, y: np.ndarray) -> None:
-        """Refuse targets for which the loss is not defined."""
 
     def prepare(self, rows: Rows) -> Rows:
         """Return the rows with the targets in the form that the other methods read."""
@@ -115,5 +111,12 @@ class Loss:
 
     def follow(
         self, last: Trace | None, scores: np.ndarray, rows: Rows, weights: np.ndarray | None
-    ) -> Trace:
-        raise NotImplementedError
+    ) -> Trace | None:
+        """Return the total of a loss that can only find it from the last one, or else None."""
+        return None
+
+    def _allow_for_offset(self, start: np.ndarray, statistics: Statistics) -> np.ndarray:
+        """Return the best constant beside any offsets, given the best one without them."""
+        if not statistics.has_offset:
+            return start
+        return statistics.minimise(self, start - statistics.mean_offsets())

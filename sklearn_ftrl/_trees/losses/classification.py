@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sklearn_ftrl._kernels.loss import LossKind, logarithms
+from sklearn_ftrl._kernels.trees.loss import LossKind, logarithms
 from sklearn_ftrl._trees.losses.base import Loss, Statistics
 
 # A label that no row has, or every row, is merely very rare or common.
@@ -27,11 +27,6 @@ class LogLoss(Loss):
         start = logs[1:] - logs[0] if self.n_outputs == 1 else logs - logs.mean()
         return self._allow_for_offset(start, statistics)
 
-    def _allow_for_offset(self, start: np.ndarray, statistics: Statistics) -> np.ndarray:
-        if not statistics.has_offset:
-            return start
-        return statistics.minimise(self, start - statistics.mean_offsets())
-
 
 class LabelLoss(LogLoss):
     """The sum of several labels' logistic losses."""
@@ -43,7 +38,10 @@ class LabelLoss(LogLoss):
         self.n_outputs = n_labels
 
     def best_constant(self, statistics: Statistics) -> np.ndarray:
-        shares = np.clip(
-            statistics.means(of_targets=True), MIN_LABEL_SHARE, 1 - MIN_LABEL_SHARE
-        )
+        shares = mean_shares(statistics)
         return self._allow_for_offset(logarithms(shares / (1 - shares)), statistics)
+
+
+def mean_shares(statistics: Statistics) -> np.ndarray:
+    """Return the mean of each output's targets, kept away from 0 and 1."""
+    return statistics.means(of_targets=True).clip(MIN_LABEL_SHARE, 1 - MIN_LABEL_SHARE)

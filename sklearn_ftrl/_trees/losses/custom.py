@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sklearn_ftrl._base.rows import Rows
-from sklearn_ftrl._kernels.loss import LossKind
+from sklearn_ftrl._kernels.trees.loss import LossKind
 from sklearn_ftrl._trees.losses.base import Loss, Trace
 
 
@@ -16,7 +16,7 @@ class CustomLoss(Loss):
     The function sees one column as a 1-D array, and class labels as their positions.
     """
 
-    kind, is_followed = LossKind.GIVEN, True
+    kind = LossKind.GIVEN
 
     def __init__(
         self, function: Callable[..., Any], stand_in: Loss, is_labels: bool
@@ -80,10 +80,8 @@ class CustomLoss(Loss):
         elif last is None:
             start, terms = self.stand_in.total(scores, rows, weights, 1), 0 * gradients
         else:
-            start, terms = (
-                last.total,
-                (last.gradients + gradients) / 2 * (by_row - last.scores),
-            )
+            start = last.total
+            terms = (last.gradients + gradients) / 2 * (by_row - last.scores)
         terms = terms.reshape(len(by_row), -1).sum(axis=1)
         total = start + (terms if weights is None else weights * terms).sum()
         return Trace(float(total), by_row, gradients.copy())

@@ -7,9 +7,12 @@ import numpy as np
 
 from sklearn_ftrl._base.pooling import hash_pairs
 from sklearn_ftrl._base.rows import Rows
-from sklearn_ftrl._kernels import ranking
-from sklearn_ftrl._kernels.loss import LossKind, logarithms
+from sklearn_ftrl._kernels.trees import ranking
+from sklearn_ftrl._kernels.trees.loss import LossKind, logarithms
 from sklearn_ftrl._trees.losses.base import Loss, Statistics
+
+# A query is divided only into lists of at least this many rows.
+MIN_LIST_ROWS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +47,7 @@ class Queries:
         firsts = np.flatnonzero(np.diff(rows.groups[order], prepend=-1))
         sizes, grades = np.diff(firsts, append=len(order)), grades[order].astype(np.int64)
         query = np.repeat(np.arange(len(sizes)), sizes)
-        # Over the query's highest, so that no grade overflows.
+        # Gains are divided by 2 to the query's highest grade, so that none overflows.
         highest = np.maximum.reduceat(grades, firsts)
         gains = np.ldexp(1.0, grades - highest[query]) - np.ldexp(1.0, -highest[query])
 
@@ -75,11 +78,31 @@ class Queries:
         )
 
 
+def divide_long_queries(rows: Rows, cutoff: int) -> Rows:
+    """Deal each long query's rows, best first, into lists that then stand for queries.
+
+    Each of LambdaMART's pairs has a row above the cut-off. In a query of thousands, those few rows
+    would carry half of all the gradient, and the trees would fit their noise. Lists spread about
+    as many pairs over far more rows. Each list keeps enough relevant rows to reach the cut-off, so
+    that rare ones still meet their strongest rivals.
+    """
+    assert rows.groups is not None
+    grades, keys = rows.y.T
+    order = np.lexsort((keys, -grades, rows.groups))
+    firsts = np.flatnonzero(np.diff(rows.groups[order], prepend=-1))
+    sizes = np.diff(firsts, append=len(order))
+    n_relevant = np.add.reduceat(grades[order] > 0, firsts, dtype=np.intp)
+    n_lists = np.maximum(np.minimum(sizes // MIN_LIST_ROWS, n_relevant // cutoff), 1)
+    first, lists = firsts.repeat(sizes), np.empty_like(order)
+    lists[order] = first + (np.arange(len(order)) - first) % n_lists.repeat(sizes)
+    return replace(rows, groups=lists)
+
+
 class RankingLoss(Loss):
     """LambdaMART, whose total is 1 − NDCG, or the logistic loss of pairs; see the kernel."""
 
-    kind, is_bounded, safe_step = LossKind.GIVEN, True, 5.0
-    is_rough = True
+    kind, safe_step = LossKind.GIVEN, 5.0
+    is_bounded = is_rough = True
 
     def __init__(self, cutoff: int, *, by_ndcg: bool) -> None:
         super().__init__(1)
@@ -87,15 +110,17 @@ class RankingLoss(Loss):
         self._queries: WeakKeyDictionary[Rows, Queries] = WeakKeyDictionary()
 
     def prepare(self, rows: Rows) -> Rows:
-        keys = hash_pairs(rows.X, rows.y, 0) >> np.uint64(11)  # What a float64 holds.
+        # Ties are broken by a hash of each row, cut to the 53 bits that a float64 holds.
+        keys = hash_pairs(rows.X, rows.y, 0) >> np.uint64(11)
         return replace(rows, y=np.column_stack([rows.y, keys]))
 
     def best_constant(self, statistics: Statistics) -> np.ndarray:
-        return np.zeros(1)  # Only differences matter.
+        return np.zeros(1)  # A constant changes no order.
 
     def _queries_of(self, rows: Rows) -> Queries:
         if rows not in self._queries:
-            self._queries[rows] = Queries.of(rows, self.cutoff)
+            lists = divide_long_queries(rows, self.cutoff) if self.by_ndcg else rows
+            self._queries[rows] = Queries.of(lists, self.cutoff)
         return self._queries[rows]
 
     def kernel_targets(

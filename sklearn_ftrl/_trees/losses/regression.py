@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from sklearn_ftrl._base.rows import Rows
-from sklearn_ftrl._kernels.loss import LossKind, logarithms
+from sklearn_ftrl._kernels.trees.loss import LossKind, logarithms, to_probabilities
 from sklearn_ftrl._trees.losses.base import Loss, Statistics
+from sklearn_ftrl._trees.losses.classification import LabelLoss, mean_shares
+from sklearn_ftrl._trees.losses.custom import CustomLoss
 
 ROWS_BEYOND_QUANTILE = 5
 
@@ -37,10 +38,7 @@ class QuantileLoss(Loss):
         return statistics.quantiles(self.parameter)
 
     def leaf_steps(self, statistics: Statistics, n_nodes: int) -> np.ndarray:
-        shares: Any = enumerate(np.broadcast_to(self.parameter, self.n_outputs))
-        return np.column_stack(
-            [statistics.leaf_quantiles(k, n_nodes, share) for k, share in shares]
-        )
+        return statistics.leaf_quantiles(self.parameter, n_nodes)
 
 
 class MultiQuantileLoss(QuantileLoss):
@@ -55,7 +53,7 @@ class MultiQuantileLoss(QuantileLoss):
         # A leaf's weight adds up its outputs' Hessians.
         self.min_leaf_rows *= len(quantiles)
         if len(quantiles) > 1:
-            # The large leaves already keep a noisy fit small, and a sharp one needs many.
+            # `min_leaf_rows` keeps trees small on noisy data; precise data needs more leaves.
             self.leaf_share = 2.0
 
     def prepare(self, rows: Rows) -> Rows:
@@ -83,11 +81,33 @@ class HuberLoss(Loss):
         return statistics.minimise(self, statistics.quantiles(0.5))
 
 
+class CrossEntropyLoss(CustomLoss):
+    """The logistic loss of shares. The kernels' form of it takes only 0 and 1."""
+
+    def __init__(self, n_outputs: int) -> None:
+        super().__init__(_cross_entropy, LabelLoss(n_outputs), is_labels=False)
+
+    def log2_hessian(self, statistics: Statistics) -> float:
+        """Shares near 0 or 1 have little curvature, which a penalty must not swamp."""
+        means = mean_shares(statistics)
+        return float(logarithms(4 * means * (1 - means)).mean() / math.log(2))
+
+    def best_constant(self, statistics: Statistics) -> np.ndarray:
+        means = mean_shares(statistics)
+        return self._allow_for_offset(logarithms(means / (1 - means)), statistics)
+
+
+def _cross_entropy(y: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return the gradients, Hessians and losses, with the same bits on every platform."""
+    against, shares = to_probabilities(scores.reshape(-1, 1)).T.reshape(2, *scores.shape)
+    likelier = logarithms(np.maximum(against, shares).ravel()).reshape(scores.shape)
+    return shares - y, against * shares, np.maximum(scores, 0) - y * scores - likelier
+
+
 class TweedieLoss(Loss):
     """Tweedie deviance of the score's exponential; power 1 is Poisson and 2 is gamma."""
 
     kind = LossKind.TWEEDIE
-    has_log_link = True
     # The curvature falls exponentially with the score, so long steps overshoot.
     safe_step = 5.0
     # Lone events would get leaves whose steps are cut short, and the total would be too low.
@@ -97,29 +117,16 @@ class TweedieLoss(Loss):
         super().__init__(n_outputs)
         self.parameter = power
 
-    def check_targets(self, y: np.ndarray) -> None:
-        is_gamma = self.parameter == 2
-        if y.min() < 0 or (is_gamma and y.min() == 0):
-            name = {1.0: "poisson", 2.0: "gamma"}.get(self.parameter, "tweedie")
-            raise ValueError(
-                f"loss={name!r} needs y {'>' if is_gamma else '>='} 0, but y holds "
-                f"{y.min()}. Drop those rows, or use another loss."
-            )
-
     def calibrate(self, statistics: Statistics) -> None:
         """Targets that are mostly zero are rare events, and noisy."""
-        self.leaf_share = (
-            1.0 if statistics.quantiles(0.75, of_targets=True).any() else 1 / 8
-        )
+        is_mostly_zero = not statistics.quantiles(0.75, of_targets=True).any()
+        self.leaf_share = 1 / 8 if is_mostly_zero else 1.0
 
     def log2_hessian(self, statistics: Statistics) -> float:
         return (2 - self.parameter) * self._log_means(statistics).mean() / math.log(2)
 
     def best_constant(self, statistics: Statistics) -> np.ndarray:
-        start = self._log_means(statistics)
-        if not statistics.has_offset:
-            return start
-        return statistics.minimise(self, start - statistics.mean_offsets())
+        return self._allow_for_offset(self._log_means(statistics), statistics)
 
     def _log_means(self, statistics: Statistics) -> np.ndarray:
         means = statistics.means(of_targets=True)

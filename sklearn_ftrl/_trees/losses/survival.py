@@ -8,59 +8,49 @@ import numpy as np
 from scipy.optimize import minimize
 
 from sklearn_ftrl._base.rows import Rows
-from sklearn_ftrl._kernels import survival
-from sklearn_ftrl._kernels.loss import LossKind, logarithms, total_loss
+from sklearn_ftrl._kernels.trees import survival
+from sklearn_ftrl._kernels.trees.loss import LossKind, logarithms
+from sklearn_ftrl._targets.events import Timeline
 from sklearn_ftrl._trees.losses.base import Loss, Statistics
 
 # The noise's scale is kept within these, in case all the times are equal.
 SCALE_BOUNDS = (2.0**-10, 2.0**6)
-
-
-@dataclass(frozen=True, eq=False)
-class Timeline:
-    """The rows ``order[starts[k]:starts[k + 1]]`` end at ``times[k]``, in that order."""
-
-    order: np.ndarray
-    starts: np.ndarray
-    times: np.ndarray
-    events: np.ndarray
-    weights: np.ndarray
-
-    @classmethod
-    def of(cls, y: np.ndarray, weights: np.ndarray | None) -> "Timeline":
-        order = np.argsort(y[:, 1], kind="stable")
-        times, firsts = np.unique(y[order, 1], return_index=True)
-        weights = np.ones(len(y)) if weights is None else weights[order]
-        return cls(order, np.append(firsts, len(y)), times, y[order, 0], weights)
-
-    def concordance(self, risks: np.ndarray) -> float:
-        """Return Harrell's share of the comparable pairs that the risks put in order, or NaN."""
-        ranks = np.unique(risks, return_inverse=True)[1]
-        concordant, comparable = survival.count_concordant(self, ranks)
-        return concordant / comparable if comparable else math.nan
+MAX_LEAF_SHARE_OF_EVENTS = 1 / 8
 
 
 class SurvivalLoss(Loss):
     """What the defaults need to know of both losses: times are noisy, so trees are small."""
 
+    kind = LossKind.GIVEN
     safe_step, measures_evidence, is_log_likelihood = 5.0, True, True
     leaf_share, min_leaf_rows = 1 / 3, 5.0
 
     def __init__(self) -> None:
         super().__init__(1)
+        self._is_set_up = False
+
+    def prepare(self, rows: Rows) -> Rows:
+        if not self._is_set_up:  # The training rows come first.
+            self._set_up(rows)
+            self._is_set_up = True
+        return rows
+
+    def _set_up(self, rows: Rows) -> None:
+        # The Hessians add up to about the number of events, so a few must still allow a split.
+        repeats = 1 if rows.weights is None else np.maximum(rows.weights, 1)
+        n_events = float((rows.y[:, 0] * repeats).sum())
+        self.min_leaf_rows = min(self.min_leaf_rows, MAX_LEAF_SHARE_OF_EVENTS * n_events)
 
 
 class CoxLoss(SurvivalLoss):
-    """Cox's negative log partial likelihood, with Breslow's handling of ties."""
-
-    kind = LossKind.GIVEN
+    """The negative log-likelihood of proportional hazards, at the likeliest baseline."""
 
     def __init__(self) -> None:
         super().__init__()
         self._timelines: WeakKeyDictionary[Rows, Timeline] = WeakKeyDictionary()
 
     def best_constant(self, statistics: Statistics) -> np.ndarray:
-        return np.zeros(1)  # Only differences matter.
+        return np.zeros(1)  # The baseline hazard absorbs any constant.
 
     def _run(self, scores: np.ndarray, rows: Rows) -> tuple[float, np.ndarray, np.ndarray]:
         if rows not in self._timelines:
@@ -81,53 +71,85 @@ class CoxLoss(SurvivalLoss):
 class FailureTimeLoss(SurvivalLoss):
     """The log-logistic model: log(time) = −score + parameter · logistic noise."""
 
-    kind = LossKind.FAILURE_TIME
-
     def __init__(self) -> None:
         super().__init__()
-        self._start: float | None = None
+        # Both are chosen from the training rows: the events' times, and the likeliest constant.
+        self._grid, self._start = EventGrid(np.empty(0), 0.0), 0.0
 
     def prepare(self, rows: Rows) -> Rows:
-        """Take logarithms. The training rows come first, and decide the noise's scale."""
-        rows = with_log_times(rows)
-        if self._start is None:
-            scores = np.zeros(len(rows.y)) if rows.offset is None else rows.offset[:, 0]
-            self._start, scale = fit_noise(rows, scores)
-            # Rounded, so that the optimiser's last bits do not reach the model.
-            mantissa, exponent = math.frexp(scale)
-            self.parameter = math.ldexp(round(16 * mantissa) / 16, exponent)
-        return rows
+        rows = super().prepare(rows)
+        return self._grid.with_bounds(rows)
+
+    def _set_up(self, rows: Rows) -> None:
+        super()._set_up(rows)
+        self._grid = EventGrid.of(rows.y)
+        scores = np.zeros(len(rows.y)) if rows.offset is None else rows.offset[:, 0]
+        self._start, scale = fit_noise(self._grid.with_bounds(rows), scores)
+        # Rounded, so that the optimiser's last bits do not reach the model.
+        mantissa, exponent = math.frexp(scale)
+        self.parameter = math.ldexp(round(16 * mantissa) / 16, exponent)
 
     def log2_hessian(self, statistics: Statistics) -> float:
         return -2 * math.log2(self.parameter)
 
     def best_constant(self, statistics: Statistics) -> np.ndarray:
-        return statistics.minimise(self, np.round([self._start or 0.0], 1))
+        return statistics.minimise(self, np.round([self._start], 1))
+
+    def kernel_targets(
+        self, scores: np.ndarray, rows: Rows, *, with_pairs: bool, n_threads: int = 1
+    ) -> np.ndarray:
+        return survival.failure_time_derivatives(rows.y, scores[0], self.parameter)
+
+    def total(
+        self, scores: np.ndarray, rows: Rows, weights: np.ndarray | None, n_threads: int
+    ) -> float:
+        weights = np.ones(len(rows.y)) if weights is None else weights
+        return survival.failure_time_loss(rows.y, scores[0], self.parameter, weights)
 
 
-def with_log_times(rows: Rows) -> Rows:
-    """A time of 0 counts as half the shortest of the others."""
-    events, times = rows.y.T
-    shortest = times[times > 0].min() if times.any() else 1.0
-    return replace(
-        rows, y=np.column_stack([events, logarithms(np.maximum(times, shortest / 2))])
-    )
+@dataclass(frozen=True, eq=False)
+class EventGrid:
+    """The distinct times of the training events, after one more that comes before them all.
+
+    An event is only known to have happened since the last of these times before its own. That is
+    a year if contracts end yearly, and next to nothing if times are exact. A time of 0 has no
+    logarithm, so it counts as ``least_time``: half the shortest of the others.
+    """
+
+    times: np.ndarray
+    least_time: float
+
+    @classmethod
+    def of(cls, y: np.ndarray) -> "EventGrid":
+        events, times = y.T
+        least_time = times[times > 0].min() / 2 if times.any() else 0.5
+        seen = np.unique(np.maximum(times[events > 0], least_time))
+        # The first interval is as long as the second.
+        start = 2 * seen[0] - seen[1] if len(seen) > 1 else seen[0] / 2
+        return cls(np.append(start, seen), float(least_time))
+
+    def with_bounds(self, rows: Rows) -> Rows:
+        """Replace y by the log times between which each row's event lies."""
+        is_event, times = rows.y[:, 0] > 0, np.maximum(rows.y[:, 1], self.least_time)
+        previous = np.append(0, self.times)[np.searchsorted(self.times, times)]
+        lower = np.maximum(np.where(is_event, previous, times), np.finfo(float).tiny)
+        upper = np.where(is_event, logarithms(times), np.inf)
+        return replace(rows, y=np.column_stack([logarithms(lower), upper]))
 
 
 def fit_noise(rows: Rows, scores: np.ndarray) -> tuple[float, float]:
-    """Return the likeliest shift of some scores, and scale of the noise, given log times."""
-    targets, weights = np.ascontiguousarray(rows.y.T), rows.with_weights().weights
+    """Return the likeliest shift of some scores, and scale of the noise. y holds bounds."""
+    weights = rows.with_weights().weights
     assert weights is not None
     weights = weights / weights.sum()
-    event_share = (weights * targets[0]).sum()
 
     def loss(point: np.ndarray) -> float:
-        shifted = (scores + point[0])[None]
-        total = total_loss(
-            LossKind.FAILURE_TIME, math.exp(point[1]), shifted, targets, weights, 1
+        shift, log_scale = point
+        return survival.failure_time_loss(
+            rows.y, scores + shift, math.exp(log_scale), weights
         )
-        return float(total + event_share * point[1])
 
-    start = [-(weights * (targets[1] + scores)).sum(), 0.0]
+    lower, upper = rows.y.T
+    start = [-(weights * (np.where(upper < np.inf, upper, lower) + scores)).sum(), 0.0]
     found = minimize(loss, start, bounds=[(None, None), np.log(SCALE_BOUNDS)]).x
     return float(found[0]), math.exp(found[1])

@@ -1,0 +1,1 @@
+# Lets Cython resolve cimports by package path.

@@ -1,0 +1,1 @@
+"""How the user's X becomes the matrix that a model reads."""

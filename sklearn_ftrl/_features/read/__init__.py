@@ -1,0 +1,1 @@
+"""Frames and arrays in, typed columns out."""

@@ -1,0 +1,215 @@
+"""From the arguments of a fit to checked rows. The first rows decide the form of the features."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sklearn_ftrl._base.groups import number_groups
+from sklearn_ftrl._base.matrices import check_weights
+from sklearn_ftrl._base.names import open_frame
+from sklearn_ftrl._base.offsets import check_offset, missing_offset
+from sklearn_ftrl._base.rows import Rows
+from sklearn_ftrl._base.warning import warn
+from sklearn_ftrl._features.columns import Columns
+from sklearn_ftrl._features.encoder import TableEncoder
+from sklearn_ftrl._features.features import Features
+from sklearn_ftrl._features.hashed import HashedFeatures
+from sklearn_ftrl._features.hashing.field_hasher import FieldHasher
+from sklearn_ftrl._features.hashing.known_fields import list_fields
+from sklearn_ftrl._features.marks import as_marks, refuse_ambiguous_marks
+from sklearn_ftrl._features.matrix import MatrixFeatures
+from sklearn_ftrl._features.offset_columns import find_offset_columns
+from sklearn_ftrl._features.read.columns import Kind
+from sklearn_ftrl._features.read.schema import Table
+from sklearn_ftrl._features.reading import needs_encoding, read_table
+from sklearn_ftrl._features.table import TableFeatures
+from sklearn_ftrl._targets.target import Target
+
+MARKS = ("categorical_features", "date_features", "text_features", "offset_column")
+
+
+class ColumnOptions(NamedTuple):
+    """The parameters that say what the columns are, and what the family needs of them.
+
+    Attributes
+    ----------
+    owner
+        The name of the estimator's class, for messages.
+    needs_finite
+        Whether the model can take no NaN.
+    needs_table
+        Whether even plain numbers get derived features.
+    """
+
+    owner: str
+    categorical_features: Any
+    date_features: Any
+    text_features: Any
+    offset_column: Any
+    hasher: FieldHasher | None = None
+    needs_finite: bool = False
+    needs_table: bool = False
+
+
+class Given(NamedTuple):
+    """Rows as the user passed them."""
+
+    X: Any
+    y: Any
+    weights: Any = None
+    groups: Any = None
+    offset: Any = None
+
+
+class Reader(NamedTuple):
+    """Checks rows against a model's columns and target. It is small enough to send to workers."""
+
+    features: Features
+    target: Target
+
+    @classmethod
+    def start(
+        cls,
+        options: ColumnOptions,
+        target: Target,
+        given: Given,
+        *,
+        may_be_empty: bool = False,
+    ) -> tuple["Reader", Rows]:
+        """Learn the columns and the classes from the first training rows, and return those too."""
+        features, X = describe_columns(options, given.X, given.offset is not None)
+        y, weights = _read_y(target, given, X.shape[0], "sample_weight", may_be_empty)
+        reader = cls(features, target.learn(y))
+        rows = reader._to_rows(given, X, y, weights)
+        has_means = isinstance(features, MatrixFeatures) and features.means is not None
+        if has_means and weights is not None and weights.any():
+            reader = reader._replace(features=features.with_means(rows.X, weights))  # type: ignore[attr-defined]
+        return reader, rows
+
+    def resume(
+        self, options: ColumnOptions, target: Target, *, has_offset: bool
+    ) -> "Reader":
+        """Return the reader with which a fitted model goes on, if the parameters allow that."""
+        features, columns = self.features, self.features.columns
+        fitted = features.scheme if isinstance(features, HashedFeatures) else None
+        positions = fitted.positions if fitted else None
+        now = options.hasher and options.hasher._scheme(None, positions)
+        if now != (fitted and fitted.without_fields()):
+            raise ValueError(
+                "hasher has changed since training began, so the weights would lose their meaning. "
+                "Restore it, or fit from scratch."
+            )
+        if _find_offset(options, columns) != columns.offset_columns:
+            raise ValueError(
+                "offset_column has changed since training began. Restore it, or fit from scratch."
+            )
+        if columns.has_offset and not (has_offset or columns.offset_columns):
+            raise missing_offset()
+        if has_offset and not columns.has_offset:
+            features = replace(features, columns=replace(columns, has_offset=True))
+        return Reader(features, target.resume(self.target))
+
+    def admit(self, X: Any) -> "Reader":
+        """Take up any new fields of the rows from which a model with a hasher goes on learning."""
+        features = self.features
+        if not isinstance(features, HashedFeatures):
+            return self
+        found = features.describe_fields(X)
+        if new := [name for name in found if not features.scheme.reads(name)]:
+            warn(
+                f"X has {list_fields(new)} that training has not had so far. It is learned from "
+                "here on; if it is a misspelling, correct it."
+            )
+        return self._replace(features=features.with_fields(found))
+
+    def read(
+        self, given: Given, *, name: str = "sample_weight", may_be_empty: bool = False
+    ) -> Rows:
+        """Check later rows. Those of zero weight stay in place, so that X is not copied."""
+        X = self.features.read(given.X)
+        y, weights = _read_y(self.target, given, X.shape[0], name, may_be_empty)
+        return self._to_rows(given, X, y, weights)
+
+    def _to_rows(
+        self, given: Given, X: Any, y: np.ndarray, weights: np.ndarray | None
+    ) -> Rows:
+        groups = None if given.groups is None else number_groups(given.groups, len(y))
+        offset, width = given.offset, self.target.n_offsets
+        if self.features.columns.offset_columns:
+            offset = self.features.offset(given.X, offset, len(y), width)
+            X = self.features.without_offset(X)
+        elif offset is not None:
+            offset = check_offset(offset, len(y), width)
+        return Rows(X, self.target.encode(y), weights, groups, offset)
+
+
+def _read_y(
+    target: Target, given: Given, n_rows: int, name: str, may_be_empty: bool
+) -> tuple[np.ndarray, np.ndarray | None]:
+    weights = check_weights(given.weights, n_rows, name=name, allow_all_zero=may_be_empty)
+    y = target.read(given.y, n_rows)
+    if weights is not None and not weights.all():
+        # Such rows count as dropped, so they must not bring a class or target of their own.
+        y = y[np.where(weights > 0, np.arange(len(y)), weights.argmax())]
+    return y, weights
+
+
+def describe_columns(
+    options: ColumnOptions, X: Any, has_offset: bool = False
+) -> tuple[Features, Any]:
+    """Choose the form of the features from the first training rows; return those as checked."""
+    features: Features
+    owner = options.owner
+    if options.hasher is not None:
+        features = HashedFeatures.of(owner, X, options.hasher, options.offset_column)
+        checked = features.read(X)
+    elif (checked := _read_as_table(options, X)) is not None:
+        columns = Columns.of(owner, X, checked.shape[1])
+        features = TableFeatures(columns, TableEncoder(checked.schema, (), ()))
+    else:
+        features, checked = MatrixFeatures.of(owner, X, needs_finite=options.needs_finite)
+    for name in MARKS:
+        refuse_ambiguous_marks(getattr(options, name), features.columns.labels, name)
+    offsets = _find_offset(options, features.columns)
+    has_offset = has_offset or bool(offsets)
+    columns = replace(features.columns, offset_columns=offsets, has_offset=has_offset)
+    return replace(features, columns=columns), checked
+
+
+def warn_about(rows: Rows) -> Rows:
+    """Show what reading a table has found odd. Workers cannot, so it is left to the caller."""
+    if isinstance(rows.X, Table):
+        rows.X.warn()
+    return rows
+
+
+def _find_offset(options: ColumnOptions, columns: Columns) -> tuple[int, ...]:
+    return find_offset_columns(options.offset_column, columns.names, columns.count)
+
+
+def _read_as_table(options: ColumnOptions, X: Any) -> Table | None:
+    """Return None for plain numbers, which need no encoder."""
+    marks = options.categorical_features, options.date_features, options.text_features
+    dates, texts = as_marks(marks[1], "date_features"), as_marks(marks[2], "text_features")
+    is_marked = dates.size or texts.size
+    if is_marked or options.needs_table or needs_encoding(X, marks[0]):
+        table = read_table(X, *marks)
+    elif options.needs_finite and _has_gaps(X):
+        table = read_table(X)
+    else:
+        return None
+    if not options.needs_finite:
+        return table
+    # Booleans and decimals are numbers, and keep their own units.
+    are_numbers = (table.schema.kinds == Kind.NUMBERS).all()
+    is_plain = are_numbers and not table.schema.is_categorical.any()
+    return None if is_plain and not np.isnan(table.new_matrix(0)).any() else table
+
+
+def _has_gaps(X: Any) -> bool:
+    frame = open_frame(X)
+    return frame is not None and any(
+        column.null_count() or (column.dtype.is_float() and column.is_nan().any())
+        for column in frame.iter_columns()
+    )

@@ -1,0 +1,90 @@
+"""A table: columns of any kind, from which an encoder derives the features."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sklearn_ftrl._base.matrices import Matrix, drop_single_column
+from sklearn_ftrl._base.persistence import require
+from sklearn_ftrl._features.blocks import one_per_row
+from sklearn_ftrl._features.encoder import TableEncoder
+from sklearn_ftrl._features.features import Features, WeightsOf
+from sklearn_ftrl._features.growth import GrowingEncoder
+from sklearn_ftrl._features.naming import Namer
+from sklearn_ftrl._features.read.columns import Kind
+from sklearn_ftrl._features.read.schema import RawTable, Table
+from sklearn_ftrl._features.scaler import Scaler
+
+# Wider tables are scored in pieces of so many values, which stay in cache. A sparse matrix
+# stores few of its values, so its pieces can be larger.
+MAX_NARROW_FEATURES, PIECE_VALUES, SPARSE_PIECE_VALUES = 200, 2**21, 2**26
+
+
+@dataclass(frozen=True, eq=False)
+class TableFeatures(Features):
+    """Until it is fitted, the encoder holds only the schema.
+
+    While a stream brings new levels and words, ``growing`` derives the features in its place.
+    """
+
+    encoder: TableEncoder
+    growing: GrowingEncoder | None = None
+
+    def check(self) -> None:
+        super().check()
+        kinds = self.encoder.schema.kinds
+        is_whole = (kinds.shape, kinds.dtype) == ((self.columns.count,), np.uint8)
+        require(is_whole and kinds.max() <= sum(Kind), "the schema lacks a column's kind")
+        require(self.scaler is self.growing is None, "a table is not in its stored form")
+
+    @property
+    def width(self) -> int:
+        return len(self.encoder.sources) if self.growing is None else self.growing.width
+
+    def _read(self, X: Any) -> Table:
+        table = self.encoder.read(source := RawTable(X))
+        # Where both sides have names, the schema has compared them.
+        if source.names is None or self.columns.names is None:
+            self.columns.check(source.frame, source.n_columns)
+        return table
+
+    def encode(self, checked: Table) -> Matrix:
+        return self.encoder.transform(checked)
+
+    def encode_new(self, table: Table) -> Matrix:
+        """Do as `encode` does, after saying what is odd about the rows."""
+        if self.growing is not None:
+            return self.growing.transform(table)
+        return self.encoder.transform(table, checks_levels=True)
+
+    def transform(self, X: Any) -> Matrix:
+        return self.encode_new(self.read(X).warn())
+
+    def pieces(self, X: Any) -> Iterator[Matrix]:
+        is_sparse = self.encoder.is_sparse
+        if self.growing is not None or not (is_sparse or self.width > MAX_NARROW_FEATURES):
+            return super().pieces(X)
+        n_values = SPARSE_PIECE_VALUES if is_sparse else PIECE_VALUES
+        return self.encoder.transform_pieces(self.read(X).warn(), n_values)
+
+    def linear_shap(self, X: Any, weights_of: WeightsOf) -> np.ndarray:
+        matrix = self.transform(X)
+        to_columns = one_per_row(self.encoder.sources[:, 0], self.columns.count)
+        by_output = (to_columns.multiply(w[:, None]) for w in weights_of(None).T)
+        parts = [(matrix @ weights).toarray() for weights in by_output]
+        return drop_single_column(np.stack(parts, axis=2))
+
+    def names(self, namer: Namer) -> list[str]:
+        return [
+            b.feature_name(at, namer) for b in self.encoder.blocks for at in range(b.width)
+        ]
+
+    @property
+    def number_scaler(self) -> Scaler | None:
+        numbers = self.encoder.scaled_numbers
+        return numbers.scaler if numbers else None
+
+    def choices(self) -> dict[str, Any]:
+        return self.encoder.chosen_marks()

@@ -1,0 +1,1 @@
+"""Kernels that every family uses: checks, hashes of rows, quantiles and threads."""

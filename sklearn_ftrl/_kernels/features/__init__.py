@@ -1,0 +1,1 @@
+"""Kernels that derive features: target statistics, words and hashes."""

@@ -1,0 +1,1 @@
+"""FTRL's kernels."""

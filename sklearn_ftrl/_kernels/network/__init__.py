@@ -1,0 +1,1 @@
+"""The network's kernels, and Rprop's step."""

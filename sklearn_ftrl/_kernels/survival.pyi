@@ -1,6 +1,0 @@
-from typing import Any
-
-import numpy as np
-
-def cox(timeline: Any, scores: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]: ...
-def count_concordant(timeline: Any, ranks: np.ndarray) -> tuple[float, float]: ...

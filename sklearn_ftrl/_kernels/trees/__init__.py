@@ -1,0 +1,1 @@
+"""The trees' kernels: bins, losses, histograms, splits and prediction."""

@@ -1,0 +1,64 @@
+"""The Rprop estimators' parameters, and what they decide for a fit."""
+
+import math
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from sklearn_ftrl._base.hold_out import HoldOut
+from sklearn_ftrl._base.parameters import check_integer, check_real
+from sklearn_ftrl._base.rows import has_several_groups
+from sklearn_ftrl._network.architecture import ACTIVATIONS
+from sklearn_ftrl._network.rprop import RpropRule, check_rule
+from sklearn_ftrl._targets.target import Target
+from sklearn_ftrl._training import Plan, Settings
+
+REGRESSION_LOSSES = ("squared_error", "absolute_error", "huber", "quantile")
+# A trial needs this many rows. A lower ``max_iter`` already limits the length, and would end the
+# trial's runs before they can be compared.
+MIN_TRIAL_ROWS, MIN_TRIAL_ITERATIONS = 200, 100
+# Folds of a fifth are added until they hold so many rows: fewer choose badly.
+MAX_FOLDS, ENOUGH_HELD_OUT_ROWS = 5, 1200
+# Beyond this, a classifier stops early, since no one penalty suits both clean and noisy labels.
+MANY_ROWS = 10_000
+
+
+class NetworkSettings(Settings):
+    """The layers, the loss and the rule for the step sizes."""
+
+    family_name = "Rprop"
+
+    def __init__(self, owner: str, given: Mapping[str, Any], target: Target) -> None:
+        super().__init__(owner, given, target)
+        sizes = given["hidden_layer_sizes"]
+        # An iterator would be empty at its second reading, which means a linear model.
+        if isinstance(sizes, str) or not isinstance(sizes, Collection):
+            sizes = [sizes]
+        name = "Each of hidden_layer_sizes"
+        self.widths = tuple(check_integer(name, size, at_least=1) for size in sizes)
+        self.rule = check_rule({name: given[name] for name in RpropRule._fields})
+        self.activation = self.choice("activation", *ACTIVATIONS)
+        self.max_iter = self.integer("max_iter", at_least=1)
+        self.alpha = self.unless_auto(check_real, "alpha", at_least=0)
+        losses = ("log_loss",) if target.is_discrete else REGRESSION_LOSSES
+        self.loss = self.choice("loss", *losses)
+        self.quantile = check_real("quantile", given.get("quantile", 0.5), above=0, below=1)
+        self.huber_delta = self.unless_auto(check_real, "huber_delta", above=0)
+
+    def can_spare_rows(self, n_rows: int) -> bool:
+        return self.target.is_discrete and n_rows > MANY_ROWS
+
+    def needs_trial(self, plan: Plan) -> bool:
+        """Held-out rows choose the penalty and the length."""
+        return (
+            self.alpha is None
+            and self.early_stopping is None
+            and not self.warm_start
+            and self.max_iter >= MIN_TRIAL_ITERATIONS
+            and plan.rows.n_rows >= MIN_TRIAL_ROWS
+            and has_several_groups(plan.rows)
+        )
+
+    def folds(self, rule: HoldOut, n_rows: int) -> list[HoldOut]:
+        n_wanted = math.ceil(MAX_FOLDS * ENOUGH_HELD_OUT_ROWS / n_rows)
+        n_folds = 1 if rule.split == "last" else min(MAX_FOLDS, n_wanted)
+        return [rule._replace(fraction=1 / MAX_FOLDS, fold=fold) for fold in range(n_folds)]

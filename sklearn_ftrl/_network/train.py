@@ -1,0 +1,199 @@
+"""Training a network by full-batch Rprop, on gradients that are summed over shards."""
+
+import math
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from sklearn_ftrl._base.evidence import measure_evidence, shrink_rounds
+from sklearn_ftrl._base.history import HeldOutRows, first_curve
+from sklearn_ftrl._base.metrics import is_loss
+from sklearn_ftrl._base.moments import Moments
+from sklearn_ftrl._base.progress import Progress
+from sklearn_ftrl._base.rows import Dataset, Rows
+from sklearn_ftrl._base.trainer import EarlyStopper
+from sklearn_ftrl._base.warning import warn
+from sklearn_ftrl._batches.batches import to_shards
+from sklearn_ftrl._batches.shards import Shards
+from sklearn_ftrl._network import search
+from sklearn_ftrl._network.blas import serial_blas
+from sklearn_ftrl._network.descent import Descent
+from sklearn_ftrl._network.model import Network, NetworkModel
+from sklearn_ftrl._network.passes import NetworkLoss
+from sklearn_ftrl._network.scaling import InputScaling
+from sklearn_ftrl._network.settings import NetworkSettings
+from sklearn_ftrl._network.shard import NetworkShard
+from sklearn_ftrl._network.start import start_model
+from sklearn_ftrl._network.trainer import NetworkTrainer, Scorer
+from sklearn_ftrl._targets.classes import Classes, Labels
+from sklearn_ftrl._training import Fitted, Folds, Job, Trial
+
+# In units of the target's spread.
+AUTO_HUBER_DELTA = 0.5
+
+
+def train(
+    settings: NetworkSettings, job: Job, found: search.Choice | None = None
+) -> Fitted:
+    """Descend until the scores stall, with any penalty and length that a trial has ``found``."""
+    max_iter = found.n_iter if found else settings.max_iter
+    trainer = _make_trainer(settings, job, found.strength if found else None)
+    with serial_blas(is_pass=False):
+        has_stopped = trainer.run(max_iter, job.progress, job.fitted)
+    if not has_stopped and max_iter == settings.max_iter:
+        warn(
+            f"Rprop was still improving after max_iter={max_iter} iterations. The model is "
+            "usable; raise max_iter to train it further.",
+            ConvergenceWarning,
+        )
+    model, history = trainer.kept_model(), trainer.history()
+    chosen, scales = {"alpha": model.alpha}, model.network.target_scaling.scales
+    # With several outputs each has its own threshold, which no one number can set.
+    if settings.loss == "huber" and len(scales) == 1:
+        chosen["huber_delta"] = AUTO_HUBER_DELTA * float(scales[0])
+    if found:
+        held_out = HeldOutRows(found.n_held_out, picks_round=True)
+        history = replace(history, validation=found.curves, held_out=held_out)
+        history = history.with_choices({"max_iter": max_iter})
+    return job.fitted(model, history.with_choices(settings.automatic(chosen)))
+
+
+def run_trial(settings: NetworkSettings, folds: Folds, whole: Job) -> Trial:
+    """Choose the penalty and the number of iterations on the folds' held-out rows."""
+    if not (jobs := folds()):
+        return Trial(partial(train, settings))
+    found = search.choose(partial(_score_fold, settings), jobs)
+    evidence, losses = math.inf, -first_curve(found.curves)
+    # Outliers swell a robust loss, and would hide any gain.
+    if settings.loss in ("squared_error", "log_loss") and is_loss(settings.metrics.first):
+        n_rows = found.n_held_out
+        evidence = measure_evidence(
+            losses[0], losses.min(), n_rows, is_log_loss=whole.target.is_discrete
+        )
+    n_iter = min(settings.max_iter, shrink_rounds(found.n_iter, evidence))
+    return Trial(partial(train, settings, found=found._replace(n_iter=n_iter)))
+
+
+def _score_fold(settings: NetworkSettings, strength: float, job: Job) -> search.Curves:
+    trainer = _make_trainer(settings, job, strength)
+    trainer.stopper.n_iter_no_change *= search.PATIENCE_FACTOR
+    trainer.objective_stopper = EarlyStopper(settings.n_iter_no_change, settings.tol)
+    with serial_blas(is_pass=False):
+        trainer.run(settings.max_iter, Progress.silent(), job.fitted)
+    return trainer.history().validation
+
+
+def _make_trainer(
+    settings: NetworkSettings, job: Job, strength: float | None
+) -> NetworkTrainer:
+    """``strength`` is alpha for rows of weight 1, if a trial tries it or has chosen it."""
+    shards, target, factors = _to_shards(settings, job, job.rows), job.target, None
+    if isinstance(target, Classes) and target.n_classes:
+        totals = shards.add_up(NetworkShard.class_totals, target.n_classes)
+        factors = target.weigh(settings.class_weight, totals)
+    shards.tell(NetworkShard.weigh_classes, factors)
+    moments = reduce(Moments.merge, shards.ask(NetworkShard.measure_inputs))
+    if job.plan.earlier:
+        _check_resumable(settings, (model := job.plan.earlier.model).network, moments)
+    else:
+        model = start_model(settings, job, shards, moments)
+    network = model.network
+    model = replace(model, alpha=_choose_alpha(settings, network, moments, strength))
+    _standardise(settings, job, shards, network)
+    descent = Descent(
+        partial(_sum_gradients, shards), network.architecture, model.alpha / moments.total_weight,
+        settings.rule, model.checkpoint,
+    )  # fmt: skip
+    score_train, score_held_out = _scorer(settings, job, model, job.rows, None), None
+    if job.held_out is not None:
+        held_out = None
+        if settings.metrics.has_loss:
+            held_out = _to_shards(settings, job, job.held_out)
+            held_out.tell(NetworkShard.weigh_classes, factors)
+            _standardise(settings, job, held_out, network)
+            if strength is not None:
+                held_out.tell(NetworkShard.clip_inputs, search.HELD_OUT_INPUT_LIMIT)
+        score_held_out = _scorer(settings, job, model, job.held_out, held_out)
+    return NetworkTrainer(job.rounds(settings), model, descent, score_train, score_held_out)
+
+
+def _to_shards(settings: NetworkSettings, job: Job, data: Dataset) -> Shards[NetworkShard]:
+    seed = job.plan.seed if isinstance(data, Rows) else None
+    return to_shards(data, partial(NetworkShard, pooling_seed=seed), settings.n_jobs)
+
+
+def _standardise(
+    settings: NetworkSettings, job: Job, shards: Shards[NetworkShard], network: Network
+) -> None:
+    scales = network.target_scaling.scales
+    if job.target.is_discrete:
+        name = "label_loss" if isinstance(job.target, Labels) else "log_loss"
+        loss = NetworkLoss(name, np.zeros(1))
+    elif settings.loss != "huber":
+        loss = NetworkLoss(settings.loss, np.full_like(scales, settings.quantile))
+    elif settings.huber_delta is None:
+        loss = NetworkLoss("huber", np.full_like(scales, AUTO_HUBER_DELTA))
+    else:
+        loss = NetworkLoss("huber", settings.huber_delta / scales)
+    total_weight = shards.add_up(NetworkShard.total_weight)
+    shards.tell(NetworkShard.standardise, network, loss, total_weight)
+
+
+def _choose_alpha(
+    settings: NetworkSettings, network: Network, moments: Moments, strength: float | None
+) -> float:
+    # Tiny data, or weights that sum to 1, must not end in a constant model.
+    weight = moments.total_weight
+    if strength is not None:
+        return strength * min(1.0, weight / moments.n_rows)
+    if settings.alpha is not None:
+        return settings.alpha
+    strength = 1.0 if network.architecture.is_linear_model else 5.0
+    return min(strength / max(weight, moments.n_rows), 0.01) * weight
+
+
+def _check_resumable(settings: NetworkSettings, network: Network, moments: Moments) -> None:
+    fitted = network.architecture.widths[1:-1], network.architecture.activation
+    if fitted != (settings.widths, settings.activation):
+        raise ValueError(
+            f"warm_start cannot change hidden_layer_sizes or activation from {fitted}. "
+            "Set warm_start=False to train a new network."
+        )
+    varying = InputScaling.from_moments(moments).columns
+    ignored = varying[network.input_scaling.input_of_column[varying] < 0]
+    if len(ignored):
+        warn(
+            f"{len(ignored)} columns, such as {ignored[:3].tolist()}, were constant in the first "
+            "fit and stay ignored. Set warm_start=False to use them."
+        )
+
+
+def _scorer(
+    settings: NetworkSettings,
+    job: Job,
+    model: NetworkModel,
+    data: Dataset,
+    shards: Shards[NetworkShard] | None,
+) -> Scorer:
+    """The loss comes from the shards, and any other metric from rows in memory."""
+    is_training = data is job.rows
+    rows: Any = settings.metrics.scorers and data.for_scorer(is_training=is_training)
+
+    def score(metric: Any, parameters: np.ndarray) -> float:
+        if shards is None or not is_loss(metric):
+            return job.score(metric, model.at(parameters), rows)
+        if not math.isfinite(loss := shards.add_up(NetworkShard.loss, parameters)):
+            raise ValueError(f"The validation loss is {loss}. Look for extreme values.")
+        return -loss
+
+    return score
+
+
+def _sum_gradients(
+    shards: Shards[NetworkShard], parameters: np.ndarray
+) -> tuple[float, np.ndarray]:
+    total = shards.add_up(NetworkShard.loss_and_gradient, parameters)
+    return float(total[0]), total[1:]

@@ -1,1 +1,0 @@
-"""Frames and dicts in, features out."""

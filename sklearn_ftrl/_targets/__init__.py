@@ -1,0 +1,1 @@
+"""How y becomes numbers to train on, and how raw scores become answers."""
