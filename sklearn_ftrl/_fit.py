@@ -4,15 +4,16 @@ Nothing here changes an estimator. `Estimator.fit` commits the result, all at on
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
+from itertools import starmap
 from typing import Any
 
 import numpy as np
 
 from sklearn_ftrl._base.groups import warn_of_shared_groups
 from sklearn_ftrl._base.history import HeldOutRows
-from sklearn_ftrl._base.hold_out import HoldOut, TooFewRowsError
+from sklearn_ftrl._base.hold_out import HoldOut
 from sklearn_ftrl._base.names import naming_errors
 from sklearn_ftrl._base.parameters import draw_seed, is_auto, is_list
 from sklearn_ftrl._base.progress import Progress
@@ -26,6 +27,7 @@ from sklearn_ftrl._features.features import Features
 from sklearn_ftrl._features.fitting import fit_encoder
 from sklearn_ftrl._features.profile import Profile
 from sklearn_ftrl._features.reader import Given, Reader, warn_about
+from sklearn_ftrl._folds import make_folds
 from sklearn_ftrl._targets.classes import Classes, Labels
 from sklearn_ftrl._targets.target import Target
 from sklearn_ftrl._training import Family, Fitted, Job, Plan, Settings
@@ -93,25 +95,26 @@ def try_and_refit(
     make_job: Callable[[Dataset, Dataset | None, Plan], Job],
 ) -> Fitted:
     """Let held-out rows choose the family's free settings, and then learn from all the rows."""
-    whole = None if settings.encodes_folds else make_job(plan.rows, None, plan)
+    whole = cache(partial(make_job, plan.rows, None, plan))
 
-    def make_fold(rule: HoldOut) -> Job:
-        rows = whole.rows if whole else plan.rows
-        train, held_out = _hold_out(settings, target, rows, rule, plan)
+    def make_fold(train: Dataset, held_out: Dataset) -> Job:
         trial_plan = plan._replace(stops_early=True)
-        if whole is None:
+        if settings.encodes_folds:
             return make_job(train, held_out, trial_plan)
-        return replace(whole, rows=train, held_out=held_out, plan=trial_plan)
+        return replace(whole(), rows=train, held_out=held_out, plan=trial_plan)
 
-    def make_folds() -> list[Job]:
-        jobs = []
-        for rule in settings.folds(hold_out_rule(settings, target, plan), plan.rows.n_rows):
-            with suppress(TooFewRowsError):
-                jobs.append(make_fold(rule))
-        return jobs
+    def make_jobs() -> list[Job]:
+        rows = plan.rows if settings.encodes_folds else whole().rows
+        if isinstance(rows, Rows):
+            rows = replace(rows, positions=np.arange(len(rows.y)))
+        rule = hold_out_rule(settings, target, plan)
+        folds = make_folds(
+            rows, target, rule, partial(_hold_out, settings, target, plan=plan)
+        )
+        return list(starmap(make_fold, folds))
 
-    trial = family.run_trial(settings, make_folds, whole)
-    return trial.kept or trial.refit(whole or make_job(plan.rows, None, plan))
+    trial = family.run_trial(settings, make_jobs, whole)
+    return trial if isinstance(trial, Fitted) else trial(whole())
 
 
 # Read

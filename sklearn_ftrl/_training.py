@@ -29,6 +29,9 @@ from sklearn_ftrl._features.reader import MARKS, ColumnOptions
 from sklearn_ftrl._features.scaler import Scaler
 from sklearn_ftrl._targets.target import Target
 
+# With fewer rows, each fold would have a handful. Such rows are toy examples, to be learned whole.
+MIN_TRIAL_ROWS = 40
+
 
 class Fitted(NamedTuple):
     """All that a fit leaves in an estimator."""
@@ -129,10 +132,6 @@ class Settings:
         """Return whether a fit that was given no validation rows begins with a trial."""
         raise NotImplementedError
 
-    def folds(self, rule: HoldOut, n_rows: int) -> list[HoldOut]:
-        """Return the rule for each fold of a trial."""
-        return [rule]
-
     def split(self, rows: Dataset, rule: HoldOut, plan: Plan) -> tuple[Dataset, Dataset]:
         """Return training and validation rows."""
         return rows.split(rule)
@@ -186,16 +185,9 @@ class Job:
         return float(scorer(estimator, rows.X, self.target.decode(rows.y), **extra))
 
 
-class Trial(NamedTuple):
-    """What held-out rows have chosen: ``refit`` trains with it on all the rows.
-
-    ``kept`` is the result if a callback has stopped the trial; without it, the refit still runs.
-    """
-
-    refit: Callable[[Job], Fitted]
-    kept: Fitted | None = None
-
-
+# A trial ends with the function that trains on all the rows as it has chosen, or with the
+# fitted values if a callback has stopped it.
+Trial = Callable[[Job], Fitted] | Fitted
 # Gives the jobs of a trial's folds; there are none if the rows cannot be split.
 Folds = Callable[[], list[Job]]
 
@@ -203,9 +195,9 @@ Folds = Callable[[], list[Job]]
 class Family(NamedTuple):
     """A family's settings and training functions.
 
-    ``run_trial`` gets the folds and, unless each fold is encoded apart, the job of all the rows.
+    ``run_trial`` gets the folds and the job of all the rows, each made when it is asked for.
     """
 
     settings: Callable[[str, Mapping[str, Any], Target], Settings]
     train: Callable[[Any, Job], Fitted]
-    run_trial: Callable[[Any, Folds, Any], Trial]
+    run_trial: Callable[[Any, Folds, Callable[[], Job]], Trial]

@@ -25,7 +25,7 @@ LAYERS = [
     ["_targets"],
     ["_features"],
     ["_batches"],
-    ["_training"],
+    ["_training", "_folds"],
     ["_fit", "_report"],
     ["_estimator"],
     ["_trees", "_linear", "_network"],

@@ -18,16 +18,19 @@ class HeldOutRows:
         They were "given", "random", the "last" as asked, or the last in "time" as found.
     groups
         What stayed together: "given" groups, "copies", "ids", or "" for nothing.
-    is_trial, picks_round, is_warm
-        Whether all the rows were learned afterwards, whether the best round was kept, and whether
-        the fit went on from an earlier one.
+    kept_round
+        The entry of the curves that stands for the model.
+    is_trial, is_warm
+        Whether all the rows were learned afterwards, and whether the fit went on from an
+        earlier one.
     """
 
     count: int
     split: str = "given"
     groups: str = ""
+    n_folds: int = 1
+    kept_round: int = -1
     is_trial: bool = False
-    picks_round: bool = False
     is_warm: bool = False
 
     def __post_init__(self) -> None:
@@ -39,7 +42,8 @@ class HeldOutRows:
 class History:
     """``choices`` are the values of the parameters on "auto". Curves are by metric and round.
 
-    The first metric decided. ``is_listed`` says that ``scoring`` was a list or dict.
+    The first metric decided. ``is_listed`` says that ``scoring`` was a list or dict. ``cap`` is
+    "rounds" or "time" if such a limit ended the fit while it was still improving.
     """
 
     choices: dict[str, Any] = field(default_factory=dict)
@@ -47,8 +51,10 @@ class History:
     validation: dict[str, np.ndarray] = field(default_factory=dict)
     is_listed: bool = False
     held_out: HeldOutRows | None = None
+    cap: str = ""
 
     def __post_init__(self) -> None:
+        require(self.cap in ("", "rounds", "time"), "the cap is unknown")
         for curve in (*self.train.values(), *self.validation.values()):
             require(curve.ndim == 1 and curve.dtype == np.float64, "a score is not a curve")
 

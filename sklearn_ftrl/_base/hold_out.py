@@ -57,9 +57,16 @@ class HoldOut(NamedTuple):
                 strata = np.split(rows, np.flatnonzero(np.diff(y[rows])) + 1)
         is_held_out = np.zeros(len(y), dtype=bool)
         for stratum in strata:
-            count = min(max(1, round(self.fraction * len(stratum))), len(stratum) - 1)
-            is_held_out[stratum[self.fold * count :][:count]] = True
+            is_held_out[stratum[self.places(len(stratum))]] = True
         return is_held_out
+
+    def places(self, n_rows: int) -> slice:
+        """Return this fold's part of some rows, which leaves at least one of them."""
+        start, stop = (
+            max(fold, round(fold * self.fraction * n_rows))
+            for fold in (self.fold, self.fold + 1)
+        )
+        return slice(start, min(stop, start + n_rows - 1))
 
     def _draw_groups(
         self, y: np.ndarray, weights: np.ndarray | None, groups: np.ndarray

@@ -34,6 +34,9 @@ class Dataset(Protocol):
     def with_groups(self: SomeDataset, groups: np.ndarray) -> SomeDataset:
         """Give a group to each of the rows that `collect` sees."""
 
+    def take(self: SomeDataset, is_chosen: np.ndarray) -> SomeDataset:
+        """Return those under a mask, of the rows that `collect` sees."""
+
     def split(self: SomeDataset, hold_out: HoldOut) -> tuple[SomeDataset, SomeDataset]:
         """Return training and validation rows."""
 
@@ -56,6 +59,8 @@ class Rows:
     groups: np.ndarray | None = None
     # (n_rows, n_scores): added to the model's raw scores.
     offset: np.ndarray | None = None
+    # In a trial's folds, each row's place among all the training rows.
+    positions: np.ndarray | None = None
 
     @cached_property
     def n_rows(self) -> int:

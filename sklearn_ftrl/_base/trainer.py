@@ -1,6 +1,7 @@
 """The loop over rounds (trees, passes of FTRL, iterations of Rprop), and early stopping."""
 
 import math
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -67,18 +68,22 @@ class Rounds(NamedTuple):
     n_held_out: int = 0
     n_earlier: int = 0
     earlier: History | None = None
+    n_folds: int = 1
 
 
 class Trainer(ABC):
     """Runs rounds, records their scores, reports them and stops early."""
+
+    # These are taken even after a deadline.
+    n_free_rounds = 1
 
     def __init__(self, rounds: Rounds) -> None:
         self.rounds = rounds
         self.metrics = rounds.metrics
         self.stops_early = rounds.stops_early
         self.stopper = EarlyStopper(rounds.n_iter_no_change, rounds.tol)
-        self.n_rounds, self.is_running = 0, True
-        self._scores: dict[str, list[Scores]] = {name: [] for name in self.metrics.by_name}
+        self.n_rounds, self.is_running, self.cap = 0, True, ""
+        self.scores: dict[str, list[Scores]] = {name: [] for name in self.metrics.by_name}
 
     @abstractmethod
     def step(self) -> None:
@@ -97,8 +102,9 @@ class Trainer(ABC):
         if self.stops_early and scores.validation is not None:
             self.stopper.record(scores.validation)
 
-    def has_stalled(self) -> bool:
-        return self.stopper.has_stalled
+    def has_converged(self) -> bool:
+        """Return whether more rounds would change nothing, whatever the validation rows say."""
+        return False
 
     def run(
         self,
@@ -106,31 +112,43 @@ class Trainer(ABC):
         progress: Progress,
         to_fitted: Callable[[Any, History], Any],
         name: str = "fit",
+        deadline: float = math.inf,
     ) -> bool:
         """Add up to ``max_rounds`` rounds; return whether the scores or a callback ended them.
 
-        ``to_fitted`` completes a model and its history, if a callback asks for them.
+        ``to_fitted`` completes a model and its history, if a callback asks for them. The
+        ``deadline`` is on the monotonic clock.
         """
-        self._record()
+        self.record()
         progress.expect(
             max_rounds, lambda: to_fitted(self.kept_model(), self.history()), name
         )
         has_stopped = False
         while self.n_rounds < max_rounds and not has_stopped:
+            if self.n_rounds >= self.n_free_rounds and time.monotonic() > deadline:
+                self.cap = "time"
+                break
             progress.begin_round()
-            self.step()
-            self.n_rounds += 1
-            progress.end_round(self._record(), is_loss=is_loss(self.metrics.first))
-            has_stopped = progress.was_stopped or self.has_stalled()
+            progress.end_round(self.advance(), is_loss=is_loss(self.metrics.first))
+            has_stalled = self.stops_early and self.stopper.has_stalled
+            has_stopped = progress.was_stopped or has_stalled or self.has_converged()
+        if self.stops_early and not has_stopped:
+            self.cap = self.cap or "rounds"
         self.is_running = False
         progress.end_run()
         return has_stopped
 
-    def _record(self) -> Scores:
+    def advance(self) -> Scores:
+        """Take one round, and record it."""
+        self.step()
+        self.n_rounds += 1
+        return self.record()
+
+    def record(self) -> Scores:
         """Score a round by every metric, and return the first one's scores."""
         for place, (name, metric) in enumerate(self.metrics.by_name.items()):
-            self._scores[name].append(self.score(metric, decides=place == 0))
-        scores = next(iter(self._scores.values()))[-1]
+            self.scores[name].append(self.score(metric, decides=place == 0))
+        scores = next(iter(self.scores.values()))[-1]
         self.watch(scores)
         return scores
 
@@ -142,13 +160,17 @@ class Trainer(ABC):
                 name: self._continue_curve(
                     curves.get(name, ()), [both[side] for both in scores]
                 )
-                for name, scores in self._scores.items()
+                for name, scores in self.scores.items()
             }
             for side, curves in enumerate((earlier.train, earlier.validation))
         )
-        count = self.rounds.n_held_out
-        held_out = HeldOutRows(count, picks_round=self.stops_early) if count else None
-        return History({}, train, validation, self.metrics.is_listed, held_out)
+        rounds, held_out = self.rounds, None
+        if rounds.n_held_out:
+            kept = rounds.n_earlier + self.stopper.best_round if self.stops_early else -1
+            held_out = HeldOutRows(
+                rounds.n_held_out, n_folds=rounds.n_folds, kept_round=kept
+            )
+        return History({}, train, validation, self.metrics.is_listed, held_out, self.cap)
 
     def _continue_curve(self, earlier: Any, scores: list[Any]) -> np.ndarray:
         """Append to a warm start's curve. Unscored rounds get NaN, so entry i is round i's."""

@@ -54,8 +54,16 @@ class Batches(NamedTuple):
         y = np.zeros(self.n_rows, np.int8)
         if hold_out.is_stratified:
             y = np.concatenate(list(self.collect(_copy_labels)))
-        masks = np.split(hold_out.mask(y, None, self.groups), np.cumsum(self.sizes)[:-1])
-        return self._divide(masks, np.array([mask.sum() for mask in masks]))
+        is_held_out = hold_out.mask(y, None, self.groups)
+        return self.take(~is_held_out), self.take(is_held_out)
+
+    def take(self, is_chosen: np.ndarray) -> "Batches":
+        masks = np.split(is_chosen, np.cumsum(self.sizes)[:-1])
+        return Batches(
+            self.source.map(partial(_take_side, True), masks),
+            np.array([mask.sum() for mask in masks]),
+            None if self.groups is None else self.groups[is_chosen],
+        )
 
     def set_aside(self, n_rows: int, how: str, seed: int) -> tuple["Batches", "Batches"]:
         """Split off the "last" rows, or a "random" share of every batch."""
@@ -69,13 +77,8 @@ class Batches(NamedTuple):
             _Draw(int(count), None if how == "last" else (seed, position))
             for position, count in enumerate(counts)
         ]
-        return self._divide(draws, counts)
-
-    def _divide(
-        self, choices: list[Any], counts: np.ndarray
-    ) -> tuple["Batches", "Batches"]:
-        train = self.source.map(partial(_take_side, False), choices)
-        held_out = self.source.map(partial(_take_side, True), choices)
+        train = self.source.map(partial(_take_side, False), draws)
+        held_out = self.source.map(partial(_take_side, True), draws)
         return Batches(train, self.sizes - counts), Batches(held_out, counts)
 
     def for_scorer(self, *, is_training: bool) -> Rows:

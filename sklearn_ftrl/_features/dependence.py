@@ -16,16 +16,17 @@ from sklearn_ftrl._base.pooling import hash_pairs
 from sklearn_ftrl._base.rows import Dataset, Rows
 from sklearn_ftrl._features.kinds import CATEGORIES, DATES
 from sklearn_ftrl._features.read.schema import Table
-from sklearn_ftrl._features.summary import hash_positions
+from sklearn_ftrl._features.summary import MAX_STATISTICS, hash_positions
 
-# A key fixes the target if rows that share it differ this much less than any two rows do.
+# Equal rows are copies if their targets differ this much less than any two rows' do.
 MAX_DISAGREEMENT = 0.1
 # Copies and ids repeat in this share of the rows, and have this many values and rows for each.
 MIN_REPEATED_SHARE, MIN_KEYS, MAX_ROWS_PER_KEY = 0.02, 50, 20
 # Copies are this many times more frequent than equal rows would be by chance.
 MIN_EXCESS_OVER_CHANCE = 10
-# This share of the ids stands in for the new ones to come.
-NEW_ID_SHARE = 0.75
+# Up to this share of the ids stands in for new ones to come: the less, the more that the targets
+# of one id differ, and none from this disagreement on.
+MAX_NEW_ID_SHARE, MAX_ID_DISAGREEMENT = 0.75, 0.5
 # Neighbours resemble each other if their targets differ this much less than any two do.
 MAX_NEIGHBOUR_DISAGREEMENT = 0.8
 # Without dates, time shows in this many drifting columns, and most of those looked at.
@@ -33,7 +34,7 @@ MIN_DRIFTING_COLUMNS, N_PROBED_COLUMNS, N_PROBED_ROWS = 3, 20, 2000
 
 
 class RowKeys(NamedTuple):
-    """What is gathered of each row. ``levels`` and ``dates`` are (n_columns, n_rows)."""
+    """What is gathered of each row. Those of several columns are (n_columns, n_rows)."""
 
     is_counted: np.ndarray
     targets: np.ndarray
@@ -53,7 +54,7 @@ class RowKeys(NamedTuple):
             dates = [values[position] for position in DATES.columns(X)]
         return cls(
             np.ones(n_rows, bool) if rows.weights is None else rows.weights > 0,
-            rows.y.reshape(n_rows, -1)[:, 0].copy(),
+            rows.y.reshape(n_rows, -1).T[:MAX_STATISTICS].copy(),
             _hash_rows(None, rows, values),
             np.array(levels, np.uint32).reshape(-1, n_rows),
             np.array(dates).reshape(-1, n_rows),
@@ -73,28 +74,35 @@ class Dependence:
         if not keys.is_counted.all():
             keys = RowKeys(*(array[..., keys.is_counted] for array in keys))
         self._keys = keys
-        targets = self._keys.targets
-        self._targets = targets if is_labels else targets / (abs(targets).max() or 1)
+        y = keys.targets
+        self._targets = (
+            y if is_labels else y / np.maximum(abs(y).max(axis=1)[:, None], 1e-300)
+        )
 
     @cached_property
-    def ids(self) -> list[np.ndarray]:
-        """The columns whose levels nearly fix the target."""
-        return [levels for levels in self._keys.levels if self._fixes_target(levels)]
+    def ids(self) -> list[tuple[np.ndarray, float]]:
+        """The columns whose small levels tell most of the target, each with its disagreement."""
+        found = (
+            (levels, self._disagreement_within(levels)) for levels in self._keys.levels
+        )
+        return [pair for pair in found if pair[1] < MAX_ID_DISAGREEMENT]
 
     def find_groups(self, seed: int) -> np.ndarray | None:
         """Return a group for each row, or None if the rows look independent."""
-        keys, n_rows = self._keys, len(self._targets)
-        has_copies = self._fixes_target(keys.hashes) and self._exceeds_chance()
+        hashes = self._keys.hashes
+        has_copies = (
+            self._disagreement_within(hashes) < MAX_DISAGREEMENT and self._exceeds_chance()
+        )
         if not (has_copies or self.ids):
             return None
-        groups = first_occurrences(keys.hashes) if has_copies else np.arange(n_rows)
+        groups = first_occurrences(hashes) if has_copies else np.arange(len(hashes))
         if self.ids:
             # Later rows may bring new ids or known ones, so the model must meet both.
-            firsts = min(
-                map(first_occurrences, self.ids), key=lambda of: len(np.unique(of))
-            )
+            levels, disagreement = min(self.ids, key=lambda pair: len(np.unique(pair[0])))
+            share = min(MAX_NEW_ID_SHARE, 1 - disagreement / MAX_ID_DISAGREEMENT)
+            firsts = first_occurrences(levels)
             groups = np.where(
-                hash_positions(seed + 2, firsts) < NEW_ID_SHARE * 2**32, firsts, groups
+                hash_positions(seed + 2, firsts) < share * 2**32, firsts, groups
             )
         all_groups = np.zeros(len(self._is_counted), np.int64)
         all_groups[self._is_counted] = groups
@@ -102,35 +110,44 @@ class Dependence:
 
     def follows_time(self, fraction: float) -> bool:
         """Return whether the rows are a series whose last ``fraction`` can be held out."""
-        y = self._targets
-        limit = min(MAX_NEIGHBOUR_DISAGREEMENT, 1 - 4 / math.sqrt(len(y)))
-        if len(y) < MIN_KEYS or not self._disagreement(y[1:], y[:-1]) < limit:
+        y, n_rows = self._targets, len(self._keys.hashes)
+        limit = min(MAX_NEIGHBOUR_DISAGREEMENT, 1 - 4 / math.sqrt(n_rows))
+        if not self._disagreement(y[:, 1:], y[:, :-1]) < limit:
             return False
-        if self._is_labels and not np.isin(y, y[: int((1 - fraction) * len(y)) - 1]).all():
+        n_earlier = int((1 - fraction) * n_rows) - 1
+        if self._is_labels and not np.isin(y[0], y[0, :n_earlier]).all():
             return False
         if len(self._keys.dates):
             return any(map(_is_sorted, self._keys.dates))
-        return not _is_sorted(y) and next(self._data.collect(_columns_drift))
+        # A table that is stored series by series would have whole series held out.
+        if any(_ends_in_new_runs(levels, n_earlier) for levels in self._keys.levels):
+            return False
+        return not _is_sorted(y[0]) and next(self._data.collect(_columns_drift))
 
-    def _fixes_target(self, keys: np.ndarray) -> bool:
+    def _disagreement_within(self, keys: np.ndarray) -> float:
+        """Compare the targets of rows that share a key; NaN unless keys are many and repeat."""
         n_rows, n_keys = len(keys), 1 + np.count_nonzero(np.diff(np.sort(keys)))
         fewest = max(MIN_KEYS, n_rows / MAX_ROWS_PER_KEY)
         if not fewest <= n_keys <= (1 - MIN_REPEATED_SHARE) * n_rows:
-            return False
+            return math.nan
         firsts = first_occurrences(keys)
         repeats = np.flatnonzero(firsts != np.arange(n_rows))
-        y = self._targets
-        return self._disagreement(y[repeats], y[firsts[repeats]]) < MAX_DISAGREEMENT
+        return self._disagreement(
+            self._targets[:, repeats], self._targets[:, firsts[repeats]]
+        )
 
     def _disagreement(self, first: np.ndarray, second: np.ndarray) -> float:
         """Return how much pairs of targets differ: 1 for random pairs, and NaN if none differ."""
         y = self._targets
         if self._is_labels:
-            found = np.mean(first != second)
-            usual = 1 - np.square(np.bincount(y) / len(y)).sum()
+            found = np.mean(first != second, axis=1)
+            usual = np.array(
+                [1 - np.square(np.bincount(one) / len(one)).sum() for one in y]
+            )
         else:
-            found, usual = np.square(first - second).mean(), 2 * y.var()
-        return float(found / usual) if usual else math.nan
+            found, usual = np.square(first - second).mean(axis=1), 2 * y.var(axis=1)
+        varies = usual > 0
+        return float(np.mean(found[varies] / usual[varies])) if varies.any() else math.nan
 
     def _exceeds_chance(self) -> bool:
         """In a narrow table rows are equal by nature: as often as each half of them predicts."""
@@ -168,7 +185,14 @@ def _is_sorted(values: np.ndarray) -> bool:
     return bool((steps > 0).any() != (steps < 0).any())
 
 
+def _ends_in_new_runs(levels: np.ndarray, n_earlier: int) -> bool:
+    """Return whether levels come in runs, and the last rows have one that the others lack."""
+    is_in_runs = np.mean(levels[1:] == levels[:-1]) > 1 / 2
+    return bool(is_in_runs and not np.isin(levels[n_earlier:], levels[:n_earlier]).all())
+
+
 def _columns_drift(rows: Rows) -> bool:
+    """Return whether columns move in small steps. A series' own traits do not move at all."""
     X = rows.X
     if isinstance(X, Table):
         X = X.new_matrix(0) if X.sparse is None else X.sparse
@@ -181,7 +205,7 @@ def _columns_drift(rows: Rows) -> bool:
         roughness = np.square(np.diff(columns)).sum(axis=1) / (
             2 * columns.var(axis=1) * columns.shape[1]
         )
-    n_drifting = sum(
-        not _is_sorted(column) for column in columns[roughness < MAX_DISAGREEMENT]
-    )
+    is_moving = np.mean(np.diff(columns) != 0, axis=1) > 1 / 2
+    drifting = columns[is_moving & (roughness < MAX_DISAGREEMENT)]
+    n_drifting = sum(not _is_sorted(column) for column in drifting)
     return bool(n_drifting >= max(MIN_DRIFTING_COLUMNS, len(columns) / 2))

@@ -69,7 +69,7 @@ l1_regularization : float, default=0.0
     early_stopping : bool or "auto", default="auto"
         Whether `fit` keeps the pass that scores best on validation rows. ``"auto"`` does
         so if ``X_val`` is given; True holds rows out if it is not.
-    validation_fraction : float, default=0.1
+    validation_fraction : float, default=0.2
         The share of rows to hold out.
     warm_start : bool, default=False
         Whether `fit` makes `max_iter` more passes with the model that it has."""

@@ -58,7 +58,7 @@ class BaseFTRL(Estimator):
     shuffle: bool = True
     early_stopping: bool | str = "auto"
     scoring: Any = "loss"
-    validation_fraction: float = 0.1
+    validation_fraction: float = 0.2
     validation_split: str = "auto"
     n_iter_no_change: int = 2
     tol: float = 1e-7

@@ -79,7 +79,6 @@ class FTRLClassifierCV(Classifier, BaseFTRL):
     l2_regularization: Sequence[float] | float = (0.1, 1.0)
     class_weight: Any = None
     negative_sampling_rate: float = 1.0
-    validation_fraction: float = 0.2
 
     @between_updates
     def get_candidate(self, index: int) -> FTRLClassifier:

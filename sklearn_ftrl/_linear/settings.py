@@ -10,7 +10,7 @@ import numpy as np
 from sklearn_ftrl._base.hold_out import HoldOut, TooFewRowsError
 from sklearn_ftrl._base.parameters import check_flag, check_integer, check_real, is_auto
 from sklearn_ftrl._base.pooling import hash_pairs
-from sklearn_ftrl._base.rows import Dataset, Rows, class_totals, has_several_groups
+from sklearn_ftrl._base.rows import Dataset, Rows, class_totals
 from sklearn_ftrl._base.threads import count_threads
 from sklearn_ftrl._features.columns import Columns
 from sklearn_ftrl._features.hashing.field_hasher import FieldHasher
@@ -18,11 +18,12 @@ from sklearn_ftrl._features.options import EncodingOptions
 from sklearn_ftrl._features.scaler import Scaler
 from sklearn_ftrl._linear.auto_scaling import fit_scaler
 from sklearn_ftrl._linear.first_rows import deciding_rows
+from sklearn_ftrl._linear.start import MAX_TRIAL_ROWS
 from sklearn_ftrl._linear.state import MIN_LEARNING_RATE, Rule
 from sklearn_ftrl._linear.updates import Options
 from sklearn_ftrl._targets.classes import Classes
 from sklearn_ftrl._targets.target import Target
-from sklearn_ftrl._training import Plan, Settings
+from sklearn_ftrl._training import MIN_TRIAL_ROWS, Plan, Settings
 
 GRID_PARAMETERS = ("learning_rate", "l1_regularization", "l2_regularization")
 # The automatic grid, in multiples of `FTRLClassifier`'s automatic rate.
@@ -50,6 +51,8 @@ class LinearSettings(Settings):
         scale = self.unless_auto(check_flag, "scale")
         self.scales = self.has_auto_rate if scale is None else scale
         self.shuffle, self.use_locking = self.flag("shuffle"), self.flag("use_locking")
+        # Whether the rate and the number of passes are both the fit's to choose.
+        self.is_free = self.has_auto_rate and self.max_iter is None and self.shuffle
 
     def _grid(self, auto_rate: float) -> list[list[Any]]:
         """Return the rates, the l1 and the l2 penalties to train side by side."""
@@ -89,11 +92,30 @@ class LinearSettings(Settings):
         return Options(factors, rate, n_threads, self.use_locking)
 
     def needs_trial(self, plan: Plan) -> bool:
-        return False
+        is_new = self.early_stopping is None and not self.warm_start
+        return (
+            self.is_free and is_new and MIN_TRIAL_ROWS <= plan.rows.n_rows < MAX_TRIAL_ROWS
+        )
 
     def split(self, rows: Dataset, rule: HoldOut, plan: Plan) -> tuple[Dataset, Dataset]:
+        """A trial holds rows out by their content if it can, so that weights remain repeats."""
         if not isinstance(rows, Rows):
             return rows.split(rule)
+        has_copies = plan.found_groups == "copies"
+        if (
+            plan.has_trial
+            and plan.split == "random"
+            and (rows.groups is None or has_copies)
+        ):
+            hashes = hash_pairs(rows.X, np.zeros(len(rows.y), dtype=np.int8), plan.seed + 1)
+            distinct = np.unique(
+                hashes if rows.weights is None else hashes[rows.weights > 0]
+            )
+            # Equal rows that are no copies may be a whole level, which no fold should lack.
+            if self.is_grid or has_copies or len(distinct) == rows.n_rows:
+                if not len(drawn := distinct[rule.places(len(distinct))]):
+                    raise TooFewRowsError
+                return _split_by_weights(rows, (drawn[0] <= hashes) & (hashes <= drawn[-1]))
         return _split_by_weights(rows, rule.mask(rows.y, rows.weights, rows.groups))
 
     def encoding(self, columns: Columns) -> EncodingOptions:
@@ -123,22 +145,6 @@ class GridSettings(LinearSettings):
 
     def needs_trial(self, plan: Plan) -> bool:
         return not (plan.earlier and plan.earlier.model.state.n_visits)
-
-    def split(self, rows: Dataset, rule: HoldOut, plan: Plan) -> tuple[Dataset, Dataset]:
-        """Hold out rows by their content, so that weights remain repeats."""
-        has_groups = getattr(rows, "groups", None) is not None
-        is_by_group = has_groups and plan.found_groups != "copies"
-        is_random_trial = plan.has_trial and plan.split == "random"
-        if is_by_group or not (is_random_trial and isinstance(rows, Rows)):
-            return super().split(rows, rule, plan)
-        # Equal rows stay together even if their labels differ: training on one biases the other.
-        hashes = hash_pairs(rows.X, np.zeros(len(rows.y), dtype=np.int8), plan.seed + 1)
-        ranked = np.sort(hashes if rows.weights is None else hashes[rows.weights > 0])
-        distinct = ranked[np.append(True, ranked[1:] != ranked[:-1])]
-        if len(distinct) < 2 or not has_several_groups(rows):
-            raise TooFewRowsError
-        count = min(max(1, round(rule.fraction * len(distinct))), len(distinct) - 1)
-        return _split_by_weights(rows, hashes < distinct[count])
 
 
 def _check_hasher(hasher: Any, given: Mapping[str, Any]) -> None:

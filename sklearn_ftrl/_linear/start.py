@@ -25,10 +25,9 @@ MIN_VISITS, MIN_PASSES, MAX_PASSES = 5000, 5, 100
 # gets up to these visits and passes to converge, and this factor on its rate under softmax.
 TALL_ROWS_PER_FEATURE = 20
 TALL_VISITS, TALL_PASSES, TALL_SOFTMAX_FACTOR = 200_000, 20, 2.0
-# Between these sizes, all the passes could learn noise, so a trial pass tests the rate...
-MIN_TESTED_ROWS, MAX_TESTED_VISITS = 200, 10_000
-# ...and then these factors in turn, until one predicts its rows clearly better than a constant.
-LOWER_RATE_FACTORS = (1 / 4, 1 / 16, 1 / 64)
+# Below this many rows, all the passes could learn noise, so a trial tries these multiples of
+# the rate.
+MAX_TRIAL_ROWS, TRIED_RATE_FACTORS = 10_000, (1, 1 / 4, 1 / 16, 1 / 64)
 
 
 class FirstRowsSummary(NamedTuple):

@@ -67,6 +67,11 @@ class Rule:
         lanes, shrinkage = np.tile(table, n_outputs), self.shrinkage * penalised
         return Terms(lanes, -self.power, self.initial_accumulator, shrinkage)
 
+    def with_rates(self, rates: list[float]) -> "Rule":
+        """Return a rule that tries several rates in place of its one setting's."""
+        l1, l2 = self.l1 * len(rates), self.l2 * len(rates)
+        return replace(self, learning_rate=tuple(rates), l1=l1, l2=l2)
+
     def select(self, setting: int) -> "Rule":
         """Return the rule of one setting."""
         one = slice(setting, setting + 1)

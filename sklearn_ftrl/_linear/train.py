@@ -1,13 +1,15 @@
 """Training FTRL in passes over all the rows, for one setting or for a grid of them."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
-from sklearn_ftrl._base.evidence import CHANCE_EVIDENCE, measure_evidence
+from sklearn_ftrl._base.history import History
+from sklearn_ftrl._base.progress import Progress
 from sklearn_ftrl._base.rows import Rows
 from sklearn_ftrl._linear import start
 from sklearn_ftrl._linear.first_rows import deciding_rows
@@ -16,54 +18,96 @@ from sklearn_ftrl._linear.passes import Passes
 from sklearn_ftrl._linear.settings import LinearSettings
 from sklearn_ftrl._linear.shards import LinearShard
 from sklearn_ftrl._linear.start import FirstRowsSummary
-from sklearn_ftrl._linear.state import State
-from sklearn_ftrl._linear.trainer import KeptPass, LinearTrainer
-from sklearn_ftrl._linear.updates import Options, progressive_loss
+from sklearn_ftrl._linear.state import Rule, State
+from sklearn_ftrl._linear.trainer import KeptPass, LinearFolds, LinearTrainer
+from sklearn_ftrl._linear.updates import Options
 from sklearn_ftrl._targets.links import LOG
 from sklearn_ftrl._targets.target import Target
 from sklearn_ftrl._training import Fitted, Folds, Job, Trial
 
 
-def train(settings: LinearSettings, job: Job, passes: Passes | None = None) -> Fitted:
-    """Make the passes, from a new start or on top of the setting that predicts."""
+def train(
+    settings: LinearSettings,
+    job: Job,
+    passes: Passes | None = None,
+    found: LinearFolds | None = None,
+) -> Fitted:
+    """Make the passes, from a new start or on top of the setting that predicts.
+
+    A trial may have ``found`` the rate and the number of passes.
+    """
     passes, earlier = passes or _schedule(settings, job), job.plan.earlier
     options = settings.options(job.target, job.plan.rows)
+    n_passes = found.best_pass if found else _count_passes(settings, job, passes)
     if earlier and (resumed := earlier.model.resume(settings)).n_visits:
         state = resumed.select(earlier.model.setting)
         state = state if state.can_learn_in_place else state.copy()
     else:
         job = replace(job, plan=job.plan._replace(earlier=None))
-        state = _choose_start(settings, job, passes, options, job.plan.stops_early)
+        factor = start.TRIED_RATE_FACTORS[found.best_setting] if found else 1.0
+        state = _choose_start(settings, job, passes, options, job.plan.stops_early, factor)
     trainer = LinearTrainer(settings, job, state, passes, options)
-    n_passes = _count_passes(settings, job, passes)
     trainer.run(n_passes, job.progress, job.fitted)
     if settings.is_grid and job.held_out is not None and not job.plan.stops_early:
         trainer.kept = trainer.kept.detach()
-    return _finish(settings, job, trainer, n_passes)
+    model, history = trainer.kept_model(), trainer.history()
+    if settings.is_grid:
+        candidates = job.plan.earlier and job.plan.earlier.model.candidates
+        model.candidates = candidates or Candidates(state.rule, trainer.kept.setting_scores)
+    if found:
+        tried = found.history()
+        history = replace(history, validation=tried.validation, held_out=tried.held_out)
+    return _finish(settings, job, model, trainer.kept, history, n_passes)
 
 
-def run_trial(settings: LinearSettings, folds: Folds, whole: Job) -> Trial:
-    """Pick a grid's winner on held-out rows, unless the progressive loss can do that."""
+def run_trial(
+    settings: LinearSettings, folds: Folds, get_whole: Callable[[], Job]
+) -> Trial:
+    """Cross-validate the rates, or a grid's settings unless the progressive loss can pick one."""
+    whole = get_whole()
     passes = _schedule(settings, whole)
     n_passes = _count_passes(settings, whole, passes)
     # The progressive loss cannot replace a scorer, and is unbiased only on unseen rows.
     repeats_rows = n_passes > 1 or passes.n_visits > passes.n_distinct_rows
     needs_rows = repeats_rows or settings.metrics.scorers or settings.early_stopping
-    jobs = folds() if needs_rows else []
-    if not jobs:
-        return Trial(partial(train, settings, passes=passes))
-    stops_early = settings.early_stopping is not False
-    job = replace(jobs[0], plan=whole.plan._replace(stops_early=stops_early, earlier=None))
-    options = settings.options(job.target, job.plan.rows)
-    state = _choose_start(settings, whole, passes, options, keeps_copies=True)
-    trainer = LinearTrainer(settings, job, state, _schedule(settings, job), options)
-    trainer.run(n_passes, job.progress, job.fitted)
+    if not (jobs := folds() if needs_rows else []):
+        return partial(train, settings, passes=passes)
+    options = settings.options(whole.target, whole.plan.rows)
+    first = _choose_start(settings, whole, passes, options, keeps_copies=True)
+    if not settings.is_grid:
+        rule = first.rule.with_rates(
+            [first.auto_rate * f for f in start.TRIED_RATE_FACTORS]
+        )
+        first = _restart(first, rule)
+    plan = whole.plan._replace(
+        stops_early=settings.early_stopping is not False, earlier=None
+    )
+    states = [first, *(_restart(first, first.rule) for _ in jobs[1:])]
+    trainers = [
+        LinearTrainer(
+            settings, replace(job, plan=plan), state, _schedule(settings, job), options
+        )
+        for job, state in zip(jobs, states, strict=True)
+    ]
+    trial = LinearFolds(trainers, is_by_time=plan.split == "last")
+    trial.run(
+        n_passes, whole.progress if settings.is_grid else Progress.silent(), whole.fitted
+    )
+    if not settings.is_grid:
+        return partial(train, settings, passes=passes, found=trial)
 
     def refit(whole: Job) -> Fitted:
-        trainer.kept = _retrain(trainer.kept, passes, options)
-        return _finish(settings, replace(whole, plan=job.plan), trainer, n_passes)
+        state = _restart(first, first.rule.select(trial.best_setting))
+        for _ in range(trial.best_pass):
+            loss = passes.make_pass(state, options)
+        model = LinearModel(state, 0, trial.best_pass)
+        model.candidates = Candidates(first.rule, trial.setting_scores)
+        kept = KeptPass(state, trial.best_pass, 0, trial.setting_scores, loss)
+        return _finish(
+            settings, replace(whole, plan=plan), model, kept, trial.history(), n_passes
+        )
 
-    return Trial(refit)
+    return refit
 
 
 def _schedule(settings: LinearSettings, job: Job) -> Passes:
@@ -100,27 +144,18 @@ def new_state(
 
 
 def _choose_start(
-    settings: LinearSettings, job: Job, passes: Passes, options: Options, keeps_copies: bool
+    settings: LinearSettings,
+    job: Job,
+    passes: Passes,
+    options: Options,
+    keeps_copies: bool,
+    rate_factor: float = 1.0,
 ) -> State:
-    """Return an untrained state, with a lower rate if a trial pass finds the rows to be noise."""
-    summary, n_rows = _summarise(settings, job, passes, options), passes.n_distinct_rows
-    begin = partial(
-        new_state, settings, job.target, n_features=job.features.width, seed=job.plan.seed
-    )
-    is_free = settings.has_auto_rate and settings.max_iter is None and settings.shuffle
-    if is_free and _is_tall(settings, job, passes) and job.target.n_classes > 2:
-        summary = summary._replace(rate_factor=start.TALL_SOFTMAX_FACTOR)
-    is_testable = n_rows >= start.MIN_TESTED_ROWS
-    is_tested = is_free and is_testable and passes.n_visits < start.MAX_TESTED_VISITS
-    for factor in (summary.rate_factor, *start.LOWER_RATE_FACTORS) if is_tested else ():
-        summary = summary._replace(rate_factor=factor)
-        passes.make_pass(trial := begin(summary), options)
-        loss = progressive_loss(trial)
-        losses = loss.at_start, loss.by_setting.min()
-        evidence = measure_evidence(*losses, n_rows, is_log_loss=job.target.is_discrete)
-        if evidence > CHANCE_EVIDENCE:
-            break
-    return begin(summary, keeps_copies=keeps_copies)
+    if settings.is_free and _is_tall(settings, job, passes) and job.target.n_classes > 2:
+        rate_factor *= start.TALL_SOFTMAX_FACTOR
+    summary = _summarise(settings, job, passes, options)._replace(rate_factor=rate_factor)
+    width = job.features.width
+    return new_state(settings, job.target, summary, width, job.plan.seed, keeps_copies)
 
 
 def _summarise(
@@ -136,36 +171,35 @@ def _summarise(
     return reduce(FirstRowsSummary.merge, summaries)
 
 
-def _retrain(winner: KeptPass, passes: Passes, options: Options) -> KeptPass:
-    """Train the winning setting from scratch, for as many passes as it won with."""
-    found = winner.state
-    rule = found.rule.select(winner.held_setting)
-    state = State.start(found.loss, rule, found.n_features, found.start_scores)
-    state.auto_rate, state.seed = found.auto_rate, found.seed
-    for _ in range(winner.n_passes):
-        passes.make_pass(state, options)
-    return winner._replace(state=state)
+def _restart(like: State, rule: Rule) -> State:
+    """Return an untrained state for a rule, with another's start."""
+    state = State.start(like.loss, rule, like.n_features, like.start_scores)
+    return replace(state, auto_rate=like.auto_rate, seed=like.seed)
 
 
 def _finish(
-    settings: LinearSettings, job: Job, trainer: LinearTrainer, n_passes: int
+    settings: LinearSettings,
+    job: Job,
+    model: LinearModel,
+    kept: KeptPass,
+    history: History,
+    n_passes: int,
 ) -> Fitted:
-    model, kept, earlier = trainer.kept_model(), trainer.kept, job.plan.earlier
+    earlier = job.plan.earlier
     n_earlier = earlier.model.n_samples_seen if earlier else 0
     model.n_samples_seen = n_earlier + job.plan.rows.n_rows
     model.warn_of_divergence(kept.loss, kept.setting, job.features.columns.owner)
     chosen: dict[str, Any] = {"max_iter": n_passes, "scale": settings.scales}
     chosen["learning_rate"] = model.learning_rate
     if settings.is_grid:
-        candidates = earlier and earlier.model.candidates
-        model.candidates = candidates or Candidates(trainer.state.rule, kept.setting_scores)
+        assert model.candidates is not None
         # The search is repeated with its rates written out.
         rates = list(dict.fromkeys(model.candidates.rule.learning_rate))
         chosen |= {"learning_rate": rates, "early_stopping": job.plan.stops_early}
     is_balanced = settings.fit_intercept and settings.shuffle
     if is_balanced and job.target.link is LOG and job.features.columns.has_offset:
         _balance_totals(model, job)
-    return job.fitted(model, trainer.history().with_choices(settings.automatic(chosen)))
+    return job.fitted(model, history.with_choices(settings.automatic(chosen)))
 
 
 def _balance_totals(model: LinearModel, job: Job) -> None:

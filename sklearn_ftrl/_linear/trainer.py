@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sklearn_ftrl._base.cross_validation import Pooling
 from sklearn_ftrl._base.metrics import is_loss
 from sklearn_ftrl._base.rows import Dataset, Rows
 from sklearn_ftrl._base.trainer import Scores, Trainer, beats
@@ -71,14 +72,18 @@ class LinearTrainer(Trainer):
         self._loss = self._passes.make_pass(self.state, self._options)
 
     def score(self, metric: Any, *, decides: bool) -> Scores:
-        validation = self._score(metric, 1) if self._job.held_out else None
+        train, validation = self.score_settings(metric)
         if decides:
             self._keep(validation)
+        best = self._best
+        return Scores(train[best], None if validation is None else float(validation[best]))
+
+    def score_settings(self, metric: Any) -> tuple[np.ndarray, np.ndarray | None]:
+        """Return each setting's training and validation scores."""
         # A pass has measured its own loss, so the rows need not be read again.
         loss = self._loss if is_loss(metric) else None
         train = -loss.by_setting if loss else self._score(metric, 0)
-        best = self._best
-        return Scores(train[best], None if validation is None else float(validation[best]))
+        return train, self._score(metric, 1) if self._job.held_out else None
 
     def _keep(self, validation_scores: np.ndarray | None) -> None:
         progressive = progressive_loss(self.state)
@@ -107,6 +112,52 @@ class LinearTrainer(Trainer):
         kept = self.kept.detach() if self.is_running else self.kept
         n_iter = self.rounds.n_earlier + kept.n_passes
         return LinearModel(kept.state, kept.held_setting, n_iter)
+
+
+class LinearFolds(Trainer):
+    """Makes a pass in every fold, and notes the setting and the pass of the best pooled score."""
+
+    def __init__(self, folds: list[LinearTrainer], *, is_by_time: bool) -> None:
+        self._folds = folds
+        self._pooling = Pooling([fold.rounds.n_held_out for fold in folds], is_by_time)
+        super().__init__(self._pooling.rounds(folds[0].rounds))
+        self.best_pass, self.setting_scores = 0, np.empty(0)
+
+    @property
+    def best_setting(self) -> int:
+        return pick_best(self.setting_scores)
+
+    def step(self) -> None:
+        for fold in self._folds:
+            fold.step()
+
+    def score(self, metric: Any, *, decides: bool) -> Scores:
+        sides = zip(*(fold.score_settings(metric) for fold in self._folds), strict=True)
+        train, validation = sides
+        if decides:
+            self._choose(validation)
+        means = (
+            self._pooling.mean(side)[self._latest_best] for side in (train, validation)
+        )
+        return Scores(*map(float, means))
+
+    def _choose(self, by_fold: tuple[Any, ...]) -> None:
+        if self.n_rounds == 0:
+            self._first_scores = by_fold
+        scores = self._pooling.deciding(by_fold, self._first_scores)
+        self._latest_best = pick_best(scores)
+        self._latest_score = float(scores[self._latest_best])
+        # The untrained model is never kept, though it may tie on a score.
+        is_free = self.stops_early and self.n_rounds > 1
+        if not is_free or beats(self._latest_score, self.setting_scores[self.best_setting]):
+            self.best_pass, self.setting_scores = self.n_rounds, scores
+
+    def watch(self, scores: Scores) -> None:
+        super().watch(scores._replace(validation=self._latest_score))
+
+    def kept_model(self) -> LinearModel:
+        state = self._folds[0].state.select(self._latest_best)
+        return LinearModel(state, 0, self.n_rounds)
 
 
 def _rows_for_scorer(data: Dataset, *, is_training: bool) -> Rows:

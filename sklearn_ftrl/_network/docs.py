@@ -31,7 +31,7 @@ activation : {"relu", "tanh", "logistic", "identity"}, default="relu"
         What ``train_score_`` and ``validation_score_`` hold: the negative loss or, more
         slowly, any scikit-learn scorer or (None) ``score``. Of a list of names or a dict of
         scorers, the first decides and all are recorded.
-    validation_fraction : float, default=0.1
+    validation_fraction : float, default=0.2
         The share of rows held out when stopping early without ``X_val``.
     validation_split : {"auto", "random", "last"}, default="auto"
         Hold out random rows, stratified by class, or the last ones. "auto" takes the last if the

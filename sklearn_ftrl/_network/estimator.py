@@ -38,7 +38,7 @@ class BaseRprop(Estimator):
     n_iter_no_change: int = 10
     early_stopping: bool | str = "auto"
     scoring: Any = "loss"
-    validation_fraction: float = 0.1
+    validation_fraction: float = 0.2
     validation_split: str = "auto"
     warm_start: bool = False
     n_jobs: int | None = None

@@ -5,11 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_ftrl._base.history import first_curve
-from sklearn_ftrl._training import Job
-
-# Validation scores by metric and iteration.
-Curves = dict[str, np.ndarray]
+from sklearn_ftrl._base.history import History
+from sklearn_ftrl._base.trainer import Trainer
 
 # The penalties to try. The search starts in the middle, and goes on while it gains.
 STRENGTHS, FIRST = (0.3, 1.25, 5.0, 20.0, 80.0, 320.0), 2
@@ -21,45 +18,33 @@ HELD_OUT_INPUT_LIMIT = 8.0
 
 
 class Choice(NamedTuple):
-    """The best strength, its best number of iterations, and its mean curves on some rows."""
+    """The best strength, its best number of iterations, and its trial's scores."""
 
     strength: float
     n_iter: int
-    curves: Curves
-    n_held_out: int
+    history: History
 
 
-def choose(score_fold: Callable[[float, Job], Curves], folds: list[Job]) -> Choice:
-    def run(place: int) -> tuple[np.ndarray, Curves]:
-        parts = [score_fold(STRENGTHS[place], fold) for fold in folds]
-        curves = {name: _average([part[name] for part in parts]) for name in parts[0]}
-        return np.nan_to_num(first_curve(curves), nan=-np.inf), curves
+def choose(cross_validate: Callable[[float], Trainer]) -> Choice:
+    def run(place: int) -> tuple[np.ndarray, History]:
+        trial = cross_validate(STRENGTHS[place])
+        return np.nan_to_num(trial.stopper.scores, nan=-np.inf), trial.history()
 
-    best, (scores, curves) = FIRST, run(FIRST)
+    best, (scores, history) = FIRST, run(FIRST)
     for step in (-1, 1):
         while 0 <= best + step < len(STRENGTHS):
-            next_scores, next_curves = run(best + step)
+            next_scores, next_history = run(best + step)
             if not _is_clearly_better(next_scores.max(), scores.max()):
                 break
-            best, scores, curves = best + step, next_scores, next_curves
+            best, scores, history = best + step, next_scores, next_history
         if best != FIRST:
             break
-    n_held_out = sum(fold.held_out.n_rows for fold in folds if fold.held_out)
     # A trial that stalls without overfitting has only slowed down.
-    n_iter = int(scores.argmax()) * (
-        1 if _is_clearly_better(scores.max(), scores[-1]) else 2
-    )
-    return Choice(STRENGTHS[best], max(1, n_iter), curves, n_held_out)
+    has_overfitted = _is_clearly_better(scores.max(), scores[-1])
+    n_iter = int(scores.argmax()) * (1 if has_overfitted else 2)
+    return Choice(STRENGTHS[best], max(1, n_iter), history)
 
 
 def _is_clearly_better(score: float, other: float) -> bool:
     # Targets are scaled, so a loss above 1 is that of outliers, which no penalty changes.
     return score > other + MIN_RELATIVE_GAIN * min(abs(other), 1)
-
-
-def _average(curves: list[np.ndarray]) -> np.ndarray:
-    """A curve that ended early stays at its last value."""
-    length = max(map(len, curves))
-    return np.mean(
-        [np.pad(curve, (0, length - len(curve)), "edge") for curve in curves], axis=0
-    )

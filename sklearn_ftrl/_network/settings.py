@@ -1,23 +1,19 @@
 """The Rprop estimators' parameters, and what they decide for a fit."""
 
-import math
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from sklearn_ftrl._base.hold_out import HoldOut
 from sklearn_ftrl._base.parameters import check_integer, check_real
 from sklearn_ftrl._base.rows import has_several_groups
 from sklearn_ftrl._network.architecture import ACTIVATIONS
 from sklearn_ftrl._network.rprop import RpropRule, check_rule
 from sklearn_ftrl._targets.target import Target
-from sklearn_ftrl._training import Plan, Settings
+from sklearn_ftrl._training import MIN_TRIAL_ROWS, Plan, Settings
 
 REGRESSION_LOSSES = ("squared_error", "absolute_error", "huber", "quantile")
-# A trial needs this many rows. A lower ``max_iter`` already limits the length, and would end the
-# trial's runs before they can be compared.
-MIN_TRIAL_ROWS, MIN_TRIAL_ITERATIONS = 200, 100
-# Folds of a fifth are added until they hold so many rows: fewer choose badly.
-MAX_FOLDS, ENOUGH_HELD_OUT_ROWS = 5, 1200
+# A lower ``max_iter`` already limits the length, and would end a trial's runs before they can be
+# compared.
+MIN_TRIAL_ITERATIONS = 100
 # Beyond this, a classifier stops early, since no one penalty suits both clean and noisy labels.
 MANY_ROWS = 10_000
 
@@ -57,8 +53,3 @@ class NetworkSettings(Settings):
             and plan.rows.n_rows >= MIN_TRIAL_ROWS
             and has_several_groups(plan.rows)
         )
-
-    def folds(self, rule: HoldOut, n_rows: int) -> list[HoldOut]:
-        n_wanted = math.ceil(MAX_FOLDS * ENOUGH_HELD_OUT_ROWS / n_rows)
-        n_folds = 1 if rule.split == "last" else min(MAX_FOLDS, n_wanted)
-        return [rule._replace(fraction=1 / MAX_FOLDS, fold=fold) for fold in range(n_folds)]

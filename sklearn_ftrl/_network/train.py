@@ -1,6 +1,7 @@
 """Training a network by full-batch Rprop, on gradients that are summed over shards."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
@@ -8,13 +9,12 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from sklearn_ftrl._base.evidence import measure_evidence, shrink_rounds
-from sklearn_ftrl._base.history import HeldOutRows, first_curve
+from sklearn_ftrl._base.cross_validation import CrossValidation
 from sklearn_ftrl._base.metrics import is_loss
 from sklearn_ftrl._base.moments import Moments
 from sklearn_ftrl._base.progress import Progress
 from sklearn_ftrl._base.rows import Dataset, Rows
-from sklearn_ftrl._base.trainer import EarlyStopper
+from sklearn_ftrl._base.trainer import EarlyStopper, Trainer
 from sklearn_ftrl._base.warning import warn
 from sklearn_ftrl._batches.batches import to_shards
 from sklearn_ftrl._batches.shards import Shards
@@ -43,47 +43,45 @@ def train(
     trainer = _make_trainer(settings, job, found.strength if found else None)
     with serial_blas(is_pass=False):
         has_stopped = trainer.run(max_iter, job.progress, job.fitted)
-    if not has_stopped and max_iter == settings.max_iter:
+    if is_capped := not has_stopped and max_iter == settings.max_iter:
         warn(
             f"Rprop was still improving after max_iter={max_iter} iterations. The model is "
             "usable; raise max_iter to train it further.",
             ConvergenceWarning,
         )
-    model, history = trainer.kept_model(), trainer.history()
+    model, history = (
+        trainer.kept_model(),
+        replace(trainer.history(), cap="rounds" * is_capped),
+    )
     chosen, scales = {"alpha": model.alpha}, model.network.target_scaling.scales
     # With several outputs each has its own threshold, which no one number can set.
     if settings.loss == "huber" and len(scales) == 1:
         chosen["huber_delta"] = AUTO_HUBER_DELTA * float(scales[0])
     if found:
-        held_out = HeldOutRows(found.n_held_out, picks_round=True)
-        history = replace(history, validation=found.curves, held_out=held_out)
+        tried = found.history
+        history = replace(history, validation=tried.validation, held_out=tried.held_out)
         history = history.with_choices({"max_iter": max_iter})
     return job.fitted(model, history.with_choices(settings.automatic(chosen)))
 
 
-def run_trial(settings: NetworkSettings, folds: Folds, whole: Job) -> Trial:
+def run_trial(settings: NetworkSettings, folds: Folds, whole: Callable[[], Job]) -> Trial:
     """Choose the penalty and the number of iterations on the folds' held-out rows."""
     if not (jobs := folds()):
-        return Trial(partial(train, settings))
-    found = search.choose(partial(_score_fold, settings), jobs)
-    evidence, losses = math.inf, -first_curve(found.curves)
-    # Outliers swell a robust loss, and would hide any gain.
-    if settings.loss in ("squared_error", "log_loss") and is_loss(settings.metrics.first):
-        n_rows = found.n_held_out
-        evidence = measure_evidence(
-            losses[0], losses.min(), n_rows, is_log_loss=whole.target.is_discrete
-        )
-    n_iter = min(settings.max_iter, shrink_rounds(found.n_iter, evidence))
-    return Trial(partial(train, settings, found=found._replace(n_iter=n_iter)))
+        return partial(train, settings)
+    found = search.choose(partial(_cross_validate, settings, jobs))
+    found = found._replace(n_iter=min(settings.max_iter, found.n_iter))
+    return partial(train, settings, found=found)
 
 
-def _score_fold(settings: NetworkSettings, strength: float, job: Job) -> search.Curves:
-    trainer = _make_trainer(settings, job, strength)
-    trainer.stopper.n_iter_no_change *= search.PATIENCE_FACTOR
-    trainer.objective_stopper = EarlyStopper(settings.n_iter_no_change, settings.tol)
+def _cross_validate(settings: NetworkSettings, jobs: list[Job], strength: float) -> Trainer:
+    folds = [_make_trainer(settings, job, strength) for job in jobs]
+    for fold in folds:
+        fold.objective_stopper = EarlyStopper(settings.n_iter_no_change, settings.tol)
     with serial_blas(is_pass=False):
-        trainer.run(settings.max_iter, Progress.silent(), job.fitted)
-    return trainer.history().validation
+        trial = CrossValidation(folds, is_by_time=jobs[0].plan.split == "last")
+        trial.stopper.n_iter_no_change *= search.PATIENCE_FACTOR
+        trial.run(settings.max_iter, Progress.silent(), jobs[0].fitted)
+    return trial
 
 
 def _make_trainer(

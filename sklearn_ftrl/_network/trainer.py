@@ -60,12 +60,10 @@ class NetworkTrainer(Trainer):
         if self.stopper.is_at_best and beats(score, self._score_to_beat):
             self._best = self._descent.parameters
 
-    def has_stalled(self) -> bool:
+    def has_converged(self) -> bool:
         # Gains that are small but growing mean that the step sizes are still rising.
-        by_objective = self.objective_stopper if self.stops_early else self.stopper
-        if by_objective and by_objective.has_stalled and not self._descent.is_speeding_up:
-            return True
-        return self.stops_early and self.stopper.has_stalled
+        stopper = self.objective_stopper if self.stops_early else self.stopper
+        return bool(stopper and stopper.has_stalled and not self._descent.is_speeding_up)
 
     def kept_model(self) -> NetworkModel:
         curve = np.array(self._objectives, np.float64)

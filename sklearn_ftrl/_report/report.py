@@ -16,6 +16,10 @@ from sklearn_ftrl._training import Fitted
 MAX_SHOWN_COLUMNS = 30
 LINE_LENGTH, MAX_NAME_LENGTH = 88, 40
 NO_GAIN = "The model is no better than a constant, beyond what chance would give."
+CAPS = {
+    "rounds": "The fit reached its limit of rounds while it was still improving.",
+    "time": "The fit reached time_limit while it was still improving.",
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,6 +39,8 @@ class Report:
         not learned. None if the fit did not measure it.
     is_no_better : bool
         Whether those losses differ by no more than chance would make them.
+    cap : str
+        "rounds" or "time" if such a limit ended the fit while it was still improving, or else "".
     choices : dict
         The estimator's ``params_``.
     drifted : list of str or None
@@ -47,6 +53,7 @@ class Report:
     held_out_loss: float | None
     constant_loss: float | None
     is_no_better: bool
+    cap: str
     choices: dict[str, Any]
     drifted: list[str] | None
 
@@ -98,6 +105,8 @@ class Report:
                     f", and a constant's is {format_value(self.constant_loss, digits=3)}"
                 )
             texts.append(f"{losses}. {NO_GAIN}" if self.is_no_better else f"{losses}.")
+        if self.cap:
+            texts.append(CAPS[self.cap])
         if chosen := [f"{name}={_format(value)}" for name, value in self.choices.items()]:
             texts.append(f"Chosen: {', '.join(chosen)}")
         if self.drifted is not None:
@@ -126,8 +135,9 @@ def make_report(title: str, fitted: Fitted, X: Any = None) -> Report:
     drifted = None if X is None else [name for name, one in columns.items() if one.drift]
     validation, losses = describe_validation(fitted)
     is_no_better = losses.may_be_chance(is_log_loss=fitted.target.is_discrete)
-    choices = dict(fitted.history.choices)
-    return Report(title, columns, validation, *losses[:2], is_no_better, choices, drifted)
+    cap, choices = fitted.history.cap, dict(fitted.history.choices)
+    found = *losses[:2], is_no_better, cap
+    return Report(title, columns, validation, *found, choices, drifted)
 
 
 def print_report(title: str, fitted: Fitted) -> None:

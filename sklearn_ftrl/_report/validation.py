@@ -1,18 +1,21 @@
 """On which rows a fit measured itself, and what it found there."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_ftrl._base.evidence import CHANCE_EVIDENCE, measure_evidence
 from sklearn_ftrl._base.history import HeldOutRows
 from sklearn_ftrl._training import Fitted
 
+# Twice a log-likelihood ratio, which noise reaches in a few fits of a hundred.
+CHANCE_EVIDENCE = 4.0
+
 SPLITS = {
     "given": "{:,} rows were given for validation.",
-    "random": "{:,} random rows were held out.",
-    "last": "The last {:,} rows were held out, as validation_split asks.",
-    "time": "The last {:,} rows were held out, since the rows look ordered in time.",
+    "random": "{:,} random rows were held out{}.",
+    "last": "The last {:,} rows were held out{}, as validation_split asks.",
+    "time": "The last {:,} rows were held out{}, since the rows look ordered in time.",
 }
 GROUPS = {
     "": "",
@@ -38,15 +41,19 @@ class Losses(NamedTuple):
             return False
         if not self.held_out < self.constant:
             return True
-        gain = self.constant, self.held_out, self.n_rows
-        return measure_evidence(*gain, is_log_loss=is_log_loss) <= CHANCE_EVIDENCE
+        if is_log_loss:
+            return 2 * self.n_rows * (self.constant - self.held_out) <= CHANCE_EVIDENCE
+        # Any other loss has a free scale, so only its ratio counts.
+        ratio = self.constant / self.held_out if self.held_out > 0 else math.inf
+        return self.n_rows * math.log(ratio) <= CHANCE_EVIDENCE
 
 
 def describe_validation(fitted: Fitted) -> tuple[str, Losses]:
     """Return a sentence or two about the held-out rows, and the losses on them."""
     rows, curves = fitted.history.held_out, fitted.history.validation
     if rows is not None:
-        words = SPLITS[rows.split].format(rows.count) + GROUPS[rows.groups]
+        folds = f", in {rows.n_folds} folds" * (rows.n_folds > 1)
+        words = SPLITS[rows.split].format(rows.count, folds) + GROUPS[rows.groups]
         return words + REFIT * rows.is_trial, _read_losses(rows, curves.get("loss"))
     if any(map(len, curves.values())):  # The model is older than these records.
         return "The model does not record its validation rows.", Losses()
@@ -57,8 +64,8 @@ def describe_validation(fitted: Fitted) -> tuple[str, Losses]:
 
 
 def _read_losses(rows: HeldOutRows, scores: np.ndarray | None) -> Losses:
-    if scores is None or np.isnan(scores).all():
+    if scores is None or not -len(scores) <= rows.kept_round < len(scores):
         return Losses()
-    kept = np.nanmax(scores) if rows.picks_round else scores[-1]
+    kept = scores[rows.kept_round]
     # A warm start does not begin from a constant.
     return Losses(-float(kept), None if rows.is_warm else -float(scores[0]), rows.count)

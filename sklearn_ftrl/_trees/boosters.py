@@ -10,7 +10,7 @@ from sklearn_ftrl._targets.classes import Classes, Labels
 from sklearn_ftrl._targets.grades import Grades
 from sklearn_ftrl._targets.target import Target
 from sklearn_ftrl._training import Job
-from sklearn_ftrl._trees import crossing, defaults, outputs
+from sklearn_ftrl._trees import defaults, outputs
 from sklearn_ftrl._trees.boosting.booster import Booster
 from sklearn_ftrl._trees.boosting.options import TreeOptions
 from sklearn_ftrl._trees.boosting.training_set import TrainingSet, choose_weighting
@@ -26,10 +26,17 @@ from sklearn_ftrl._trees.settings import TreeSettings
 MIN_VALUES_FOR_THREADS = 100_000
 # At the peak of a fit: for a column, even an empty one, and for each score of each row.
 BYTES_PER_COLUMN, BYTES_PER_SCORE = 60, 16
+# The learning rate of the short fit that picks crosses.
+PILOT_RATE = 0.25
 
 
-def make_booster(settings: TreeSettings, job: Job, model: int | None) -> Booster:
-    """Return the booster of one of ``n_models``, or (None) of the pilot fit that picks crosses."""
+def make_booster(
+    settings: TreeSettings, job: Job, model: int | None, n_threads: int | None = None
+) -> Booster:
+    """Return the booster of one of ``n_models``, or (None) of the pilot fit that picks crosses.
+
+    ``n_threads`` is its share, if others run beside it.
+    """
     loss, earlier = settings.make_loss(job.target), job.plan.earlier
     constraints = settings.constraints(job.features.columns)
     _require_room(job.rows, job.features.width, loss.n_outputs)
@@ -41,7 +48,7 @@ def make_booster(settings: TreeSettings, job: Job, model: int | None) -> Booster
     if factors is not None:
         scale = partial(outputs.scale_outputs, factors)
         train, validation = train.map(scale), validation and validation.map(scale)
-    n_threads = _count_threads(train, settings.n_jobs)
+    n_threads = n_threads or _count_threads(train, settings.n_jobs)
     n_jobs = n_threads if isinstance(train, Rows) else settings.n_jobs
     held_out = None
     if validation is not None:
@@ -82,7 +89,7 @@ def _choose_options(
     )
     given = parameters_of_model(settings.given, model or 0)
     if model is None:
-        given["learning_rate"] = crossing.PILOT_RATE
+        given["learning_rate"] = PILOT_RATE
     return make_options(given, automatic, loss)
 
 

@@ -9,15 +9,13 @@ from typing import Any, NamedTuple
 from sklearn_ftrl._trees.boosting.training_set import TrainingSet
 from sklearn_ftrl._trees.losses.base import Loss
 
-# With fewer rows, a validation split says too little, and costs too much.
-MIN_ROWS_TO_HOLD_OUT = 200
 # With more rows, learning from the held-out ones too is not worth a second fit.
 MAX_ROWS_TO_REFIT = 1_000_000
 # The limit on the number of rounds times the base learning rate.
 MAX_TOTAL_RATE, MAX_SLOW_TOTAL_RATE = 100, 25
-# The least rounds of a refit, if the trial had a rough curve.
-MIN_ROUGH_ROUNDS = 120
 MAX_NARROW_FEATURES = 2000
+# With fewer rows, the best threshold mostly fits their noise.
+MIN_ROWS_FOR_BEST_THRESHOLDS = 20_000
 # Sampling leaves a tree and a split at least this many features.
 MIN_TREE_FEATURES = 8
 MIN_SPLIT_FEATURES = 4
@@ -39,24 +37,32 @@ class Profile(NamedTuple):
     """The settings that suit one kind of data."""
 
     multiclass_strategy: str
-    rate_factor: int
+    rate_factor: float
     # The number of leaves is this times the square root of the number of rows.
     leaf_factor: float
     l2: float
     tree_share: float
     split_share: float
     row_share: float = 1.0
-    grow_policy: str = "leafwise"
+    grow_policy: str = "mixed"
 
 
-USUAL = Profile("tree_per_class", 1, 1 / 4, l2=3.0, tree_share=0.6, split_share=0.7)
+USUAL = Profile("tree_per_class", 1.5, 1 / 4, l2=3.0, tree_share=0.6, split_share=0.7)
 # Classes that share a tree each get a part of its splits, so it needs more of them.
 MULTICLASS = Profile("diagonal_hessian", 2, 1 / 2, l2=1.0, tree_share=1.0, split_share=0.3)
 MULTILABEL = MULTICLASS._replace(rate_factor=1)
 # Grades are noisy, and only the few rows at the top of a query tell much.
 RANKING = USUAL._replace(l2=20.0, split_share=0.3)
 # As in text: many weak features, each of which points to one class.
-WIDE = Profile("tree_per_class", 2, 1 / 8, l2=1.0, tree_share=0.3, split_share=1.0)
+WIDE = Profile(
+    "tree_per_class",
+    2,
+    1 / 8,
+    l2=1.0,
+    tree_share=0.3,
+    split_share=1.0,
+    grow_policy="leafwise",
+)
 
 
 def choose_defaults(
@@ -81,6 +87,14 @@ def choose_defaults(
         profile = profile._replace(row_share=0.7, split_share=0.3)
     elif model % 3 == 2 and profile is not WIDE:
         profile = profile._replace(grow_policy="oblivious", tree_share=1.0, split_share=0.5)
+    # Users who set n_estimators expect one plain model.
+    if profile.grow_policy == "mixed" and not chooses_rounds:
+        profile = profile._replace(grow_policy="leafwise")
+    is_random = (
+        profile.grow_policy == "mixed" and shape.n_rows < MIN_ROWS_FOR_BEST_THRESHOLDS
+    )
+    if is_random:  # The thresholds make the trees differ enough.
+        profile = profile._replace(tree_share=1.0)
     rate = profile.rate_factor * _base_rate(shape.n_rows, loss.is_slow)
     n_leaves = _clip(profile.leaf_factor * math.sqrt(shape.n_rows), 8, 255)
     tree_share = _clip(MIN_TREE_FEATURES / shape.n_features, profile.tree_share, 1.0)
@@ -88,8 +102,9 @@ def choose_defaults(
     most_leaf_rows = max(Loss.min_leaf_rows, int(MAX_LEAF_SHARE * shape.n_rows))
     return {
         # Users who set n_estimators expect the customary rate of 0.1.
-        "learning_rate": rate if chooses_rounds else 0.1,
+        "learning_rate": round(rate, 12) if chooses_rounds else 0.1,
         "grow_policy": profile.grow_policy,
+        "random_thresholds": is_random,
         "subsample": profile.row_share,
         "max_leaf_nodes": max(4, int(loss.leaf_share * n_leaves)),
         "multiclass_strategy": profile.multiclass_strategy,
@@ -115,6 +130,11 @@ def auto_rounds(n_rows: int, *, stops_early: bool, is_slow: bool = False) -> int
         total_rate = MAX_SLOW_TOTAL_RATE if is_slow else MAX_TOTAL_RATE
         return round(total_rate / _base_rate(n_rows, is_slow))
     return int(_clip(2 * math.sqrt(n_rows), 150, 500))
+
+
+def most_trial_rounds(n_rows: int) -> int:
+    """Few rows get several folds, which would take seconds to gain a last percent or two."""
+    return round(20 * math.sqrt(n_rows))
 
 
 def hessian_scale(training: TrainingSet, loss: Loss) -> float:

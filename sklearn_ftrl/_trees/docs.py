@@ -85,7 +85,7 @@ scoring : str, callable, list, dict or None, default="loss"
     What early stopping watches: the loss, a scikit-learn scorer, or (None) ``score``. A
     scorer receives the numeric matrix that the trees read. Of a list of names or a dict of
     scorers, the first decides and all are recorded.
-validation_fraction : float, default=0.15
+validation_fraction : float, default=0.2
     The share of rows held out for early stopping, if there is no ``X_val``.
 validation_split : {"auto", "random", "last"}, default="auto"
     Hold out random rows, stratified by class, or the last ones. "auto" takes the last if the

@@ -6,19 +6,24 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy.sparse as sp
 
-from sklearn_ftrl._base.commit import between_updates
+from sklearn_ftrl._base.commit import between_updates, lock_of, shallow_copy
 from sklearn_ftrl._base.matrices import as_sparse_output, drop_single_column
 from sklearn_ftrl._base.parameters import check_integer
+from sklearn_ftrl._base.progress import Progress
 from sklearn_ftrl._base.threads import count_threads
 from sklearn_ftrl._batches.cache import Cache
 from sklearn_ftrl._batches.stream import Stream
 from sklearn_ftrl._estimator import Estimator, validation_rows, with_parameters
+from sklearn_ftrl._features.reader import Given
+from sklearn_ftrl._fit import fit
 from sklearn_ftrl._targets.reals import Reals
 from sklearn_ftrl._training import Family
 from sklearn_ftrl._trees.forest.tree_shap import TreeExplainer, rescale_values
 from sklearn_ftrl._trees.model import TreeModel, threads_for
+from sklearn_ftrl._trees.refit import refit_leaves, refit_parameters
 from sklearn_ftrl._trees.settings import TreeSettings
-from sklearn_ftrl._trees.train import run_trial, train
+from sklearn_ftrl._trees.train import train
+from sklearn_ftrl._trees.trial import run_trial
 
 Self = TypeVar("Self", bound="BaseGBDT")
 
@@ -51,6 +56,7 @@ class BaseGBDT(Estimator):
     subsample: float | str = "auto"
     max_features: float | str = "auto"
     max_features_per_tree: float | str = "auto"
+    random_thresholds: bool | str = "auto"
     categorical_features: Any = "from_dtype"
     date_features: Any = "auto"
     text_features: Any = "auto"
@@ -60,10 +66,11 @@ class BaseGBDT(Estimator):
     interaction_cst: Any = None
     early_stopping: bool | str = "auto"
     scoring: Any = "loss"
-    validation_fraction: float = 0.15
+    validation_fraction: float = 0.2
     validation_split: str = "auto"
     n_iter_no_change: int = 50
     tol: float = 0.0
+    time_limit: float | None = None
     warm_start: bool = False
     n_jobs: int | None = None
     random_state: Any = 0
@@ -115,6 +122,40 @@ class BaseGBDT(Estimator):
         cache = None if rows_per_layer else Cache(cache_dir)
         source = Stream(batches, cache, rows_per_layer)
         return self._fit(source, validation_rows(X_val, y_val, sample_weight_val))
+
+    def refit_leaves(
+        self: Self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        offset: Any = None,
+    ) -> Self:
+        """Keep the trees' splits, and set their leaves from these rows alone.
+
+        It updates a model on new rows in a fraction of the time of a fit. A leaf that too few of
+        the rows reach keeps its value. The model loses its intervals and its curves of scores.
+
+        Parameters
+        ----------
+        X, y, sample_weight, groups, offset
+            As in `fit`, with the columns and the classes that it had.
+
+        Returns
+        -------
+        self : object
+        """
+        with lock_of(self):
+            before = shallow_copy(self)
+        earlier = before._fitted()
+        before.__dict__.update(refit_parameters(before.get_params(deep=False), earlier))
+        family = self._family._replace(train=refit_leaves)
+        given, settings = Given(X, y, sample_weight, groups, offset), before._settings()
+        fitted = fit(
+            family, settings, given, None, earlier, Progress.silent(), before._with
+        )
+        return self._commit(fitted)
 
     @property
     def n_trees_per_iteration_(self) -> int:

@@ -1,18 +1,18 @@
 """Prediction intervals by split conformal prediction (Papadopoulos 2002; Lei et al. 2018).
 
-A few small trees learn the *scale* of the errors from training rows. A held-out row's error over
-its scale is its *ratio*. A new row's ratio is as likely to take any rank among those, so a quantile
-of them, times the row's scale, bounds its error as often as that quantile says.
+A few small trees learn the *scale* of the held-out rows' errors. A row's error over the scale that
+other rows gave it is its *ratio*. A new row's ratio is as likely to take any rank among those, so a
+low and a high quantile of them, times the row's scale, bound its error as often as they say.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
+from sklearn_ftrl._base.hold_out import first_occurrences
 from sklearn_ftrl._base.matrices import Matrix, to_canonical_csr
 from sklearn_ftrl._base.parameters import check_real
 from sklearn_ftrl._base.persistence import require
@@ -20,25 +20,26 @@ from sklearn_ftrl._base.rows import Rows
 from sklearn_ftrl._batches.shards import LocalShards, Site
 from sklearn_ftrl._features.encoder import TableEncoder
 from sklearn_ftrl._features.read.schema import Table
+from sklearn_ftrl._targets.links import Link
 from sklearn_ftrl._trees.boosting.booster import Booster
 from sklearn_ftrl._trees.boosting.options import TreeOptions
 from sklearn_ftrl._trees.boosting.training_set import TrainingSet, choose_weighting
 from sklearn_ftrl._trees.boosting.tree_shard import TreeShard
-from sklearn_ftrl._trees.forest.forest import Forest
+from sklearn_ftrl._trees.forest.forest import Forest, average_forests
 from sklearn_ftrl._trees.losses.regression import SquaredError
 
-# The scales are learned from at most these rows, and cost a few percent of a default fit.
-MAX_SCALE_ROWS, N_ROUNDS = 6000, 10
+# Each half of the held-out rows learns the scales from at most so many.
+MAX_SCALE_ROWS, N_ROUNDS = 3000, 12
 SCALE_OPTIONS = TreeOptions(
-    learning_rate=0.25, multiclass_strategy="diagonal_hessian", max_leaves=6, l2=50.0,
-    min_node_weight=30.0, max_bins=32,
+    learning_rate=0.25, multiclass_strategy="diagonal_hessian", max_leaves=4, l2=5.0,
+    min_node_weight=15.0, tree_complexity=6.0, max_bins=32,
 )  # fmt: skip
-# The trees learn log(error + this share of the mean error), so tiny errors are no outliers.
-ERROR_FLOOR = 0.1
+# The trees learn log(error + this quantile of the errors), so tiny errors are no outliers.
+FLOOR_QUANTILE = 0.1
 # The ratios are kept at so many ranks, at most.
 MAX_RATIOS = 2000
-# A shift that rests on this many rows beyond its quantile is halved.
-DOUBTFUL_ROWS = 3
+# An extreme target that so many rows share is a limit, as 5 is for ratings.
+MIN_ROWS_AT_A_LIMIT = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +54,10 @@ class Intervals:
         What made those features; a refit has another.
     ratios, shares : (n_ranks, n_outputs)
         Rising ratios, and the share of the held-out weight up to each.
+    is_signed
+        Whether the ratios have their signs, so that each side of a band has its own width.
+    support : (n_outputs, 2) or None
+        The least and the greatest value that each target can take.
     """
 
     forest: Forest
@@ -60,45 +65,61 @@ class Intervals:
     ratios: np.ndarray
     shares: np.ndarray
     n_held_out: int
+    is_signed: bool = False
+    support: np.ndarray | None = None
 
     @classmethod
     def fit(
         cls,
-        train: Rows,
-        held_out: Rows,
-        predict: Callable[[Rows], np.ndarray],
+        rows: Rows,
+        centres: np.ndarray,
         encoder: TableEncoder | None,
+        *,
+        support: np.ndarray,
+        is_signed: bool,
         seed: int,
     ) -> "Intervals | None":
-        """Return None if the errors are not finite, as after a divergence."""
-        draws = np.random.RandomState(seed).random_sample(len(train.y))
-        train = train.take(draws * len(draws) < MAX_SCALE_ROWS)
-        centres = predict(train), predict(held_out)
-        errors = [
-            abs(rows.y.reshape(found.shape) - found)
-            for rows, found in zip((train, held_out), centres, strict=True)
-        ]
-        if not all(np.isfinite(each).all() for each in errors):
+        """Take held-out rows and their predictions. Return None if the errors are not finite."""
+        errors = rows.y.reshape(centres.shape) - centres
+        if not np.isfinite(errors).all():
             return None
-        forest = _learn_scales(_with_centres(train.X, centres[0]), errors[0], train.weights)
-        scales = np.exp(forest.scores(_with_centres(held_out.X, centres[1]), 1))
+        weights: Any = rows.with_weights().weights
+        sizes = Rows(
+            _with_centres(rows.X, centres), _log_sizes(errors), weights / weights.mean()
+        )
+        forest, log_scales = _cross_fit_scales(sizes, rows.groups, seed)
         if encoder is not None:
-            encoder = encoder.without_unread_tables(forest.is_read(train.X.shape[1]))
-        ranked = _rank(errors[1] / scales, held_out.with_weights().weights)
-        return cls(forest, encoder, *ranked, held_out.n_rows)
+            encoder = encoder.without_unread_tables(forest.is_read(rows.X.shape[1]))
+        ratios = (errors if is_signed else abs(errors)) / np.exp(log_scales)
+        return cls(
+            forest, encoder, *_rank(ratios, weights), len(errors), is_signed, support
+        )
 
     def factors_for(self, coverage: float) -> np.ndarray:
-        """Return, for each output, what a row's scale is multiplied by."""
+        """Return the (n_outputs, 2) factors of a row's scale, at the lower and the upper end."""
         coverage = check_real("coverage", coverage, above=0, below=1)
+        share = (1 + coverage) / 2 if self.is_signed else coverage
         # The new row counts too, and might have the highest ratio.
-        level = coverage * (self.n_held_out + 1) / self.n_held_out - 1e-12
+        level = share * (self.n_held_out + 1) / self.n_held_out - 1e-12
         if level > 1:
-            n_needed = math.ceil(coverage / (1 - coverage) - 1e-9)
+            n_needed = math.ceil(share / (1 - share) - 1e-9)
             raise ValueError(
                 f"coverage={coverage:g} needs at least {n_needed} held-out rows, but the fit had "
-                f"{self.n_held_out}. Ask for less, or raise validation_fraction."
+                f"{self.n_held_out}. Ask for less, or fit on more rows."
             )
-        return _look_up(self.ratios, self.shares, level)
+        high = _look_up(self.ratios, self.shares, level)
+        if not self.is_signed:
+            return np.column_stack([-high, high])
+        return np.column_stack([_look_up(self.ratios, self.shares, 1 - level), high])
+
+    def limits(self, link: Link) -> tuple[np.ndarray, np.ndarray]:
+        """Return each output's least and greatest value."""
+        limits = np.tile([link.lowest, link.highest], (self.ratios.shape[1], 1)).astype(
+            float
+        )
+        if self.support is not None:
+            limits = self.support.clip(link.lowest, link.highest)
+        return limits[:, 0].copy(), limits[:, 1].copy()
 
     def scales(self, X: Matrix | Table, centres: np.ndarray, n_threads: int) -> np.ndarray:
         """Return the (n_rows, n_outputs) scales of checked rows, given their predictions."""
@@ -119,19 +140,25 @@ class Intervals:
             and len(self.forest.bias) == n_outputs
             and self.ratios.shape == self.shares.shape == (len(self.ratios), n_outputs)
             and self.ratios.dtype == self.shares.dtype == np.float64
-            and 0 < len(self.ratios) <= self.n_held_out,
+            and 0 < len(self.ratios) <= self.n_held_out
+            and (self.support is None or self.support.shape == (n_outputs, 2)),
             "the intervals belong to another model",
         )
 
 
-def find_quantile_shifts(rows: Rows, scores: np.ndarray, quantiles: Any) -> list[float]:
-    """Return what would bring each output to its quantile of held-out rows, as far as they tell."""
-    residuals = rows.y.reshape(len(scores), -1) - scores
-    ranked, shares = _rank(residuals, rows.with_weights().weights)
-    quantiles = np.broadcast_to(quantiles, scores.shape[1])
-    n_beyond = len(scores) * np.minimum(quantiles, 1 - quantiles)
-    shifts = _look_up(ranked, shares, quantiles) * n_beyond / (n_beyond + DOUBTFUL_ROWS)
-    return list(shifts.tolist())
+def find_support(rows: Rows) -> np.ndarray:
+    """Return the (n_outputs, 2) limits that the training targets respect."""
+    support = []
+    for y in rows.y.reshape(len(rows.y), -1).T:
+        least, most = y.min(), y.max()
+        low = 0 if least >= 0 else -np.inf
+        high = 0 if most <= 0 else 1 if least >= 0 and most <= 1 else np.inf
+        # With an offset, a new row may rightly lie beyond all the others.
+        if rows.offset is None:
+            low = least if (y == least).sum() >= MIN_ROWS_AT_A_LIMIT else low
+            high = most if (y == most).sum() >= MIN_ROWS_AT_A_LIMIT else high
+        support.append((low, high))
+    return np.array(support, np.float64)
 
 
 def _look_up(ranked: np.ndarray, shares: np.ndarray, level: Any) -> np.ndarray:
@@ -145,11 +172,34 @@ def _with_centres(X: Matrix, centres: np.ndarray) -> Matrix:
     return np.hstack([X, centres])
 
 
-def _learn_scales(X: Matrix, errors: np.ndarray, weights: np.ndarray | None) -> Forest:
-    means = np.average(errors, axis=0, weights=weights)
-    logs = np.log(errors + ERROR_FLOOR * np.where(means > 0, means, 1))
-    weights = None if weights is None else weights / weights.mean()
-    shards = LocalShards([TreeShard(Rows(X, logs, weights), Site(1))])
+def _log_sizes(errors: np.ndarray) -> np.ndarray:
+    sizes = abs(errors)
+    floors = [
+        np.quantile(one[one > 0], FLOOR_QUANTILE) if one.any() else 1 for one in sizes.T
+    ]
+    return np.log(sizes + floors)
+
+
+def _cross_fit_scales(
+    sizes: Rows, groups: np.ndarray | None, seed: int
+) -> tuple[Forest, np.ndarray]:
+    """Return the mean of two halves' trees, and what each row gets from the other half's."""
+    places = np.random.RandomState(seed).permutation(sizes.n_rows)
+    halves = (places if groups is None else places[first_occurrences(groups)]) % 2
+    if not np.ptp(halves):
+        halves = places % 2
+    forests, log_scales = [], np.zeros(sizes.y.shape)
+    for half in np.unique(halves):
+        is_scored = halves != half
+        forests.append(
+            _learn_scales(sizes.take(~is_scored & (places < 2 * MAX_SCALE_ROWS)))
+        )
+        log_scales[is_scored] = forests[-1].scores(sizes.X[is_scored], 1)
+    return average_forests(forests), log_scales
+
+
+def _learn_scales(sizes: Rows) -> Forest:
+    shards, logs = LocalShards([TreeShard(sizes, Site(1))]), sizes.y
     training = TrainingSet(
         shards, choose_weighting(shards), logs.shape[1], is_in_memory=True
     )
@@ -162,9 +212,9 @@ def _learn_scales(X: Matrix, errors: np.ndarray, weights: np.ndarray | None) -> 
 
 
 def _rank(ratios: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """Sort each output's ratios. Leaving some ranks out can only widen a band."""
+    """Sort each output's ratios, and keep evenly spaced ranks."""
     assert weights is not None
     order = np.argsort(ratios, axis=0, kind="stable")
     shares = np.cumsum(weights[order], axis=0) / weights.sum()
-    kept = np.arange(len(order) - 1, -1, -math.ceil(len(order) / MAX_RATIOS))[::-1]
+    kept = np.linspace(0, len(order) - 1, min(len(order), MAX_RATIOS)).astype(np.intp)
     return np.take_along_axis(ratios, order, 0)[kept], shares[kept]

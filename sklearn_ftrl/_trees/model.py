@@ -28,6 +28,7 @@ class TreeModel:
     """A forest, with a regressor's ``intervals`` or a survival model's ``baseline``.
 
     ``gappy_features`` are those in use that had missing values in training, if that is known.
+    ``why_no_intervals`` completes "This model has no intervals, since ...".
     """
 
     forest: Forest
@@ -36,6 +37,7 @@ class TreeModel:
     gappy_features: tuple[int, ...] | None = None
     intervals: Intervals | None = None
     baseline: BaselineCurve | None = None
+    why_no_intervals: str = ""
 
     @property
     def n_iter(self) -> int:
@@ -73,9 +75,9 @@ class TreeModel:
 
     def require_intervals(self) -> Intervals:
         if self.intervals is None:
-            raise ValueError(
-                "Intervals need held-out rows, and this model has none. Call fit, not fit_batches "
-                "or Dask, with early_stopping=True or with X_val and y_val. A default fit holds "
-                "rows out if there are at least 200."
+            why = (
+                self.why_no_intervals
+                or "it was not calibrated on held-out rows. Fit it again."
             )
+            raise ValueError(f"This model has no intervals, since {why}")
         return self.intervals

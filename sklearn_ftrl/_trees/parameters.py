@@ -13,12 +13,14 @@ from sklearn_ftrl._base.parameters import (
 )
 from sklearn_ftrl._base.quantiles.tally import MAX_BINS
 from sklearn_ftrl._base.warning import warn
-from sklearn_ftrl._trees.boosting.options import TreeOptions
+from sklearn_ftrl._trees.boosting.options import (
+    DEFAULT_OBLIVIOUS_DEPTH,
+    UNLIMITED,
+    TreeOptions,
+)
 from sklearn_ftrl._trees.boosting.units import WeightTotals
 from sklearn_ftrl._trees.losses.base import Loss
 
-UNLIMITED = 2**30
-DEFAULT_OBLIVIOUS_DEPTH = 6
 MAX_OBLIVIOUS_DEPTH = 16
 # With a full Hessian of k classes, each row and each cell holds about k² / 2 words.
 MAX_FULL_HESSIAN_CLASSES = 100
@@ -29,7 +31,7 @@ MULTICLASS_STRATEGIES = ("tree_per_class", "diagonal_hessian", "full_hessian")
 # With several models, each of these may be a list that has a value for each.
 PER_MODEL = (
     "n_estimators", "learning_rate", "grow_policy", "max_leaf_nodes", "l2_regularization",
-    "min_node_weight", "subsample", "max_features", "max_features_per_tree",
+    "min_node_weight", "subsample", "max_features", "max_features_per_tree", "random_thresholds",
 )  # fmt: skip
 
 
@@ -54,6 +56,7 @@ def describe_options(options: TreeOptions) -> dict[str, Any]:
         "grow_policy": options.grow_policy,
         "multiclass_strategy": options.multiclass_strategy,
         "min_node_weight": options.min_node_weight,
+        "random_thresholds": options.random_thresholds,
         "subsample": options.subsample,
         "max_features": options.max_features,
         "max_features_per_tree": options.max_features_per_tree,
@@ -77,6 +80,10 @@ def make_options(
     elif not (is_auto(given["max_leaf_nodes"]) and given["max_depth"] is None):
         # Whoever sets a size expects it to limit leaf-wise trees, and not oblivious ones.
         defaults["grow_policy"] = "leafwise"
+    policy = (
+        defaults["grow_policy"] if is_auto(given["grow_policy"]) else given["grow_policy"]
+    )
+    defaults["random_thresholds"] &= str(policy) == "mixed"
     chosen = {name: defaults.get(name, v) if is_auto(v) else v for name, v in given.items()}
 
     def real(name: str, if_none: Any = ..., **bounds: float) -> Any:
@@ -94,7 +101,7 @@ def make_options(
         chosen["multiclass_strategy"] = "diagonal_hessian"
     if str(center_bias := chosen["center_bias"]) != "unweighted":
         center_bias = check_flag("center_bias, unless 'unweighted',", center_bias)
-    grow_policy = choice("grow_policy", "leafwise", "depthwise", "oblivious")
+    grow_policy = choice("grow_policy", "leafwise", "depthwise", "oblivious", "mixed")
     max_leaves, max_depth = _choose_size(given, chosen, grow_policy)
     options = TreeOptions(
         learning_rate=real("learning_rate", above=0),
@@ -121,6 +128,7 @@ def make_options(
         subsample=real("subsample", above=0, at_most=1),
         max_features=real("max_features", above=0, at_most=1),
         max_features_per_tree=real("max_features_per_tree", above=0, at_most=1),
+        random_thresholds=check_flag("random_thresholds", chosen["random_thresholds"]),
     )
     _refuse_conflicts(options, loss, given["loss"])
     return options
@@ -165,11 +173,11 @@ def _refuse_conflicts(options: TreeOptions, loss: Loss, loss_name: Any) -> None:
                 f"{subject} takes at most {MAX_FULL_HESSIAN_CLASSES} classes, got "
                 f"{loss.n_outputs}. Use 'diagonal_hessian'."
             )
-    if options.grow_policy == "leafwise" and options.changes_by_layer:
+    if options.grow_policy in ("leafwise", "mixed") and options.changes_by_layer:
         name = "boost_by" if options.boost_by == "layer" else "refresh_bins"
         raise ValueError(
             f"{name}='layer' needs layers: use grow_policy='depthwise' or 'oblivious', not "
-            "'leafwise'."
+            f"{options.grow_policy!r}."
         )
     if options.boost_by == "layer" and not loss.has_curvature:
         raise ValueError(

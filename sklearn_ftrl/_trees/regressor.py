@@ -34,10 +34,11 @@ class GBDTRegressor(Regressor, BaseGBDT):
     quantile : float or list of float, default=0.5
         The quantile that ``loss="quantile"`` predicts. A list gives one model that predicts a
         column for each, never crossing.
-    quantile_shift : float, list of float or "auto", default="auto"
-        Added to each quantile's predictions. Trees fit their own rows too well, so their outer
-        quantiles fall short. "auto" makes up for that on the rows that the trial of
-        ``n_estimators="auto"`` holds out at random, and is otherwise 0.
+    quantile_scale, quantile_shift : float, list of float or "auto", default="auto"
+        Each quantile's predictions are multiplied by the first, and the second is added. Trees
+        fit their own rows too well, so their outer quantiles fall short. With both on "auto", the
+        trial of ``n_estimators="auto"`` makes up for that, if it holds out random rows.
+        Otherwise "auto" is 1 and 0.
     huber_delta : float or "auto", default="auto"
         Where ``loss="huber"`` turns from squared to absolute, in the units of y. "auto" is
         half the interquartile range of y.
@@ -62,6 +63,7 @@ class GBDTRegressor(Regressor, BaseGBDT):
 
     loss: Any = "squared_error"
     quantile: float | Sequence[float] = 0.5
+    quantile_scale: float | Sequence[float] | str = "auto"
     quantile_shift: float | Sequence[float] | str = "auto"
     huber_delta: float | str = "auto"
     tweedie_power: float = 1.5
@@ -95,7 +97,8 @@ class GBDTRegressor(Regressor, BaseGBDT):
     ) -> np.ndarray:
         """Return a band around each prediction, wider where the errors are larger.
 
-        It is calibrated on the rows that `fit` held out, by split conformal prediction.
+        It is calibrated on the rows that `fit` held out, by conformal prediction. Each side
+        leaves out half of the rest, so the band of a skewed target is lopsided.
 
         Parameters
         ----------
@@ -114,8 +117,9 @@ class GBDTRegressor(Regressor, BaseGBDT):
         intervals, link = model.require_intervals(), self._target.link
         factors = intervals.factors_for(coverage)
         centres = self._target.centres(self._scores(X, offset))
-        n_threads = threads_for(centres, self.n_jobs)
-        halves = factors * intervals.scales(features.read(X), centres, n_threads)
-        bands = np.stack([centres - halves, centres + halves], axis=2)
-        bands = bands.clip(link.lowest, link.highest)
+        scales = intervals.scales(
+            features.read(X), centres, threads_for(centres, self.n_jobs)
+        )
+        least, most = (limit[:, None] for limit in intervals.limits(link))
+        bands = (centres[..., None] + factors * scales[..., None]).clip(least, most)
         return bands[:, 0] if bands.shape[1] == 1 else bands

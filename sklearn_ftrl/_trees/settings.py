@@ -1,5 +1,7 @@
 """The tree estimators' parameters, and what they decide for a fit."""
 
+import math
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -22,7 +24,7 @@ from sklearn_ftrl._targets.grades import Grades
 from sklearn_ftrl._targets.links import LOG, LOGIT
 from sklearn_ftrl._targets.reals import Reals
 from sklearn_ftrl._targets.target import Target
-from sklearn_ftrl._training import Plan, Settings
+from sklearn_ftrl._training import MIN_TRIAL_ROWS, Plan, Settings
 from sklearn_ftrl._trees import defaults
 from sklearn_ftrl._trees.constraints import Constraints
 from sklearn_ftrl._trees.losses.base import Loss
@@ -55,6 +57,10 @@ class TreeSettings(Settings):
         super().__init__(owner, given, target)
         self.n_models = self.integer("n_models", at_least=1)
         self.chooses_rounds = is_auto(given["n_estimators"])
+        # On the monotonic clock. Settings are made when a fit begins.
+        self.deadline = math.inf
+        if given["time_limit"] is not None:
+            self.deadline = time.monotonic() + self.real("time_limit", above=0)
         # The first of the models that get crosses of numbers, if any does.
         self.first_crossed_model: int | None = 1 if self.n_models > 1 else None
         if (crosses := given["numeric_crosses"]) is not None:
@@ -64,7 +70,7 @@ class TreeSettings(Settings):
         self.columns = self.columns._replace(needs_table=has_crosses)
 
     def can_spare_rows(self, n_rows: int) -> bool:
-        return self.chooses_rounds and n_rows >= defaults.MIN_ROWS_TO_HOLD_OUT
+        return self.chooses_rounds and n_rows >= MIN_TRIAL_ROWS
 
     def needs_trial(self, plan: Plan) -> bool:
         """Left to itself, a fit holds rows out only to learn how many rounds to take."""

@@ -12,21 +12,24 @@ from sklearn_ftrl._trees.settings import TreeSettings
 
 
 class TreeTrainer(Trainer):
-    """Adds a round of trees in each step."""
+    """Adds a round of trees in each step, unless the booster is ahead and has it already."""
 
     def __init__(
-        self, settings: TreeSettings, job: Job, booster: Booster, *, applies_scorers: bool
+        self, settings: TreeSettings, job: Job, booster: Booster, *, is_scored: bool
     ) -> None:
         super().__init__(job.rounds(settings))
-        self.booster, self._seed, self._is_shown = booster, job.plan.seed, settings.verbose
-        is_scored = applies_scorers and self.metrics.scorers
+        self.booster, self._seed = booster, job.plan.seed
+        self.n_free_rounds = max(1, booster.n_rounds - self.rounds.n_earlier)
+        self._is_shown = is_scored and settings.verbose
+        has_scorers = is_scored and self.metrics.scorers
         self._running: list[Any] = [
             data and RunningScores(job, booster, data, is_training=side == 0)
-            for side, data in enumerate((job.rows, job.held_out) if is_scored else ())
+            for side, data in enumerate((job.rows, job.held_out) if has_scorers else ())
         ]
 
     def step(self) -> None:
-        self.booster.add_round()
+        if self.booster.n_rounds == self.rounds.n_earlier + self.n_rounds:
+            self.booster.add_round()
 
     def score(self, metric: Any, *, decides: bool) -> Scores:
         booster, held_out = self.booster, self.booster.validation
@@ -38,8 +41,10 @@ class TreeTrainer(Trainer):
         return Scores(-booster.mean_loss(booster.training.shards), validation_score)
 
     def kept_model(self) -> TreeModel:
-        # At least one round, so that there are trees to look at.
-        best = max(1, self.rounds.n_earlier + self.stopper.best_round)
         keeps_best = self.stops_early and not self.is_running
-        forest = self.booster.forest(best if keeps_best else None)
+        return self.model_at(self.stopper.best_round if keeps_best else self.n_rounds)
+
+    def model_at(self, n_rounds: int) -> TreeModel:
+        # At least one round, so that there are trees to look at.
+        forest = self.booster.forest(max(1, self.rounds.n_earlier + n_rounds))
         return TreeModel(forest, self.booster.options.learning_rate, self._seed)

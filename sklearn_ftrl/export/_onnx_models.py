@@ -81,11 +81,14 @@ def add_interval(
     centres = graph.take(prediction, target.central_outputs)
     features = graph.join([inputs.features(intervals.encoder), centres])
     scales = graph.add("Exp", score_forest(graph, intervals.forest, features))
-    low = graph.add("Sum", centres, graph.add("Mul", scales, -factors))
-    high = graph.add("Sum", centres, graph.add("Mul", scales, factors))
-    lower = graph.add("Max", low, target.link.lowest, output=graph.make_name("lower"))
-    upper = graph.add("Min", high, target.link.highest, output=graph.make_name("upper"))
-    return [Tensor(end, np.float64, len(target.central_outputs)) for end in (lower, upper)]
+    least, most = intervals.limits(target.link)
+    ends = []
+    for name, factor in zip(("lower", "upper"), factors.T.copy(), strict=True):
+        end = graph.add(
+            "Max", graph.add("Sum", centres, graph.add("Mul", scales, factor)), least
+        )
+        ends.append(graph.add("Min", end, most, output=graph.make_name(name)))
+    return [Tensor(end, np.float64, len(target.central_outputs)) for end in ends]
 
 
 def gap_means(features: Features) -> np.ndarray | None:

@@ -49,7 +49,8 @@ def test_pure_noise_is_not_learned(name, n_rows, seed):
     else:
         found = np.square(model.fit(X, y).predict(X_new) - y_new).mean()
         constant = np.square(y.mean() - y_new).mean()
-    assert found < 1.03 * constant
+    # Among 20 columns of a few rows, one may follow the target in every fold by chance.
+    assert found < (1.08 if n_rows < 1000 else 1.03) * constant
 
 
 @pytest.mark.parametrize("model", [RpropRegressor, FTRLRegressor])

@@ -149,7 +149,7 @@ def test_a_stream_is_learned_without_a_cache(mode, refresh_bins, monkeypatch):
     (X, y, _), (X_test, y_test, _) = mixed_data(12_000), mixed_data(seed=1)
     model = classifier(
         **GROWTH_MODES[mode], refresh_bins=refresh_bins, subsample=0.8, early_stopping=True
-    )
+    ).set_params(validation_fraction=0.15)
     batches = cut(X, y, at=range(0, len(y), 500))
     streamed = clone(model).fit_batches(batches, rows_per_layer=2000)
     losses = [

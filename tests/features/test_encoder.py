@@ -75,8 +75,10 @@ def test_statistics_match_a_row_by_row_reference(columns):
     rows = range(len(y))
     expected = np.array([statistic(r, folds != folds[r]) for r in rows])
     if len(columns) == 1:
-        assert_array_equal(training[:, 0], counts)
-        assert_array_equal(new[:, 0], counts + (counts < RARE_COUNT))
+        assert_array_equal(np.floor(training[:, 0]), counts)
+        assert_array_equal(new[:, 0], training[:, 0] + (counts < RARE_COUNT))
+        is_common = counts >= RARE_COUNT
+        assert len(set(new[is_common, 0])) == len(set(keys[is_common]))
     else:
         step = 2 ** np.ceil(np.log2(np.ptp(new) / 32))
         expected = np.rint(expected / step) * step

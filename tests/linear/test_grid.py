@@ -36,7 +36,10 @@ def test_the_winner_is_trained_again_on_all_rows_and_can_go_on(options):
     search = FTRLClassifierCV(**options).fit(X, y)
     alone = FTRLClassifier(**search.best_params_, max_iter=search.n_iter_).fit(X, y)
     assert_same_model(search, alone)
-    assert search.candidate_scores_.max() == search.validation_score_[search.n_iter_]
+    if (
+        "validation_split" not in options
+    ):  # Windows of time are judged by their median gain.
+        assert search.candidate_scores_.max() == search.validation_score_[search.n_iter_]
     with pytest.raises(ValueError, match="Only the winner"):
         search.get_candidate((search.best_index_ + 1) % 8)
 

@@ -99,7 +99,7 @@ def test_the_last_rows_can_be_held_out(scoring):
     X, y = problem("squared_error", n_rows=1000)
     internal = FTRLRegressor(early_stopping=True, validation_split="last", scoring=scoring)
     given = FTRLRegressor(scoring=scoring).fit(
-        X[:900], y[:900], X_val=X[900:], y_val=y[900:]
+        X[:800], y[:800], X_val=X[800:], y_val=y[800:]
     )
     assert_same_model(internal.fit(X, y), given)
     np.testing.assert_allclose(internal.validation_score_, given.validation_score_)
@@ -128,7 +128,9 @@ def test_a_class_of_one_row_stays_in_training():
 
 def test_progressive_loss_does_not_reward_memorising():
     noise = np.random.default_rng(0).integers(0, 2, 500)
-    model = FTRLClassifier().fit(sp.identity(500), noise, np.full(500, 20))
+    model = FTRLClassifier(early_stopping=False).fit(
+        sp.identity(500), noise, np.full(500, 20)
+    )
     assert -model.train_score_[-1] < 0.2
     assert model.progressive_loss_ > 0.68
 
@@ -282,7 +284,8 @@ def test_a_callback_sees_each_pass(name):
 @pytest.mark.parametrize("shuffle", [True, False])
 @pytest.mark.parametrize(("n_rows", "n_passes"), [(20, 100), (200, 25), (1500, 5)])
 def test_few_rows_get_more_passes(shuffle, n_rows, n_passes):
-    model = FTRLClassifier(shuffle=shuffle).fit(*problem("binary", n_rows, n_features=100))
+    model = FTRLClassifier(shuffle=shuffle, early_stopping=False)
+    model.fit(*problem("binary", n_rows, n_features=100))
     assert model.n_iter_ == n_passes
 
 
@@ -290,6 +293,6 @@ def test_many_rows_for_each_feature_are_fitted_as_closely_as_by_logistic_regress
     X, y = problem("multiclass", 4000)
     model = FTRLClassifier().fit(X, y)
     peer = LogisticRegression().fit(X, y)
-    assert model.n_iter_ == 20
+    assert FTRLClassifier(early_stopping=False).fit(X, y).n_iter_ == 20
     assert log_loss(y, model.predict_proba(X)) < 1.01 * log_loss(y, peer.predict_proba(X))
     assert FTRLClassifier(shuffle=False).fit(X, y).n_iter_ == 5

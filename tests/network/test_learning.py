@@ -78,7 +78,7 @@ def test_robust_losses_ignore_outliers(settings):
 
 def test_huber_delta_is_in_the_targets_units():
     X, y = np.zeros((100, 1)), 1000.0 * (np.arange(100) < 20)
-    model = RpropRegressor(loss="huber", huber_delta=40, tol=0).fit(X, y)
+    model = RpropRegressor(loss="huber", huber_delta=40, tol=0, alpha=1).fit(X, y)
     # 80 rows pull down by the prediction, and 20 pull up by delta.
     assert_allclose(model.predict(X), 10, rtol=1e-2)
 
@@ -134,11 +134,11 @@ def test_a_class_weight_of_zero_keeps_the_class_but_never_predicts_it():
     assert model.predict_proba(X)[:, 1].max() < 1e-6
 
 
-@pytest.mark.parametrize("n_rows", [199, 200, 10_001])
+@pytest.mark.parametrize("n_rows", [39, 40, 10_001])
 def test_the_classifier_holds_rows_out_unless_they_are_few(n_rows):
     model = RpropClassifier(hidden_layer_sizes=())
     model.fit(*problem(model, n_rows))
-    assert bool(model.validation_score_.size) == (n_rows >= 200)
+    assert bool(model.validation_score_.size) == (n_rows >= 40)
 
 
 @pytest.mark.slow

@@ -80,13 +80,13 @@ def test_the_report_says_which_rows_were_held_out_and_why():
     noise, copies = np.random.default_rng(0).normal(size=(200, 8)), np.arange(600) % 200
     in_time = X.assign(when=pd.date_range("2024", periods=600)), np.cumsum(y - y.mean())
     for words, model in {
-        "90 random rows": GBDTRegressor().fit(X, y),
+        "600 random rows were held out, in 5 folds": GBDTRegressor().fit(X, y),
         "as validation_split asks": GBDTRegressor(validation_split="last").fit(X, y),
         "ordered in time": GBDTRegressor().fit(*in_time),
         "groups stayed whole": GBDTRegressor().fit(X, y, groups=copies),
         "Equal rows": GBDTRegressor().fit(noise[copies, 1:], noise[copies, 0]),
         "No rows were held out.": GBDTRegressor(n_estimators=2).fit(X, y),
-        "scored before it was learned": FTRLRegressor().fit(X, y),
+        "scored before it was learned": FTRLRegressor(max_iter=2).fit(X, y),
         "all the rows were then learned": FTRLClassifierCV().fit(X, y > 15),
     }.items():
         assert words in explain.report(model).validation

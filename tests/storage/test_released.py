@@ -50,6 +50,9 @@ def test_a_released_model_predicts_and_goes_on_learning(path):
             np.testing.assert_allclose(found, continued, atol=0.25)
             assert not np.allclose(found, expected)
             return
+        if name == "trees_bands":  # A warm start calibrates its bands anew, in today's way.
+            assert (found[:, 1] < found[:, 2]).all()
+            found, continued, expected = found[:, 0], continued[:, 0], expected[:, 0]
         np.testing.assert_allclose(found[is_compared], continued[is_compared], 1e-6)
         assert is_compared.any()
         assert not np.allclose(continued, expected)

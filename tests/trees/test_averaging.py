@@ -63,7 +63,7 @@ def test_three_models_and_crosses_each_beat_the_default():
 def test_the_chosen_parameters_refit_all_the_models():
     X, y = ratios()
     model = GBDTRegressor(n_models=3).fit(X, y)
-    assert model.params_["grow_policy"] == ["leafwise", "leafwise", "oblivious"]
+    assert model.params_["grow_policy"] == ["mixed", "mixed", "oblivious"]
     again = clone(model).set_params(**model.params_).fit(X, y)
     assert_array_equal(again.predict(X), model.predict(X))
 

@@ -77,16 +77,16 @@ def test_wide_text_is_learned_whatever_holds_it(n_classes):
     topical = 10 * y[:, None] + rng.integers(10, size=(900, 2))
     words = np.hstack([topical, rng.integers(2500, size=(900, 10))])
     X = sp.csr_array((np.ones(words.size), words.ravel(), 12 * np.arange(901)), (900, 2500))
-    model = GBDTClassifier().fit(X[:400], y[:400])
+    model = GBDTClassifier(early_stopping=False).fit(X[:400], y[:400])
     assert model.score(X[400:], y[400:]) > 0.9
-    assert_same_trees(model, GBDTClassifier().fit(X[:400].toarray(), y[:400]))
+    assert_same_trees(model, clone(model).fit(X[:400].toarray(), y[:400]))
 
 
 @pytest.mark.parametrize("loss", REGRESSION_LOSSES)
 def test_every_loss_learns_at_any_scale_of_the_target(loss):
     X, y = make_friedman1(700, random_state=0)
     for scale in (1e-6, 1 / 30 if loss == "cross_entropy" else 1e6):
-        model = GBDTRegressor(loss=loss).fit(X[:400], scale * y[:400])
+        model = GBDTRegressor(loss=loss, early_stopping=False).fit(X[:400], scale * y[:400])
         assert r2_score(y[400:], model.predict(X[400:]) / scale) > 0.8
 
 
@@ -130,20 +130,21 @@ def test_ids_are_kept_if_their_targets_or_counts_tell_something(shift):
     ]
 
 
-def test_the_reported_rounds_and_rate_rebuild_the_model():
-    X, y, _ = mixed_data(1000)
+def test_the_refit_has_more_rounds_for_its_rows_and_params_rebuild_it():
+    X, y = mixed_data(6000)[0], np.random.default_rng(0).random(6000)
+    y = y < 1 / (1 + np.exp(X[:, 0]))
     model = GBDTClassifier().fit(X, y)
-    best = model.validation_score_.argmax()
-    assert len(model.validation_score_) == best + 1 + model.n_iter_no_change
-    assert model.n_iter_ == pytest.approx(best / 0.85, abs=1)
-    again = GBDTClassifier(n_estimators=model.n_iter_, learning_rate=model.learning_rate_)
-    assert_same_trees(model, again.fit(X, y))
+    scores = model.validation_score_
+    assert len(scores) == scores.argmax() + 1 + model.n_iter_no_change
+    earliest_tie = np.argmax(scores >= scores.max() - 0.5 / 1200)
+    assert model.n_iter_ == pytest.approx(earliest_tie / 0.8, abs=1)
+    assert_same_trees(model, GBDTClassifier(**model.params_).fit(X, y))
 
 
-def test_few_rows_get_fixed_rounds_and_very_many_no_second_fit(monkeypatch):
+def test_a_handful_of_rows_get_fixed_rounds_and_very_many_no_second_fit(monkeypatch):
     X, y, _ = mixed_data(600)
-    few = GBDTClassifier().fit(X[:199], y[:199])
-    assert (few.n_iter_, few.learning_rate_, len(few.validation_score_)) == (150, 0.05, 0)
+    few = GBDTClassifier().fit(X[:39], y[:39])
+    assert (few.n_iter_, few.learning_rate_, len(few.validation_score_)) == (150, 0.075, 0)
     monkeypatch.setattr(gbdt_defaults, "MAX_ROWS_TO_REFIT", 599)
     many = GBDTClassifier().fit(X, y)
     assert_same_trees(many, GBDTClassifier(early_stopping=True).fit(X, y))
@@ -245,3 +246,20 @@ def test_empty_and_constant_columns_predict_the_prior():
     y = np.arange(600) % 4 == 0
     assert_allclose(GBDTClassifier().fit(X, y).predict_proba(X)[:, 1], 0.25, atol=1e-6)
     assert_allclose(GBDTRegressor().fit(X, y).predict(X), 0.25, atol=1e-6)
+
+
+def test_large_levels_of_one_count_keep_their_identity():
+    rng = np.random.default_rng(0)
+    key, sizes = np.arange(8000) % 80, 10 ** rng.uniform(0, 3, 80)
+    X, y = pd.DataFrame({"key": key.astype(str)}), sizes[key] * rng.normal(1, 0.01, 8000)
+    found = GBDTRegressor().fit(X, y).predict(X[:80])
+    assert np.median(abs(found / sizes - 1)) < 0.01
+
+
+@pytest.mark.filterwarnings("ignore:Column .unit. has levels that fit never saw")
+def test_an_id_does_not_crowd_out_the_traits_of_new_units():
+    rng = np.random.default_rng(0)
+    unit = np.arange(3000) // 5
+    X = pd.DataFrame({"unit": [f"u{i}" for i in unit], "age": rng.normal(size=600)[unit]})
+    y = 2 * X["age"] + rng.normal(size=600)[unit] + rng.normal(size=3000)
+    assert GBDTRegressor().fit(X[:2000], y[:2000]).score(X[2000:], y[2000:]) > 0.55

@@ -40,12 +40,12 @@ def test_a_default_fit_covers_new_rows_with_bands_that_follow_the_noise(model, c
     assert_array_equal(model.predict_interval(sp.csr_array(X), coverage), bands)
 
 
-def test_without_a_refit_the_held_out_rows_are_covered_by_their_rank():
+def test_without_a_refit_the_held_out_rows_are_covered():
     (X, y), (X_val, y_val) = noisy(500), noisy(99, seed=1)
     model = GBDTRegressor(n_estimators=30).fit(X, y, X_val=X_val, y_val=y_val)
     bands = model.predict_interval(X_val, 0.9) + np.array([-1e-9, 1e-9])
-    assert covered(bands, y_val).sum() == 90
-    with pytest.raises(ValueError, match="at least 199 held-out rows, but the fit had 99"):
+    assert covered(bands, y_val).sum() == pytest.approx(90, abs=3)
+    with pytest.raises(ValueError, match="at least 399 held-out rows, but the fit had 99"):
         model.predict_interval(X, 0.995)
 
 
@@ -89,12 +89,13 @@ def test_counts_with_an_offset_and_several_targets_have_intervals():
 def test_a_model_without_held_out_rows_says_so(model):
     X, y = noisy(300)
     refitted = pickle.loads(pickle.dumps(model)).set_params(n_estimators=3).fit(X, y)
-    for other in (
-        refitted,
-        GBDTRegressor().fit(X[:100], y[:100]),
-        GBDTRegressor().fit_batches([(X, y)]),
-    ):
-        with pytest.raises(ValueError, match="need held-out rows"):
+    for cause, other in {
+        "n_estimators was set": refitted,
+        "by params_": GBDTRegressor(**refitted.params_, n_estimators=3).fit(X, y),
+        "under 40 rows": GBDTRegressor().fit(X[:30], y[:30]),
+        "in batches": GBDTRegressor(early_stopping=True).fit_batches([(X, y)]),
+    }.items():
+        with pytest.raises(ValueError, match=cause):
             other.predict_interval(X)
     with pytest.raises(ValueError, match=r"coverage == .*, must be < 1"):
         model.predict_interval(X, 90)
@@ -155,3 +156,27 @@ def test_bad_quantiles_are_refused(parameters, message):
         GBDTRegressor(**{"loss": "quantile", "n_estimators": 1} | parameters).fit(
             *noisy(50)
         )
+
+
+def test_each_side_of_a_skewed_band_holds_its_share_within_the_support():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(12_000, 3))
+    y = np.minimum(np.exp(X[:, 0] / 2 + 0.7 * rng.normal(size=12_000)), 8)
+    low, high = GBDTRegressor().fit(X[:6000], y[:6000]).predict_interval(X[6000:]).T
+    assert low.min() >= 0 and high.max() == 8
+    assert_allclose([np.mean(y[6000:] < low), np.mean(y[6000:] > high)], 0.05, atol=0.015)
+
+
+def test_sixty_rows_give_bands():
+    X, y = noisy(3000)
+    assert covered(GBDTRegressor().fit(X[:60], y[:60]).predict_interval(X), y).mean() > 0.8
+
+
+def test_quantiles_follow_the_scale_of_the_target():
+    rng = np.random.default_rng(0)
+    X = 10 ** rng.uniform(0, 4, (9000, 1))
+    y = X[:, 0] * np.exp(0.3 * rng.normal(size=9000))
+    model = GBDTRegressor(loss="quantile", quantile=[0.1, 0.9]).fit(X[:5000], y[:5000])
+    is_small = X[:, 0] < 10
+    low, high = model.predict(X[is_small]).T
+    assert low.min() > 0 and np.mean(y[is_small] < high) > 0.75

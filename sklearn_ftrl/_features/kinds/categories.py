@@ -1,6 +1,6 @@
 """Columns of levels: indicators if those are few, a rank if ordered, or else target statistics."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -98,11 +98,17 @@ class CategoryKind(ColumnKind):
         return self._fit_statistics(training, {(0,): True})
 
     def refit(self, training: Training, blocks: Sequence[Block]) -> list[FittedBlock]:
-        has_count = {b.columns: b.has_count for b in blocks if isinstance(b, Lookup)}
-        return self._fit_statistics(training, has_count)
+        lookups = [block for block in blocks if isinstance(block, Lookup)]
+        # The trees' thresholds are on the counts as the first fit gave them.
+        whole = {one.columns for one in lookups if not (one.values[:, 0] % 1).any()}
+        has_count = {one.columns: one.has_count for one in lookups}
+        return self._fit_statistics(training, has_count, whole)
 
     def _fit_statistics(
-        self, training: Training, has_count: dict[tuple[int, ...], bool]
+        self,
+        training: Training,
+        has_count: dict[tuple[int, ...], bool],
+        with_whole_counts: Container[tuple[int, ...]] = (),
     ) -> list[FittedBlock]:
         summaries: Summaries = self.summaries(training)
         vocabularies = {
@@ -119,6 +125,7 @@ class CategoryKind(ColumnKind):
                     is_doubtful=not is_counted
                     and all(summaries[p].is_noise for p in columns),
                     n_steps=N_COARSE_STEPS if _has_many_targets(training) else n_steps,
+                    breaks_ties=is_counted and columns not in with_whole_counts,
                 )
             )
         return fit_statistics(training, groups) if groups else []

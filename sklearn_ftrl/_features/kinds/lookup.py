@@ -142,7 +142,7 @@ class Lookup(Block):
         if len(listed) <= most:
             levels = names.levels(self.columns, self.keys[listed])
         else:  # The most frequent serve as examples.
-            counts = self.values[listed, 0] * self.has_count
+            counts = np.floor(self.values[listed, 0]) * self.has_count
             examples = listed[np.argsort(-counts, kind="stable")[:N_EXAMPLE_LEVELS]]
             levels = names.levels(self.columns, self.keys[examples])
             levels += f" and {len(listed) - len(examples):,} more"

@@ -47,12 +47,15 @@ class KeyColumns(NamedTuple):
         Whether it is dropped unless the folds agree about its keys.
     n_steps
         If set, the training rows' features are rounded to so many steps of their range.
+    breaks_ties
+        Whether common keys of one count are told apart by a fraction.
     """
 
     vocabularies: tuple[Vocabulary, ...]
     has_count: bool
     is_doubtful: bool
     n_steps: int | None
+    breaks_ties: bool
 
     @property
     def columns(self) -> tuple[int, ...]:
@@ -105,14 +108,14 @@ def _add_up(
             return fitted
         # A pair's sums take many times the memory of its features, so only those are kept.
         # They are handed over once, and so freed as the matrix fills.
-        features = [_round(group, fitted.block, sums.cross_fit(places, folds))]
+        features = [_round(group, fitted.block, sums.cross_fit(group, places, folds))]
         return fitted._replace(cross_fit=lambda rows, folds: features.pop())
 
     return map_in_threads(add_up_group, groups, n_threads if is_whole else 1)
 
 
 def _finish(group: KeyColumns, sums: "Sums") -> FittedBlock:
-    lookup = sums.to_lookup(group.columns)
+    lookup = sums.to_lookup(group)
     if not group.has_count:
         lookup = replace(lookup, values=lookup.values[:, 1:].copy(), has_count=False)
     if group.is_doubtful and not sums.repeats_across_folds:
@@ -127,7 +130,7 @@ def _cross_fit(
     known = find_keys(keys, sums.keys)
     if (known == len(sums.keys)).any():
         raise ValueError("A batch changed between passes over the data.")
-    return _round(group, lookup, sums.cross_fit(known[places], folds))
+    return _round(group, lookup, sums.cross_fit(group, known[places], folds))
 
 
 def _round(group: KeyColumns, lookup: Any, features: np.ndarray) -> np.ndarray:
@@ -177,6 +180,17 @@ class Sums:
     def _smoothing_weight(self) -> float:
         return SMOOTHING * self._fold_totals[0].sum() / max(self.counts.sum(), 1)
 
+    def _counts_for(self, group: KeyColumns) -> np.ndarray:
+        """Statistics differ by fold, so only its count can name a level to the trees."""
+        if not group.breaks_ties:
+            return self.counts
+        order = np.argsort(self.counts, kind="stable")
+        ranked = self.counts[order]
+        first, stop = (ranked.searchsorted(ranked, side) for side in ("left", "right"))
+        fractions = np.empty(len(order))
+        fractions[order] = (np.arange(len(order)) - first) / (2 * (stop - first))
+        return self.counts + fractions * (self.counts >= RARE_COUNT)
+
     @cached_property
     def repeats_across_folds(self) -> bool:
         """Whether a key's excess over the mean in one fold foretells that in another."""
@@ -195,23 +209,25 @@ class Sums:
             (products > PAIR_DEVIATIONS * np.sqrt(np.maximum(variances, 1e-300))).any()
         )
 
-    def to_lookup(self, columns: tuple[int, ...]) -> Lookup:
+    def to_lookup(self, group: KeyColumns) -> Lookup:
         """Return the features of new rows, which draw on all the folds."""
         is_seen = self.counts > 0
         weight, *sums = self.totals.sum(axis=1).compress(is_seen, axis=1)
         overall = self._fold_totals.sum(axis=(1, 2))
         values = np.zeros((len(weight) + 1, len(self.totals)), np.float32)
-        counts = np.append(self.counts[is_seen], 0)
+        counts = np.append(self._counts_for(group)[is_seen], 0)
         values[:, 0] = counts + (counts < RARE_COUNT)
         for feature, total in enumerate(sums, 1):
             excess = total - weight * (overall[feature] / overall[0])
             values[:-1, feature] = excess / (weight + self._smoothing_weight)
-        return Lookup(columns, self.keys[is_seen], values)
+        return Lookup(group.columns, self.keys[is_seen], values)
 
-    def cross_fit(self, places: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    def cross_fit(
+        self, group: KeyColumns, places: np.ndarray, folds: np.ndarray
+    ) -> np.ndarray:
         """Return (n_rows, n_features) for rows in these sums, given their places in ``keys``."""
         features = np.empty((len(self.totals), len(folds)), np.float32)
-        features[0] = np.maximum(self.counts, 1).take(places)
+        features[0] = np.maximum(self._counts_for(group), 1).take(places)
         overall, smoothing = self._fold_totals[..., 0], self._smoothing_weight
         kernel.cross_fit(self.totals, overall, smoothing, places, folds, features[1:])
         return features.T

@@ -53,7 +53,7 @@ class Booster:
         output_factors: np.ndarray | None = None,
     ) -> None:
         self.training, self.validation = training, validation
-        self.loss, self.options = loss, options
+        self.loss, self.options, self._turns = loss, options, options.in_turn()
         self._seed, self._n_threads = seed, n_threads
         self._leaf_width = options.leaf_width(loss.n_outputs)
         self.trees_per_round = loss.n_outputs // self._leaf_width
@@ -69,10 +69,11 @@ class Booster:
             validation.tell(TreeShard.set_weighting, training.weighting)
         self._set_bins(None)
         self.trees = [] if start is None else start.trees()
-        self.bias = self._choose_bias() if start is None else start.bias
+        self.bias = self.choose_bias() if start is None else start.bias
         self._tell_all(TreeShard.set_scores, self.bias if start is None else start)
 
-    def _choose_bias(self) -> np.ndarray:
+    def choose_bias(self) -> np.ndarray:
+        """Return the scores that the first tree starts from."""
         if not self.options.center_bias:
             return np.zeros(self.loss.n_outputs)
         bias = self.loss.best_constant(self.training)
@@ -86,6 +87,11 @@ class Booster:
     @property
     def n_rounds(self) -> int:
         return len(self.trees) // self.trees_per_round
+
+    @property
+    def round_options(self) -> TreeOptions:
+        """The options of the round that is growing, or of the next."""
+        return self._turns[self.n_rounds % len(self._turns)]
 
     def forest(self, n_rounds: int | None = None, first_round: int = 0) -> Forest:
         """Return the model after ``n_rounds`` rounds, by default all, or what later rounds add."""
@@ -165,9 +171,11 @@ class Booster:
         return derive_key(derive_key(self._key, use), position)
 
     def _begin_tree(self, position: int) -> Grower:
-        self._tell_all(TreeShard.begin_tree, position, self.options.subsample, self.row_key)
+        self._tell_all(
+            TreeShard.begin_tree, position, self.round_options.subsample, self.row_key
+        )
         key = self._key_for(_SPLIT_FEATURES, position)
-        return Grower(self.options, self._leaf_width, key)
+        return Grower(self.round_options, self._leaf_width, key)
 
     def _grow(self, growers: dict[int, Grower]) -> None:
         options, is_first_layer = self.options, True
@@ -197,7 +205,7 @@ class Booster:
         """``place`` numbers the trees that grow side by side; None gives a tree all threads."""
         ranks, n_drawn = self._draw_features(position)
         is_active = None if ranks is None else ranks >= 0
-        shards, least_hessian = self.training.shards, self.options.least_side_hessian
+        shards, least_hessian = self.training.shards, self.round_options.least_side_hessian
         source = histogram_source(shards, position, is_active, least_hessian, place)
         grower.prepare(
             source, self._finder_for(self._formats[position], place), ranks, n_drawn
@@ -205,16 +213,18 @@ class Booster:
 
     def _draw_features(self, position: int) -> tuple[np.ndarray | None, int]:
         """Return each slot's rank among a tree's features, and how many a search draws."""
-        if self.options.max_features == self.options.max_features_per_tree == 1:
+        options = self.round_options
+        takes_all = options.max_features == options.max_features_per_tree == 1
+        if takes_all and not options.random_thresholds:
             return None, 0
         # Drawn in the order of features, so that how they are stored does not matter.
         slots = self.bins.slots[self.bins.slots >= 0]
-        n_chosen = math.ceil(self.options.max_features_per_tree * len(slots))
+        n_chosen = math.ceil(options.max_features_per_tree * len(slots))
         key = self._key_for(_TREE_FEATURES, position)
         is_chosen = choose_features(len(slots), n_chosen, key)
         ranks = np.full(len(slots), -1, dtype=np.int32)
         ranks[slots[is_chosen]] = np.arange(n_chosen)
-        return ranks, math.ceil(self.options.max_features * n_chosen)
+        return ranks, math.ceil(options.max_features * n_chosen)
 
     def _finder_for(self, cell_format: CellFormat, place: int | None) -> SplitFinder:
         finder = self._finders.get(place)
@@ -230,8 +240,8 @@ class Booster:
         n_bytes = 8 * cell_format.n_words * int(self.bins.first_cells[self.bins.n_dense])
         remedy = "Lower max_bins, or use another multiclass_strategy."
         require_memory(2 * n_bytes, "The histograms of a split", remedy)
-        if self.options.grow_policy == "oblivious":
-            depth = self.options.max_depth
+        if self._turns[-1].grow_policy == "oblivious":
+            depth = self._turns[-1].max_depth
             require_memory(
                 n_bytes * min(2 ** (depth - 1), self.training.weighting.totals.n_rows),
                 f"The last layer of an oblivious tree of depth {depth}",
@@ -239,7 +249,7 @@ class Booster:
             )
 
     def _end_tree(self, position: int, grower: Grower) -> Tree:
-        options, new_nodes, splits = self.options, None, grower.splits
+        options, new_nodes, splits = self.round_options, None, grower.splits
         tree = Tree.from_splits(splits, *grower.to_arrays())
         if options.pruning == "post":
             tree, new_nodes = prune(tree)

@@ -1,8 +1,11 @@
 """The options by which trees grow, checked and with nothing left on "auto"."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+
+UNLIMITED = 2**30
+DEFAULT_OBLIVIOUS_DEPTH = 6
 
 
 @dataclass(frozen=True)
@@ -14,8 +17,8 @@ class TreeOptions:
     boost_by: str = "tree"
     pruning: str = "pre"
     multiclass_strategy: str = "tree_per_class"
-    max_leaves: int = 2**30
-    max_depth: int = 2**30
+    max_leaves: int = UNLIMITED
+    max_depth: int = UNLIMITED
     l1: float = 0.0
     l2: float = 1.0
     tree_complexity: float = 0.0
@@ -32,6 +35,7 @@ class TreeOptions:
     subsample: float = 1.0
     max_features: float = 1.0
     max_features_per_tree: float = 1.0
+    random_thresholds: bool = False
     # By feature: -1, 0 or 1 as int8.
     directions: np.ndarray | None = None
     # (n_groups, n_features) bool: the features on a path must all lie in one group.
@@ -46,6 +50,18 @@ class TreeOptions:
     def least_side_hessian(self) -> float:
         """The least sum of Hessians on each side of a split. Oblivious splits have no limit."""
         return 0.0 if self.grow_policy == "oblivious" else self.min_node_weight
+
+    def in_turn(self) -> list["TreeOptions"]:
+        """Return the options of each kind of round. Unlike trees err in unlike ways."""
+        if self.grow_policy != "mixed":
+            return [self]
+        leafwise = replace(self, grow_policy="leafwise")
+        depth = min(self.max_depth, DEFAULT_OBLIVIOUS_DEPTH)
+        return [
+            leafwise,
+            replace(leafwise, random_thresholds=True),
+            replace(self, grow_policy="oblivious", max_leaves=UNLIMITED, max_depth=depth),
+        ]
 
     def leaf_width(self, n_outputs: int) -> int:
         """Return the number of outputs that one tree adds to."""

@@ -60,10 +60,6 @@ class Loss:
     couples_outputs = True
     # Whether outputs may be multiplied by factors without changing what the loss means for each.
     can_scale_outputs = False
-    # Whether `measure_evidence` can read a fall in the loss as a likelihood ratio.
-    measures_evidence = False
-    # Whether the loss is a negative log-likelihood itself, with no variance to estimate.
-    is_log_likelihood = False
     # The default `max_delta_step`, for losses whose curvature can vanish.
     safe_step = np.inf
     # The default `min_node_weight`, as a number of average rows.
@@ -72,8 +68,6 @@ class Loss:
     leaf_share = 1.0
     # Whether it keeps falling slightly for very many rounds, and needs a higher default rate.
     is_slow = False
-    # Whether its validation curve is so noisy that early stopping often comes too soon.
-    is_rough = False
 
     def __init__(self, n_outputs: int) -> None:
         self.n_outputs = n_outputs

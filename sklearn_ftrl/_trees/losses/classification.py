@@ -12,7 +12,7 @@ MIN_LABEL_SHARE = 1e-9
 class LogLoss(Loss):
     """Logistic loss on one score for two classes, and softmax loss for more."""
 
-    is_bounded = measures_evidence = is_log_likelihood = True
+    is_bounded = True
     # A leaf that holds only a class of probability p has the Newton step 1 / p.
     safe_step = 5.0
 

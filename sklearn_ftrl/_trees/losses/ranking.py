@@ -102,7 +102,7 @@ class RankingLoss(Loss):
     """LambdaMART, whose total is 1 − NDCG, or the logistic loss of pairs; see the kernel."""
 
     kind, safe_step = LossKind.GIVEN, 5.0
-    is_bounded = is_rough = True
+    is_bounded = True
 
     def __init__(self, cutoff: int, *, by_ndcg: bool) -> None:
         super().__init__(1)

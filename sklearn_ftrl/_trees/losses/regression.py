@@ -18,7 +18,7 @@ class SquaredError(Loss):
     """Half the squared residual."""
 
     kind = LossKind.SQUARED
-    can_scale_outputs = measures_evidence = True
+    can_scale_outputs = True
 
 
 class QuantileLoss(Loss):

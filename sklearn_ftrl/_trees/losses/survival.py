@@ -22,7 +22,7 @@ class SurvivalLoss(Loss):
     """What the defaults need to know of both losses: times are noisy, so trees are small."""
 
     kind = LossKind.GIVEN
-    safe_step, measures_evidence, is_log_likelihood = 5.0, True, True
+    safe_step = 5.0
     leaf_share, min_leaf_rows = 1 / 3, 5.0
 
     def __init__(self) -> None:

@@ -99,6 +99,7 @@ cdef class Grower:
         self.complexity, self.max_step = options.tree_complexity, options.max_delta_step
         self.one_layer, self.has_groups = options.changes_by_layer, options.interactions is not None
         self.eligible.directions = <int8_t*>data_of(options.directions)
+        self.eligible.draws_thresholds = options.random_thresholds
         if self.has_groups:
             self.groups = np.ascontiguousarray(options.interactions).view(np.uint8)
         self.add_node(0, -INFINITY, INFINITY)
@@ -141,7 +142,8 @@ cdef class Grower:
         """Take what the next `grow_trees` will work with.
 
         `ranks` numbers the slots that this tree may use, with -1 for the others, and each
-        search draws `n_drawn` of them. None stands for all slots at every search.
+        search draws `n_drawn` of them. None stands for all slots at every search, and does
+        not allow random thresholds.
         """
         self.source, self.finder, self.objective = source, finder, &finder.objective
         self.n_words = finder.objective.format.n_words

@@ -12,7 +12,7 @@ from libc.stdint cimport int64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
-from sklearn_ftrl._kernels.base.arrays cimport Span, count_less, share_of, threads_for
+from sklearn_ftrl._kernels.base.arrays cimport Span, count_less, largest, share_of, threads_for
 from sklearn_ftrl._kernels.trees.binning cimport BinTable, missing_bin
 from sklearn_ftrl._kernels.trees.cells cimport is_occupied
 from sklearn_ftrl._kernels.trees.gain cimport has_count
@@ -20,7 +20,9 @@ from sklearn_ftrl._kernels.base.runtime cimport avx2_void, baseline_void, out_of
 from sklearn_ftrl._kernels.trees.scan cimport (
     Scan, find_run, gather_dense, gather_listed, has_missing, score_candidates, score_sides,
 )
-from sklearn_ftrl._kernels.trees.split cimport Worker, enter, is_eligible, tie_floor, winner
+from sklearn_ftrl._kernels.trees.split cimport (
+    Worker, draw_for, enter, is_eligible, tie_floor, winner,
+)
 
 cdef struct Layer:
     const LayerNode* nodes
@@ -36,25 +38,32 @@ cdef inline bint is_too_few(const Scan* scan, const int64_t* side) noexcept nogi
     return is_occupied(&scan.objective.format, side) and not has_count(scan.objective, side)
 
 
+cdef inline double gain_of(
+    Scan* scan, Py_ssize_t candidate, double node_score, bint missing_left
+) noexcept nogil:
+    """Return the node's gain from any one candidate, sound or not."""
+    cdef double score = score_sides(scan, candidate, missing_left)
+    if is_too_few(scan, scan.left) or is_too_few(scan, scan.right):
+        return -INFINITY
+    return 0 if score == -INFINITY else score - node_score
+
+
 cdef inline void score_gains(Scan* scan, double node_score, bint missing_left) noexcept nogil:
     """Fill ``scan.scores[missing_left]`` with the node's gain for every candidate."""
-    cdef Span sound = score_candidates(scan, missing_left)
+    cdef Span sound = score_candidates(scan, missing_left, -1)
     cdef double* gains = scan.scores[missing_left]
     cdef Py_ssize_t i
-    cdef bint is_sound
     for i in range(scan.n_occupied + 1):
-        is_sound = sound.start <= i < sound.stop
-        if not is_sound:
-            gains[i] = score_sides(scan, i, missing_left)
-        gains[i] = 0 if gains[i] == -INFINITY else gains[i] - node_score
-        if not is_sound and (is_too_few(scan, scan.left) or is_too_few(scan, scan.right)):
-            gains[i] = -INFINITY
+        if sound.start <= i < sound.stop:
+            gains[i] = 0 if gains[i] == -INFINITY else gains[i] - node_score
+        else:
+            gains[i] = gain_of(scan, i, node_score, missing_left)
 
 
 cdef inline void add_node(
-    Worker* worker, const Layer* layer, Py_ssize_t n_buckets, double node_score
+    Worker* worker, const Layer* layer, Py_ssize_t n_buckets, Py_ssize_t drawn, double node_score
 ) noexcept nogil:
-    """Add a gathered node's gains to every bucket, occupied in this node or not."""
+    """Add a gathered node's gains to every bucket, occupied or not, or only to one `drawn`."""
     cdef Scan* scan = &worker.scan
     cdef Py_ssize_t i, bucket, first, stop, n = scan.n_occupied
     cdef bint is_missing = has_missing(scan)
@@ -64,15 +73,20 @@ cdef inline void add_node(
     if n == 0:
         return
     scan.buckets[n + 1] = <int>n_buckets
-    score_gains(scan, node_score, True)
-    if is_missing:
+    if drawn < 0:
+        score_gains(scan, node_score, True)
+    if drawn < 0 and is_missing:
         score_gains(scan, node_score, False)
     for side in range(2):
         gains, sums = scan.scores[side or not is_missing], worker.layer_scores[side]
-        i = 0
-        for bucket in range(n_buckets):
-            i += bucket == scan.buckets[i + 1]
-            sums[bucket] += gains[i]
+        if drawn < 0:
+            i = 0
+            for bucket in range(n_buckets):
+                i += bucket == scan.buckets[i + 1]
+                sums[bucket] += gains[i]
+        else:
+            i = count_less(scan.buckets + 1, n, drawn + 1)
+            sums[drawn] += gain_of(scan, i, node_score, side or not is_missing)
         first = 0 if is_missing and side else scan.buckets[1]
         stop = n_buckets if is_missing and not side else scan.buckets[n]
         memset(layer.separates[side] + first, 1, stop - first)
@@ -84,7 +98,9 @@ cdef inline double score_slot(Worker* worker, const Layer* layer, Py_ssize_t slo
     cdef Py_ssize_t index, bucket, n_buckets = missing_bin(scan.table, slot)
     cdef Py_ssize_t first_occupied = n_buckets
     cdef const LayerNode* node
-    cdef double best = -INFINITY
+    cdef double best = -INFINITY, draw = draw_for(layer.eligible, slot)
+    # A cut after the last bucket would only part the missing values from the others.
+    cdef Py_ssize_t drawn = -1 if draw < 0 else <Py_ssize_t>(draw * (n_buckets - 1))
     cdef Span run
     cdef int side
     for side in range(2):
@@ -106,15 +122,15 @@ cdef inline double score_slot(Worker* worker, const Layer* layer, Py_ssize_t slo
             gather_listed(scan, node.sums, slot, run)
         if scan.n_occupied:
             first_occupied = min(first_occupied, scan.buckets[1])
-        add_node(worker, layer, n_buckets, node.score)
+        add_node(worker, layer, n_buckets, drawn, node.score)
     # A later bucket that no node occupies ties with the one before it, and so never wins.
     for side in range(2):
         for bucket in range(n_buckets):
             worker.layer_scores[side][bucket] += (
                 layer.score if layer.separates[side][bucket] and bucket >= first_occupied
-                else -INFINITY
+                and (drawn < 0 or bucket == drawn) else -INFINITY
             )
-            best = max(best, worker.layer_scores[side][bucket])
+        best = max(best, largest(worker.layer_scores[side], n_buckets))
     return best
 
 

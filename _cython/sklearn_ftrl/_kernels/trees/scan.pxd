@@ -228,11 +228,17 @@ cdef inline double score_sides(Scan* scan, Py_ssize_t candidate, bint missing_le
     return -INFINITY if scan.direction * (right_steps[0] - scan.steps[0]) < 0 else score
 
 
-cdef inline Span score_candidates(Scan* scan, bint missing_left) noexcept nogil:
-    """Fill ``scan.scores[missing_left]`` over the range of sound candidates; return that."""
+cdef inline Span score_candidates(Scan* scan, bint missing_left, double draw) noexcept nogil:
+    """Fill ``scan.scores[missing_left]`` over the range of sound candidates; return that.
+
+    A `draw` from 0 to 1 narrows the range to the one candidate that lies so far along it.
+    """
     cdef const Format* format = &scan.objective.format
     cdef Span span = sound_range(scan, missing_left)
     cdef Py_ssize_t i
+    if draw >= 0 and span.start < span.stop:
+        span.start += <Py_ssize_t>(draw * (span.stop - span.start))
+        span.stop = span.start + 1
     if format.is_full or scan.direction != 0 or is_bounded(scan.bounds):
         for i in range(span.start, span.stop):
             scan.scores[missing_left][i] = score_sides(scan, i, missing_left)

@@ -21,6 +21,7 @@ cdef struct Eligible:
     uint64_t key
     const uint8_t* is_allowed  # By feature, or NULL.
     const int8_t* directions  # By feature, or NULL.
+    bint draws_thresholds  # Whether each feature offers one random threshold. It needs `rank`.
 
 cdef struct Search:
     Sums* sums
@@ -60,6 +61,7 @@ cdef class SplitFinder:
 
 
 cdef bint is_eligible(const Eligible* eligible, Scan* scan, Py_ssize_t slot) noexcept nogil
+cdef double draw_for(const Eligible* eligible, Py_ssize_t slot) noexcept nogil
 cdef void gather(Scan* scan, const Sums* sums, Py_ssize_t slot) noexcept nogil
 cdef void enter(Worker* worker, Py_ssize_t slot, double score) noexcept nogil
 cdef Py_ssize_t winner(const Worker* workers, int n_workers) noexcept nogil

@@ -21,7 +21,7 @@ from sklearn_ftrl._kernels.trees.ceiling cimport (
 from sklearn_ftrl._kernels.trees.cells cimport Format, subtract_cell
 from sklearn_ftrl._kernels.trees.histogram cimport subtract_share, tidy_list
 from sklearn_ftrl._kernels.base.runtime cimport avx2_void, baseline_void, use_avx2
-from sklearn_ftrl._kernels.trees.sampling cimport shuffled
+from sklearn_ftrl._kernels.trees.sampling cimport shuffled, subkey
 from sklearn_ftrl._kernels.trees.scan cimport (
     find_run, form_sides, gather_dense, gather_listed, has_missing, score_candidates,
 )
@@ -50,6 +50,13 @@ cdef bint is_eligible(const Eligible* eligible, Scan* scan, Py_ssize_t slot) noe
         or shuffled(eligible.rank[slot], eligible.n_ranked, eligible.key)
         < <uint64_t>eligible.n_drawn
     )
+
+
+cdef double draw_for(const Eligible* eligible, Py_ssize_t slot) noexcept nogil:
+    """Return where among a slot's candidates, from 0 to 1, a random threshold lies, or else -1."""
+    if not eligible.draws_thresholds:
+        return -1
+    return (subkey(~eligible.key, eligible.rank[slot]) >> 11) * 2.0**-53
 
 
 cdef void gather(Scan* scan, const Sums* sums, Py_ssize_t slot) noexcept nogil:
@@ -85,12 +92,12 @@ cdef Py_ssize_t winner(const Worker* workers, int n_workers) noexcept nogil:
     return first
 
 
-cdef inline double best_score(Scan* scan) noexcept nogil:
+cdef inline double best_score(Scan* scan, double draw) noexcept nogil:
     cdef double best = -INFINITY
     cdef Span span
     cdef int missing_left
     for missing_left in range(not has_missing(scan), 2):
-        span = score_candidates(scan, missing_left)
+        span = score_candidates(scan, missing_left, draw)
         best = max(best, largest(scan.scores[missing_left] + span.start, span.stop - span.start))
     return best
 
@@ -114,14 +121,17 @@ cdef inline void search_dense(Worker* worker, Share share, Steps steps) noexcept
     for slot in range(first, share.dense_slots.stop):
         ceilings[slot] = -INFINITY
         if is_eligible(share.eligible, scan, slot):
-            ceilings[slot] = dense_ceiling(scan, steps, share.sums, slot)
+            # Scoring one threshold costs less than a ceiling over all of them.
+            ceilings[slot] = INFINITY if share.eligible.draws_thresholds else dense_ceiling(
+                scan, steps, share.sums, slot
+            )
         likeliest = slot if ceilings[slot] > ceilings[likeliest] else likeliest
     for turn in range(first, share.dense_slots.stop):
         # Scan the slot of the highest ceiling first: its score rules most others out.
         slot = likeliest if turn == first else first if turn == likeliest else turn
         if has_chance(worker, ceilings[slot]) and is_eligible(share.eligible, scan, slot):
             gather_dense(scan, share.sums, slot)
-            enter(worker, slot, best_score(scan))
+            enter(worker, slot, best_score(scan, draw_for(share.eligible, slot)))
 
 
 cdef inline void search_listed(Worker* worker, Share share, Steps steps) noexcept nogil:
@@ -145,7 +155,7 @@ cdef inline void search_listed(Worker* worker, Share share, Steps steps) noexcep
             worker, listed_ceiling(scan, steps, sums, slot, survey)
         ):
             gather_listed(scan, sums, slot, run)
-            enter(worker, slot, best_score(scan))
+            enter(worker, slot, best_score(scan, draw_for(share.eligible, slot)))
 
 
 cdef inline void search_share(Worker* worker, Share share, bint has_avx2) noexcept nogil:
@@ -349,7 +359,7 @@ cdef Choice locate(
     is_eligible(&search.eligible, scan, slot)
     gather(scan, search.sums, slot)
     for missing_left in range(not has_missing(scan), 2):
-        span = score_candidates(scan, missing_left)
+        span = score_candidates(scan, missing_left, draw_for(&search.eligible, slot))
         for i in range(span.start, span.stop):
             if scan.scores[missing_left][i] >= floor:
                 if choice.feature < 0 or scan.buckets[i] <= choice.bucket:
