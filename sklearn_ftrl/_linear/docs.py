@@ -68,9 +68,10 @@ l1_regularization : float, default=0.0
         is up to 20 if it takes more to make 200,000.
     early_stopping : bool or "auto", default="auto"
         Whether `fit` keeps the pass that scores best on validation rows. ``"auto"`` does
-        so if ``X_val`` is given; True holds rows out if it is not.
+        so if ``X_val`` is given; True holds rows out if it is not. False also skips the
+        cross-validation that picks an automatic rate and number of passes under 10,000 rows.
     validation_fraction : float, default=0.2
-        The share of rows to hold out.
+        The share of rows to hold out, in each fold.
     warm_start : bool, default=False
         Whether `fit` makes `max_iter` more passes with the model that it has."""
 

@@ -26,7 +26,7 @@ class FTRLClassifierCV(Classifier, BaseFTRL):
     lowest recent progressive loss wins, and every candidate is kept, in `partial_fit` and in a
     `fit` of one pass with ``scoring="loss"`` and no early stopping. Otherwise the best score
     on validation rows wins, and only the winner is kept. Without ``X_val`` those rows are
-    held out, and the winner is then trained again on all rows.
+    held out in folds, and the winner is then trained again on all rows.
 
     Parameters
     ----------
@@ -43,7 +43,7 @@ class FTRLClassifierCV(Classifier, BaseFTRL):
         Whether the number of passes is picked too. ``"auto"`` does so whenever there
         are validation rows.
     validation_fraction : float, default=0.2
-        The share of rows to hold out. A random split keeps equal rows together.
+        The share of rows in each fold. A random split keeps equal rows together.
     warm_start : bool, default=False
         Whether `fit` makes `max_iter` more passes with the winner that it has.
     {shared.UPDATE_PARAMETERS}

@@ -7,8 +7,8 @@ activation : {"relu", "tanh", "logistic", "identity"}, default="relu"
         The hidden layers' activation.
     alpha : float or "auto", default="auto"
         The L2 penalty: ``alpha / 2 * sum(weights ** 2)`` is added to the weighted sum of
-        the losses, on standardised data. Biases go free. From 200 rows on, ``"auto"`` is
-        chosen on held-out rows, along with the number of iterations, unless
+        the losses, on standardised data. Biases go free. From 40 rows on, ``"auto"`` is
+        chosen by cross-validation, along with the number of iterations, unless
         ``early_stopping``, ``X_val`` or ``warm_start`` is given. Otherwise it is 5, or 1 for a
         linear model, and less on a few hundred rows or fewer.
     variant : {"irprop+", "irprop-", "rprop+", "rprop-"}, default="irprop+"
@@ -32,7 +32,7 @@ activation : {"relu", "tanh", "logistic", "identity"}, default="relu"
         slowly, any scikit-learn scorer or (None) ``score``. Of a list of names or a dict of
         scorers, the first decides and all are recorded.
     validation_fraction : float, default=0.2
-        The share of rows held out when stopping early without ``X_val``.
+        The share of rows in each fold, or held out when stopping early without ``X_val``.
     validation_split : {"auto", "random", "last"}, default="auto"
         Hold out random rows, stratified by class, or the last ones. "auto" takes the last if the
         rows are in time order and neighbours have like targets.

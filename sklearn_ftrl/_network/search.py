@@ -11,8 +11,6 @@ from sklearn_ftrl._base.trainer import Trainer
 # The penalties to try. The search starts in the middle, and goes on while it gains.
 STRENGTHS, FIRST = (0.3, 1.25, 5.0, 20.0, 80.0, 320.0), 2
 MIN_RELATIVE_GAIN = 0.003
-# A validation score is noisier than the objective, for which ``n_iter_no_change`` is meant.
-PATIENCE_FACTOR = 3
 # In standard deviations. One mistyped value in a held-out row would otherwise decide the search.
 HELD_OUT_INPUT_LIMIT = 8.0
 

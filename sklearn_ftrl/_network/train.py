@@ -79,7 +79,6 @@ def _cross_validate(settings: NetworkSettings, jobs: list[Job], strength: float)
         fold.objective_stopper = EarlyStopper(settings.n_iter_no_change, settings.tol)
     with serial_blas(is_pass=False):
         trial = CrossValidation(folds, is_by_time=jobs[0].plan.split == "last")
-        trial.stopper.n_iter_no_change *= search.PATIENCE_FACTOR
         trial.run(settings.max_iter, Progress.silent(), jobs[0].fitted)
     return trial
 

@@ -7,7 +7,6 @@ from sklearn_ftrl._base.rows import Dataset, Rows
 from sklearn_ftrl._base.threads import count_threads
 from sklearn_ftrl._batches.batches import Batches, to_shards
 from sklearn_ftrl._targets.classes import Classes, Labels
-from sklearn_ftrl._targets.grades import Grades
 from sklearn_ftrl._targets.target import Target
 from sklearn_ftrl._training import Job
 from sklearn_ftrl._trees import defaults, outputs
@@ -78,7 +77,6 @@ def _choose_options(
         job.features.width,
         target.n_classes,
         has_labels=isinstance(target, Labels),
-        has_queries=isinstance(target, Grades),
     )
     automatic = defaults.choose_defaults(
         shape,

@@ -30,7 +30,6 @@ class Shape(NamedTuple):
     n_features: int
     n_classes: int  # 0 for regression
     has_labels: bool = False
-    has_queries: bool = False
 
 
 class Profile(NamedTuple):
@@ -51,8 +50,6 @@ USUAL = Profile("tree_per_class", 1.5, 1 / 4, l2=3.0, tree_share=0.6, split_shar
 # Classes that share a tree each get a part of its splits, so it needs more of them.
 MULTICLASS = Profile("diagonal_hessian", 2, 1 / 2, l2=1.0, tree_share=1.0, split_share=0.3)
 MULTILABEL = MULTICLASS._replace(rate_factor=1)
-# Grades are noisy, and only the few rows at the top of a query tell much.
-RANKING = USUAL._replace(l2=20.0, split_share=0.3)
 # As in text: many weak features, each of which points to one class.
 WIDE = Profile(
     "tree_per_class",
@@ -76,8 +73,6 @@ def choose_defaults(
     """Return a value for each parameter that may be "auto", except ``n_estimators``."""
     if shape.n_features > MAX_NARROW_FEATURES:
         profile = WIDE
-    elif shape.has_queries:
-        profile = RANKING
     elif shape.has_labels:
         profile = MULTILABEL
     else:
@@ -93,8 +88,8 @@ def choose_defaults(
     is_random = (
         profile.grow_policy == "mixed" and shape.n_rows < MIN_ROWS_FOR_BEST_THRESHOLDS
     )
-    if is_random:  # The thresholds make the trees differ enough.
-        profile = profile._replace(tree_share=1.0)
+    if is_random:  # Such trees differ enough, and are smooth enough, as they are.
+        profile = profile._replace(tree_share=1.0, l2=1.0)
     rate = profile.rate_factor * _base_rate(shape.n_rows, loss.is_slow)
     n_leaves = _clip(profile.leaf_factor * math.sqrt(shape.n_rows), 8, 255)
     tree_share = _clip(MIN_TREE_FEATURES / shape.n_features, profile.tree_share, 1.0)

@@ -10,11 +10,11 @@ Estimator = TypeVar("Estimator", bound=type)
 PARAMETERS = """\
 n_models : int, default=1
     The number of unlike models whose scores are averaged, in one forest; 3 is the most
-    accurate for its time. The parameters from ``n_estimators`` to ``max_features_per_tree`` that
+    accurate for its time. The parameters from ``n_estimators`` to ``random_thresholds`` that
     have an "auto" may be lists, with a value for each model; ``max_delta_step`` may not.
 n_estimators : int or "auto", default="auto"
-    The number of rounds. With "auto" and enough rows, a trial with early stopping finds
-    it, and the model is then fitted to all the rows, unless they exceed a million.
+    The number of rounds. With "auto" and 40 rows or more, cross-validation finds it in a
+    *trial*, and the model is then fitted to all the rows, unless they exceed a million.
 learning_rate : float or "auto", default="auto"
     Shrinks each leaf's value. "auto" is 0.1 if ``n_estimators`` is a number, and otherwise
     from 0.05 to 0.4, by the numbers of rows, features and classes.
@@ -24,9 +24,11 @@ max_leaf_nodes : int, None or "auto", default="auto"
     It sets no limit on oblivious trees, or on depth-wise ones that have a ``max_depth``.
 max_depth : int or None, default=None
     The most splits from the root to a leaf. None is no limit, or 6 for oblivious trees.
-grow_policy : {"auto", "leafwise", "depthwise", "oblivious"}, default="auto"
-    Split the best leaf next, or a layer at a time, or a whole layer by one rule. "auto" is
-    "leafwise", or "depthwise" if ``boost_by`` or ``refresh_bins`` is "layer". Every third of
+grow_policy : {"auto", "leafwise", "depthwise", "oblivious", "mixed"}, default="auto"
+    Split the best leaf next, or a layer at a time, or a whole layer by one rule. "mixed"
+    takes turns: leaf-wise, leaf-wise with random thresholds, and oblivious to a depth of at most 6.
+    "auto" is "mixed", but "leafwise" if you set ``n_estimators`` or a tree's size or have over
+    2,000 features, and "depthwise" if ``boost_by`` or ``refresh_bins`` is "layer". Every third of
     several models is oblivious.
 boost_by : {"tree", "layer"}, default="tree"
     With "layer", gradients are computed again before each layer, and each layer is a
@@ -37,8 +39,8 @@ l1_regularization : float, default=0.0
     The α of the penalty α·abs(v) on each leaf's value.
 l2_regularization : float or "auto", default="auto"
     The λ of the penalty ½·λ·v² on each leaf's value. "auto" is 3, or 1 for more than two
-    classes or over 2,000 features. It scales with weights below 1, and with y under a log
-    link.
+    classes, over 2,000 features or automatic random thresholds. It scales with weights below 1,
+    and with y under a log link.
 tree_complexity : float, default=0.0
     Subtracted from the gain of each split.
 min_node_weight : float or "auto", default="auto"
@@ -67,7 +69,11 @@ max_features : float or "auto", default="auto"
     to leave a split 4 features.
 max_features_per_tree : float or "auto", default="auto"
     The share of the features that each tree may use. "auto" is 0.6, or 1 for more than two
-    classes and 0.3 for over 2,000 features. It rises to leave a tree 8 features.
+    classes and 0.3 for over 2,000 features. It rises to leave a tree 8 features, and is 1 where
+    the automatic thresholds are random.
+random_thresholds : bool or "auto", default="auto"
+    Offer each split one random threshold for each feature, not all of them. The model is smoother,
+    and needs more rounds. "auto" does so for "mixed" trees of automatic length, under 20,000 rows.
 {columns}
 numeric_crosses : bool or None, default=None
     Add the sums, differences and ratios of the six most useful numeric columns. None adds
@@ -86,7 +92,7 @@ scoring : str, callable, list, dict or None, default="loss"
     scorer receives the numeric matrix that the trees read. Of a list of names or a dict of
     scorers, the first decides and all are recorded.
 validation_fraction : float, default=0.2
-    The share of rows held out for early stopping, if there is no ``X_val``.
+    The share of rows in each fold of a trial, or held out for early stopping without ``X_val``.
 validation_split : {"auto", "random", "last"}, default="auto"
     Hold out random rows, stratified by class, or the last ones. "auto" takes the last if the
     rows are in time order and neighbours have like targets.
@@ -94,6 +100,9 @@ n_iter_no_change : int, default=50
     Stop after this many rounds without improvement.
 tol : float, default=0.0
     The least change of the score that counts as an improvement.
+time_limit : float or None, default=None
+    Seconds after which no more rounds begin. Reading X and a first round are never cut short. A fit
+    that reaches it warns, and its ``params_`` give the same model again.
 warm_start : bool, default=False
     Keep the fitted trees, and add rounds up to ``n_estimators``.
 n_jobs : int or None, default=None
@@ -113,7 +122,8 @@ learning_rate_ : float
 train_score_, validation_score_ : ndarray
     Scores before the first round and after each; higher is better, so a loss is negated.
     They cover the rounds beyond the best too, and with ``n_estimators="auto"`` they are
-    the trial's. Empty unless there are validation rows, a scorer or a progress bar.
+    the means of the trial's folds. Empty unless there are validation rows, a scorer or a progress
+    bar.
 train_scores_, validation_scores_ : dict of ndarray
     The same for each metric, if ``scoring`` is a list or dict.
 params_ : dict

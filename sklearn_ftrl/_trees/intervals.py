@@ -29,10 +29,10 @@ from sklearn_ftrl._trees.forest.forest import Forest, average_forests
 from sklearn_ftrl._trees.losses.regression import SquaredError
 
 # Each half of the held-out rows learns the scales from at most so many.
-MAX_SCALE_ROWS, N_ROUNDS = 3000, 12
+MAX_SCALE_ROWS, N_ROUNDS = 3000, 20
 SCALE_OPTIONS = TreeOptions(
-    learning_rate=0.25, multiclass_strategy="diagonal_hessian", max_leaves=4, l2=5.0,
-    min_node_weight=15.0, tree_complexity=6.0, max_bins=32,
+    learning_rate=0.25, multiclass_strategy="diagonal_hessian", max_leaves=6, l2=5.0,
+    min_node_weight=15.0, tree_complexity=3.0, max_bins=32,
 )  # fmt: skip
 # The trees learn log(error + this quantile of the errors), so tiny errors are no outliers.
 FLOOR_QUANTILE = 0.1

@@ -41,9 +41,7 @@ def run_trial(settings: TreeSettings, make_folds: Folds, whole: Callable[[], Job
     if not (jobs := make_folds()):
         return partial(train, settings)
     progress, limits = jobs[0].progress, count_rounds(settings, jobs[0])
-    limits = [
-        min(limit, defaults.most_trial_rounds(jobs[0].plan.rows.n_rows)) for limit in limits
-    ]
+    most = defaults.most_trial_rounds(jobs[0].plan.rows.n_rows)
     progress.n_runs = 2 * settings.n_models
     # The refit takes as many more rounds as it has more rows.
     growth = jobs[0].plan.rows.n_rows * len(jobs) / sum(job.rows.n_rows for job in jobs)
@@ -82,9 +80,13 @@ def run_trial(settings: TreeSettings, make_folds: Folds, whole: Callable[[], Job
             n_threads=n_threads, alongside=keep_up if begun else None,
         )  # fmt: skip
         share = len(jobs) / (len(jobs) * (settings.n_models - index) + refit_cost)
-        trial.run(limit, progress, jobs[0].fitted, "trial", share_time(settings, share))
+        trial.run(
+            min(limit, most), progress, jobs[0].fitted, "trial", share_time(settings, share)
+        )
         histories.append(trial.history())
-        n_rounds.append(scale(best := _choose_round(trial, jobs[0]), index))
+        best = _choose_round(trial, jobs[0])
+        # Folds that were still improving at their limit are far from overfitting.
+        n_rounds.append(scale(best * (2 if trial.cap == "rounds" else 1), index))
         # The folds stand in for the refit, so they get as nearly its rounds as they have.
         kept = best if progress.was_stopped else min(n_rounds[-1], trial.n_rounds)
         members.append([Member.of(fold.booster, fold.model_at(kept)) for fold in folds])

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from sklearn_ftrl import load
+from sklearn_ftrl import GBDTRanker, load
 from tests.storage.released import NAMES, all_answers, case_of, go_on
 from tests.storage.specimens import STORE
 
@@ -44,6 +44,8 @@ def test_a_released_model_predicts_and_goes_on_learning(path):
                 sp.csr_array(model._features.transform(case.rows)).sum(axis=1)
             )
             model = with_released_choices(model, name)
+        if isinstance(model, GBDTRanker):  # What "auto" stood for in its release.
+            model.set_params(l2_regularization=20, max_features=0.3)
         found = all_answers(go_on(model, case), case)
         if name in ("trees_cox", "trees_aft"):
             # New trees follow today's survival losses, which allow for tied times.
