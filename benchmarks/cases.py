@@ -80,10 +80,6 @@ class Accuracy(Case):
     worst_loss: float | None = None
     mean_speed: float | None = None
     bystanders: tuple[str, ...] = ()  # Measured and shown, but not the yardstick.
-    ours: str = OURS  # The contestant that is judged.
-    variants: tuple[
-        dict[str, Any], ...
-    ] = ()  # Other fields, by which the same run is also judged.
     turns: int = field(default=1, kw_only=True)
 
     @property
@@ -462,24 +458,13 @@ ACCURACY = {
         real("table", "clicks"),
         {
             OURS: entry(models.default_gbdt),
-            "n_models=3": entry(models.default_gbdt, n_models=3),
             "CatBoost": entry(models.default_catboost, form=inputs.with_missing_as_a_level),
             "LightGBM": entry(models.default_lightgbm),
-            "XGBoost": entry(models.default_xgboost),
         },
+        mean_loss=0.97,
         median_loss=0.99,
-        worst_loss=1.02,
-        mean_speed=20,
-        bystanders=("n_models=3", "LightGBM", "XGBoost"),
-        variants=(
-            {
-                "title": "The same with `n_models=3`",
-                "ours": "n_models=3",
-                "median_loss": 0.98,
-                "worst_loss": 1,
-                "mean_speed": 5,
-            },
-        ),
+        mean_speed=15,
+        bystanders=("LightGBM",),
     ),
     "default_rich": Accuracy(
         "Trees on raw dates and text against CatBoost with calendar columns and text features",

@@ -220,12 +220,6 @@ def default_lightgbm(task: Task) -> Any:
     return (LGBMRegressor if task.is_regression else LGBMClassifier)(verbose=-1)
 
 
-def default_xgboost(task: Task) -> Any:
-    from xgboost import XGBClassifier, XGBRegressor
-
-    return (XGBRegressor if task.is_regression else XGBClassifier)(enable_categorical=True)
-
-
 def default_ftrl(task: Task) -> Any:
     from sklearn_ftrl import FTRLClassifier
 

@@ -6,7 +6,6 @@ the verdict. The manual leaves them out, since it gives only what was measured.
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 
 from benchmarks.cases import Accuracy, Bound, Race, Scaling
 from benchmarks.records import Record
@@ -149,15 +148,8 @@ def accuracy_overall(
 ) -> str:
     """Tabulate the ratios over all sets."""
     rows = []
-    views = [
-        (replace(case, **fields), results)
-        for case, results in cases
-        for fields in ({}, *case.variants)
-    ]
-    for case, results in views:
-        by_set = [
-            against_best(m, case.peers, "loss", case.ours) for m in (results or {}).values()
-        ]
+    for case, results in cases:
+        by_set = [against_best(m, case.peers, "loss") for m in (results or {}).values()]
         mean, middle, worst, speed = overall(by_set) or [None] * 4
         rows += [
             [case.title, "Loss, geometric mean", *_judge(mean, case.mean_loss)],

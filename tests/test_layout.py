@@ -121,6 +121,7 @@ def test_tests_mirror_the_folders():
     assert folders == {part.lstrip("_") for part in RANKS} - {
         "kernels",
         "training",
+        "folds",
         "fit",
         "estimator",
         "init__",

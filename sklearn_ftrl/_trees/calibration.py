@@ -53,7 +53,7 @@ def calibrate(
     if not (held_out and _is_in_memory(job)):
         return replace(model, why_no_intervals=_why_no_intervals(settings, job)), chosen
     rows, scores = held_out
-    assert isinstance(job.target, Reals)
+    assert isinstance(job.target, Reals) and isinstance(job.rows, Rows)
     encoded: Any = job.held_out or job.rows
     intervals = Intervals.fit(
         replace(rows, X=encoded.X if job.held_out else encoded.X[rows.positions]),

@@ -10,7 +10,6 @@ from sklearn_ftrl._base.history import History
 from sklearn_ftrl._base.metrics import is_loss
 from sklearn_ftrl._base.rows import Rows
 from sklearn_ftrl._base.threads import count_threads
-from sklearn_ftrl._targets.links import IDENTITY
 from sklearn_ftrl._targets.reals import Reals
 from sklearn_ftrl._training import Folds, Job, Trial
 from sklearn_ftrl._trees import defaults
@@ -101,17 +100,14 @@ def run_trial(settings: TreeSettings, make_folds: Folds, whole: Callable[[], Job
 
 
 def _choose_round(trial: CrossValidation, job: Job) -> int:
-    """Return the earliest round whose loss ties with the best, if the loss is a likelihood.
+    """Return the best round or, by log loss, the earliest that ties with it.
 
-    On a few rows the curve is long and flat, and its late rounds are too sure of themselves.
+    On a few rows that curve is long and flat, and its late rounds are too sure of themselves.
     """
     scores, best = np.array(trial.stopper.scores), trial.stopper.best_round
-    is_of_errors = isinstance(job.target, Reals) and job.target.link is IDENTITY
-    if not (is_loss(trial.metrics.first) and (job.target.is_discrete or is_of_errors)):
+    if not (job.target.is_discrete and is_loss(trial.metrics.first)):
         return best
-    # A loss of errors is read as half their variance, which is free.
-    unit = 2 * abs(scores[best]) if is_of_errors else 1
-    slack = TIED_LOG_LIKELIHOOD * unit / trial.rounds.n_held_out
+    slack = TIED_LOG_LIKELIHOOD / trial.rounds.n_held_out
     return int(np.argmax(scores >= scores[best] - slack))
 
 

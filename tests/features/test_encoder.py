@@ -79,6 +79,9 @@ def test_statistics_match_a_row_by_row_reference(columns):
         assert_array_equal(new[:, 0], training[:, 0] + (counts < RARE_COUNT))
         is_common = counts >= RARE_COUNT
         assert len(set(new[is_common, 0])) == len(set(keys[is_common]))
+    else:
+        step = 2 ** np.ceil(np.log2(np.ptp(new) / 32))
+        expected = np.rint(expected / step) * step
     assert_allclose(training[:, -1], expected, atol=1e-7)
     assert_allclose(new[:, -1], [statistic(r, folds >= 0) for r in rows], atol=1e-7)
 

@@ -45,7 +45,9 @@ def test_a_released_model_predicts_and_goes_on_learning(path):
             )
             model = with_released_choices(model, name)
         if isinstance(model, GBDTRanker):  # What "auto" stood for in its release.
-            model.set_params(l2_regularization=20, max_features=0.3)
+            model.set_params(
+                l2_regularization=20, max_features=model.params_["max_features"]
+            )
         found = all_answers(go_on(model, case), case)
         if name in ("trees_cox", "trees_aft"):
             # New trees follow today's survival losses, which allow for tied times.

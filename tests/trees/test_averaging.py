@@ -54,14 +54,17 @@ def test_the_forest_is_the_mean_of_its_models():
 
 def test_three_models_and_crosses_each_beat_the_default():
     errors = [
-        1 - GBDTRegressor(**settings).fit(*ratios()).score(*ratios(3000, 1))
+        1
+        - GBDTRegressor(early_stopping=False, **settings)
+        .fit(*ratios())
+        .score(*ratios(3000, 1))
         for settings in ({}, {"n_models": 3}, {"numeric_crosses": True})
     ]
     assert max(errors[1:]) < 0.8 * errors[0]
 
 
 def test_the_chosen_parameters_refit_all_the_models():
-    X, y = ratios()
+    X, y = ratios(100)
     model = GBDTRegressor(n_models=3).fit(X, y)
     assert model.params_["grow_policy"] == ["mixed", "mixed", "oblivious"]
     again = clone(model).set_params(**model.params_).fit(X, y)

@@ -36,9 +36,9 @@ MAX_PAIRED_COLUMNS = 10
 MAX_PAIR_CELLS = 100_000_000
 # With more targets than this, trees get fewer pairs and bins: each bin holds every target.
 MAX_FEW_TARGETS = 8
-# With many targets, the training rows' statistics cross their range in at most this many steps.
-# Finer ones would cost bins, and let the trees tell the folds apart.
-N_COARSE_STEPS = 16
+# With many targets, and for a pair, the training rows' statistics cross their range in at most
+# this many steps. Finer ones would cost bins, and let the trees tell the folds apart.
+N_COARSE_STEPS, N_PAIR_STEPS = 16, 32
 
 Summaries = dict[int, LevelSummary]
 
@@ -117,11 +117,14 @@ class CategoryKind(ColumnKind):
         }
         groups = []
         for columns, is_counted in has_count.items():
+            n_steps = None if is_counted else N_PAIR_STEPS
             groups.append(
                 KeyColumns(
                     tuple(vocabularies[p] for p in columns),
                     has_count=is_counted,
-                    n_steps=N_COARSE_STEPS if _has_many_targets(training) else None,
+                    is_doubtful=not is_counted
+                    and all(summaries[p].is_noise for p in columns),
+                    n_steps=N_COARSE_STEPS if _has_many_targets(training) else n_steps,
                     breaks_ties=is_counted and columns not in with_whole_counts,
                 )
             )

@@ -34,6 +34,8 @@ SMOOTHING = 5.0
 # A training row is part of its key's count, so a new row adds itself too. From this count
 # on it does not: there the count serves the trees as the name of the level.
 RARE_COUNT = 10
+# Folds agree about the keys if chance would give that only beyond this many standard deviations.
+PAIR_DEVIATIONS = 4
 
 
 class KeyColumns(NamedTuple):
@@ -41,6 +43,8 @@ class KeyColumns(NamedTuple):
 
     Attributes
     ----------
+    is_doubtful
+        Whether it is dropped unless the folds agree about its keys.
     n_steps
         If set, the training rows' features are rounded to so many steps of their range.
     breaks_ties
@@ -49,6 +53,7 @@ class KeyColumns(NamedTuple):
 
     vocabularies: tuple[Vocabulary, ...]
     has_count: bool
+    is_doubtful: bool
     n_steps: int | None
     breaks_ties: bool
 
@@ -99,6 +104,8 @@ def _add_up(
         if not is_whole:
             return sums
         fitted = _finish(group, sums)
+        if fitted.cross_fit is None:
+            return fitted
         # A pair's sums take many times the memory of its features, so only those are kept.
         # They are handed over once, and so freed as the matrix fills.
         features = [_round(group, fitted.block, sums.cross_fit(group, places, folds))]
@@ -111,6 +118,8 @@ def _finish(group: KeyColumns, sums: "Sums") -> FittedBlock:
     lookup = sums.to_lookup(group)
     if not group.has_count:
         lookup = replace(lookup, values=lookup.values[:, 1:].copy(), has_count=False)
+    if group.is_doubtful and not sums.repeats_across_folds:
+        return FittedBlock(lookup.emptied(), group.vocabularies)
     return FittedBlock(lookup, group.vocabularies, partial(_cross_fit, group, lookup, sums))
 
 
@@ -181,6 +190,24 @@ class Sums:
         fractions = np.empty(len(order))
         fractions[order] = (np.arange(len(order)) - first) / (2 * (stop - first))
         return self.counts + fractions * (self.counts >= RARE_COUNT)
+
+    @cached_property
+    def repeats_across_folds(self) -> bool:
+        """Whether a key's excess over the mean in one fold foretells that in another."""
+        weight, totals = self.totals[:1], self.totals[1:]
+        overall = self._fold_totals.sum(axis=1, keepdims=True)
+        excess = (totals - weight * (overall[1:] / overall[0])) / (
+            overall[0] / self.counts.sum()
+        )
+        squares = excess * excess
+        # Products of different folds have mean 0 by chance, and give their own variance.
+        products = (excess.sum(axis=1) ** 2 - squares.sum(axis=1)).sum(axis=1)
+        variances = 2 * (squares.sum(axis=1) ** 2 - (squares * squares).sum(axis=1)).sum(
+            axis=1
+        )
+        return bool(
+            (products > PAIR_DEVIATIONS * np.sqrt(np.maximum(variances, 1e-300))).any()
+        )
 
     def to_lookup(self, group: KeyColumns) -> Lookup:
         """Return the features of new rows, which draw on all the folds."""
