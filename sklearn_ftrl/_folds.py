@@ -28,7 +28,7 @@ Split = Callable[[Dataset, HoldOut], tuple[Dataset, Dataset]]
 def make_folds(
     rows: Dataset, target: Target, rule: HoldOut, split: Split
 ) -> Iterator[tuple[Dataset, Dataset]]:
-    """Yield each fold's training and held-out rows; none if the rows cannot be split."""
+    """Yield each fold's training and held-out rows, unless it has too few of either."""
     n_folds = 1
     if rows.n_rows <= MAX_ROWS_IN_FOLDS:
         parts = zip(*rows.collect(_targets_of), strict=True)
@@ -43,7 +43,7 @@ def make_folds(
         try:
             train, held_out = split(rows, rule._replace(fold=fold * (rule.split != "last")))
         except TooFewRowsError:
-            return
+            continue
         yield train, held_out
         if rule.split == "last":  # The next window ends where this one began.
             rows = train

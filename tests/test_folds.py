@@ -114,3 +114,11 @@ def test_copies_are_found_whichever_label_is_first():
     X, Y = rng.normal(size=(300, 8)), np.c_[np.zeros(300, int), rng.integers(2, size=300)]
     groups = Dependence(Rows(X[copies], Y[copies]), is_labels=True).find_groups(0)
     assert len(np.unique(groups)) == 300
+
+
+@pytest.mark.parametrize("split", ["random", "last"])
+@pytest.mark.parametrize("n_counts", [1, 40])
+def test_a_fold_that_would_learn_from_no_count_is_left_out(split, n_counts):
+    X, y = np.arange(100.0)[:, None], 3.0 * (np.arange(100) >= 100 - n_counts)
+    found = GBDTRegressor(loss="poisson", validation_split=split).fit(X, y).predict(X)
+    assert found[-1] >= found[0] > 0

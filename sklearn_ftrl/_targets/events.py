@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_ftrl._base.hold_out import TooFewRowsError
 from sklearn_ftrl._base.names import open_frame
 from sklearn_ftrl._base.rows import Dataset, Rows
 from sklearn_ftrl._kernels.trees import survival
@@ -78,7 +79,7 @@ class Events(Target):
 
     def check_split(self, train: Dataset) -> None:
         if not any(train.collect(lambda rows: rows.y[:, 0].any())):
-            raise ValueError(
+            raise TooFewRowsError(
                 "Only the held-out rows have events. Use validation_split='random'."
             )
 

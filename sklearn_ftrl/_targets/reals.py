@@ -1,11 +1,12 @@
 """Quantities: one or several for each row."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
+from sklearn_ftrl._base.hold_out import TooFewRowsError
 from sklearn_ftrl._base.matrices import drop_single_column
 from sklearn_ftrl._base.persistence import require
 from sklearn_ftrl._base.rows import Dataset, Rows
@@ -105,6 +106,16 @@ class Reals(Target):
             )
         return drop_single_column(y)
 
+    def check_split(self, train: Dataset) -> None:
+        if (
+            self.link is LOG
+            and not reduce(np.logical_or, train.collect(_has_positives)).all()
+        ):
+            raise TooFewRowsError(
+                "This loss needs some positive y in every output, and the rows that are not held "
+                "out have none. Pass X_val and y_val, or set early_stopping=False."
+            )
+
     def answer(self, scores: np.ndarray) -> np.ndarray:
         # Sorting estimates that cross can only lower their pinball loss.
         if self.quantiles:
@@ -130,6 +141,11 @@ class Reals(Target):
             _, weights, offsets = sample_offsets(train)
             return partial(_rates, -np.average(offsets, 0, weights), 2 - self.power)
         return _differences
+
+
+def _has_positives(rows: Rows) -> np.ndarray:
+    is_counted: Any = slice(None) if rows.weights is None else rows.weights > 0
+    return np.asarray(as_columns(rows.y)[is_counted].any(axis=0))
 
 
 def _differences(rows: Rows) -> tuple[np.ndarray, np.ndarray | None]:

@@ -50,6 +50,8 @@ USUAL = Profile("tree_per_class", 1.5, 1 / 4, l2=3.0, tree_share=0.6, split_shar
 # Classes that share a tree each get a part of its splits, so it needs more of them.
 MULTICLASS = Profile("diagonal_hessian", 2, 1 / 2, l2=1.0, tree_share=1.0, split_share=0.3)
 MULTILABEL = MULTICLASS._replace(rate_factor=1)
+# A list of quantiles is short of rounds, so each must gain all that it can.
+SLOW = USUAL._replace(rate_factor=1, grow_policy="leafwise")
 # As in text: many weak features, each of which points to one class.
 WIDE = Profile(
     "tree_per_class",
@@ -73,6 +75,8 @@ def choose_defaults(
     """Return a value for each parameter that may be "auto", except ``n_estimators``."""
     if shape.n_features > MAX_NARROW_FEATURES:
         profile = WIDE
+    elif loss.is_slow:
+        profile = SLOW
     elif shape.has_labels:
         profile = MULTILABEL
     else:
@@ -90,6 +94,10 @@ def choose_defaults(
     )
     if is_random:  # Such trees differ enough, and are smooth enough, as they are.
         profile = profile._replace(tree_share=1.0, l2=1.0)
+    if (
+        is_random and shape.n_classes > 2
+    ):  # With one threshold each, few features offer too little.
+        profile = profile._replace(split_share=USUAL.split_share)
     rate = profile.rate_factor * _base_rate(shape.n_rows, loss.is_slow)
     n_leaves = _clip(profile.leaf_factor * math.sqrt(shape.n_rows), 8, 255)
     tree_share = _clip(MIN_TREE_FEATURES / shape.n_features, profile.tree_share, 1.0)

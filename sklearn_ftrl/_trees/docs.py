@@ -27,9 +27,9 @@ max_depth : int or None, default=None
 grow_policy : {"auto", "leafwise", "depthwise", "oblivious", "mixed"}, default="auto"
     Split the best leaf next, or a layer at a time, or a whole layer by one rule. "mixed"
     takes turns: leaf-wise, leaf-wise with random thresholds, and oblivious to a depth of at most 6.
-    "auto" is "mixed", but "leafwise" if you set ``n_estimators`` or a tree's size or have over
-    2,000 features, and "depthwise" if ``boost_by`` or ``refresh_bins`` is "layer". Every third of
-    several models is oblivious.
+    "auto" is "mixed", but "leafwise" if you set ``n_estimators`` or a tree's size, or have over
+    2,000 features or a list of quantiles. It is "depthwise" if ``boost_by`` or ``refresh_bins``
+    is "layer". Every third of several models is oblivious.
 boost_by : {"tree", "layer"}, default="tree"
     With "layer", gradients are computed again before each layer, and each layer is a
     boosting step.
@@ -65,8 +65,8 @@ subsample : float or "auto", default="auto"
     The chance that a row takes part in a round. "auto" is 1, except in some of several models.
 max_features : float or "auto", default="auto"
     The share of a tree's features that each split chooses from, never a count: 1 is all.
-    "auto" is 0.7, or 0.3 for more than two classes and 1 for over 2,000 features. It rises
-    to leave a split 4 features.
+    "auto" is 0.7, or 0.3 for more than two classes unless the automatic thresholds are random, and
+    1 for over 2,000 features. It rises to leave a split 4 features.
 max_features_per_tree : float or "auto", default="auto"
     The share of the features that each tree may use. "auto" is 0.6, or 1 for more than two
     classes and 0.3 for over 2,000 features. It rises to leave a tree 8 features, and is 1 where

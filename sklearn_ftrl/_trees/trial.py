@@ -32,7 +32,7 @@ from sklearn_ftrl._trees.trainer import TreeTrainer
 TIED_LOG_LIKELIHOOD = 0.5
 # Between these numbers of values, whole fits run side by side. Below, they would mostly wait
 # for Python's lock; above, threads share each tree well, and one fit's memory is enough.
-MIN_SIDE_BY_SIDE_VALUES, MAX_SIDE_BY_SIDE_VALUES = (20_000, 5_000_000)
+MIN_SIDE_BY_SIDE_VALUES, MAX_SIDE_BY_SIDE_VALUES = 20_000, 5_000_000
 
 
 def run_trial(settings: TreeSettings, make_folds: Folds, whole: Callable[[], Job]) -> Trial:
