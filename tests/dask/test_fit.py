@@ -129,6 +129,7 @@ def test_frames_with_strings_and_empty_partitions_fit_and_predict_lazily(client)
     np.testing.assert_array_equal(labels, model.predict(X[1000:]))
 
 
+@pytest.mark.slow
 @for_every_family
 def test_every_family_takes_dates_text_and_gaps(client, family):
     (X, y), (new, new_y) = orders(), orders(400, seed=1)
@@ -286,6 +287,7 @@ def test_an_answer_that_never_comes_is_asked_for_again(client, monkeypatch):
     assert_same_trees(model, clone(model).fit(X, y))
 
 
+@pytest.mark.slow
 def test_slow_tasks_and_slow_answers_are_waited_for(client, monkeypatch, tmp_path):
     def slowly(name, value):
         if not (tmp_path / name).exists():

@@ -40,7 +40,10 @@ def test_a_pruned_fit_ends_and_leaves_no_model_and_a_refit_is_not_reported():
         model.set_params(n_estimators=5).fit(X, y)
 
 
-@pytest.mark.parametrize(("pruned_round", "n_jobs"), [(2, None), (7, None), (2, 2)])
+@pytest.mark.parametrize(
+    ("pruned_round", "n_jobs"),
+    [(2, None), (7, None), pytest.param(2, 2, marks=pytest.mark.slow)],
+)
 def test_pruning_in_any_fold_prunes_the_trial_and_the_study_goes_on(pruned_round, n_jobs):
     X, y = problem("GBDTRegressor")
 
