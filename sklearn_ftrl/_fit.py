@@ -27,6 +27,7 @@ from sklearn_ftrl._features.features import Features
 from sklearn_ftrl._features.fitting import fit_encoder
 from sklearn_ftrl._features.profile import Profile
 from sklearn_ftrl._features.reader import Given, Reader, warn_about
+from sklearn_ftrl._features.time_order import Time, choose_time, date_columns
 from sklearn_ftrl._folds import make_folds
 from sklearn_ftrl._targets.classes import Classes, Labels
 from sklearn_ftrl._targets.target import Target
@@ -82,7 +83,7 @@ def _describe_held_out(
         return rows
     is_found = plan.split == "last" and is_auto(settings.validation_split)
     has_groups = getattr(plan.rows, "groups", None) is not None
-    groups = plan.found_groups or ("given" if has_groups else "")
+    groups = "" if plan.forecasts else plan.found_groups or ("given" if has_groups else "")
     split = "time" if is_found else plan.split
     return replace(rows, split=split, groups=groups, is_trial=plan.has_trial)
 
@@ -217,18 +218,34 @@ def _follow_dependence(
         and encoder.is_categorical.any()
         and not settings.encoding(reader.features.columns).is_sparse
     )
-    finds_groups = (holds_out or has_statistics) and getattr(rows, "groups", None) is None
+    is_grouped = getattr(rows, "groups", None) is not None
+    finds_groups = (holds_out or has_statistics) and not is_grouped
     chooses_split = holds_out and is_auto(settings.validation_split)
-    is_too_large = not isinstance(rows, Rows) and rows.n_rows > MAX_INSPECTED_ROWS
-    if is_too_large or not (finds_groups or chooses_split):
+    needs_time = holds_out and plan.split == "last"
+    if not isinstance(rows, Rows) and rows.n_rows > MAX_INSPECTED_ROWS:
+        time = choose_time(next(rows.collect(date_columns))) if needs_time else None
+        return _with_time(plan, time)
+    if not (finds_groups or chooses_split or needs_time):
         return plan
     dependence = Dependence(rows, is_labels=reader.target.is_discrete)
-    if finds_groups and (groups := dependence.find_groups(plan.seed)) is not None:
-        found = "ids" if dependence.ids else "copies"
+    fraction = settings.validation_fraction
+    if chooses_split and dependence.follows_time(fraction, as_panel=not is_grouped):
+        plan, needs_time = plan._replace(split="last"), True
+    # A panel's later rows have the same keys, so there is no need to meet new ones.
+    by_ids = bool(finds_groups and dependence.ids) and not dependence.is_panel
+    if (
+        finds_groups
+        and (groups := dependence.find_groups(plan.seed, by_ids=by_ids)) is not None
+    ):
+        found = "ids" if by_ids else "copies"
         plan = plan._replace(rows=rows.with_groups(groups), found_groups=found)
-    if chooses_split and dependence.follows_time(settings.validation_fraction):
-        plan = plan._replace(split="last")
-    return plan
+    return _with_time(plan, dependence.time if needs_time else None)
+
+
+def _with_time(plan: Plan, time: Time | None) -> Plan:
+    if time is None:
+        return plan
+    return plan._replace(rows=plan.rows.map(time.attach), time_column=time.position)
 
 
 def _check_rows_per_class(
@@ -249,7 +266,9 @@ def _check_rows_per_class(
 
 def hold_out_rule(settings: Settings, target: Target, plan: Plan) -> HoldOut:
     fraction = settings.validation_fraction
-    return HoldOut(fraction, plan.split, plan.seed, target.is_stratified)
+    return HoldOut(
+        fraction, plan.split, plan.seed, target.is_stratified, by_date=plan.forecasts
+    )
 
 
 def split(

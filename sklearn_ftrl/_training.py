@@ -62,6 +62,8 @@ class Plan(NamedTuple):
         Whether "random" rows are held out, or the "last".
     found_groups
         "copies" or "ids", if the rows were given no groups but show some.
+    time_column
+        The position of the dates by which the "last" rows are the latest, if there are any.
     """
 
     rows: Dataset
@@ -71,6 +73,15 @@ class Plan(NamedTuple):
     has_trial: bool
     split: str
     found_groups: str = ""
+    time_column: int | None = None
+
+    @property
+    def forecasts(self) -> bool:
+        """Whether the latest dates are held out. Groups that the user gave stay whole instead."""
+        has_groups = (
+            getattr(self.rows, "groups", None) is not None and not self.found_groups
+        )
+        return self.time_column is not None and not has_groups
 
 
 class Settings:

@@ -9,11 +9,11 @@ from sklearn_ftrl import FTRLRegressor, GBDTRegressor, RpropRegressor
 from sklearn_ftrl._base.hold_out import HoldOut
 from sklearn_ftrl._base.rows import Rows
 from sklearn_ftrl._features.dependence import Dependence
-from sklearn_ftrl._features.reading import read_table
 from sklearn_ftrl._folds import find_wild_rows, make_folds
 from sklearn_ftrl._targets.classes import Classes
 from sklearn_ftrl._targets.reals import Reals
 from tests.base.families import ignore_convergence
+from tests.features.support import read_table
 
 pytestmark = ignore_convergence
 FAMILIES = [GBDTRegressor, FTRLRegressor, RpropRegressor]

@@ -16,21 +16,39 @@ def first_occurrences(keys: np.ndarray) -> np.ndarray:
 
 
 class HoldOut(NamedTuple):
-    """A share of the rows, "random" or "last". The folds of one seed do not overlap."""
+    """A share of the rows, "random" or "last". The folds of one seed do not overlap.
+
+    ``by_date`` holds out all the rows of the latest dates, whatever their order and groups.
+    """
 
     fraction: float
     split: str
     seed: int
     is_stratified: bool
     fold: int = 0
+    by_date: bool = False
 
     def mask(
-        self, y: np.ndarray, weights: np.ndarray | None, groups: np.ndarray | None = None
+        self,
+        y: np.ndarray,
+        weights: np.ndarray | None,
+        groups: np.ndarray | None = None,
+        times: np.ndarray | None = None,
     ) -> np.ndarray:
         """Return a mask of the validation rows, of which there must be some."""
         y = y.reshape(len(y), -1)[:, 0]  # Strata follow the first column.
-        if groups is None:
+        if times is not None and self.by_date:
+            is_counted = np.ones(len(y), bool) if weights is None else weights > 0
+            is_held_out, groups = (
+                is_counted & (times > self.last_date(times[is_counted])),
+                None,
+            )
+        elif groups is None:
             is_held_out = self.draw(y, weights)
+        elif times is not None:  # The last groups are those that begin last.
+            order, is_held_out = np.argsort(times, kind="stable"), np.empty(len(y), bool)
+            weights = None if weights is None else weights[order]
+            is_held_out[order] = self._draw_groups(y[order], weights, groups[order])
         else:
             is_held_out = self._draw_groups(y, weights, groups)
         if not is_held_out.any():
@@ -40,6 +58,14 @@ class HoldOut(NamedTuple):
                 "Pass X_val and y_val, or set early_stopping=False."
             )
         return is_held_out
+
+    def last_date(self, times: np.ndarray) -> float:
+        """Return the last date to train on, which is not the very last if there are two."""
+        times = np.sort(times)
+        last = times[-1 - self.places(len(times)).stop]
+        return float(
+            times[times < times[-1]].max(initial=times[0]) if last == times[-1] else last
+        )
 
     def draw(self, y: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         """Return a mask of validation rows, perhaps of none. They all have positive weight.

@@ -61,6 +61,10 @@ class Rows:
     offset: np.ndarray | None = None
     # In a trial's folds, each row's place among all the training rows.
     positions: np.ndarray | None = None
+    # Each row's date in seconds, if the latest dates are held out; -inf if it has none.
+    times: np.ndarray | None = None
+    # (n_rows, n_linear_features): what the slopes of linear leaves multiply.
+    slope_inputs: np.ndarray | None = None
 
     @cached_property
     def n_rows(self) -> int:
@@ -71,8 +75,8 @@ class Rows:
         arrays = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
         return {name: array for name, array in arrays.items() if array is not None}
 
-    def take(self, is_chosen: np.ndarray) -> "Rows":
-        """Return a copy of the rows under a mask."""
+    def take(self, is_chosen: Any) -> "Rows":
+        """Return a copy of the rows under a mask, or those in a slice."""
         return self._apply(lambda array: array[is_chosen])
 
     def copy(self) -> "Rows":
@@ -109,7 +113,7 @@ class Rows:
         return replace(self, groups=groups)
 
     def split(self, hold_out: HoldOut) -> tuple["Rows", "Rows"]:
-        is_held_out = hold_out.mask(self.y, self.weights, self.groups)
+        is_held_out = hold_out.mask(self.y, self.weights, self.groups, self.times)
         return self.take(~is_held_out), self.take(is_held_out)
 
     def for_scorer(self, *, is_training: bool) -> "Rows":

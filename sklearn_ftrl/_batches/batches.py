@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklearn_ftrl._base.hold_out import HoldOut
+from sklearn_ftrl._base.hold_out import HoldOut, TooFewRowsError
 from sklearn_ftrl._base.rows import Dataset, Rows
 from sklearn_ftrl._base.threads import count_threads
 from sklearn_ftrl._base.trainer import MAX_SCORED_TRAINING_ROWS, MAX_SCORED_VALIDATION_ROWS
@@ -47,6 +47,10 @@ class Batches(NamedTuple):
     def split(self, hold_out: HoldOut) -> tuple["Batches", "Batches"]:
         n_held_out = max(1, int(hold_out.fraction * self.n_rows))
         # Without a cache, the validation rows must fit in memory.
+        if hold_out.by_date:
+            most = MAX_SCORED_VALIDATION_ROWS if self.source.window_rows else n_held_out
+            fraction = hold_out.fraction if n_held_out <= most else most / self.n_rows
+            return self._split_by_date(hold_out._replace(fraction=fraction))
         if self.source.window_rows and n_held_out > MAX_SCORED_VALIDATION_ROWS:
             return self.set_aside(MAX_SCORED_VALIDATION_ROWS, hold_out.split, hold_out.seed)
         if self.n_rows > MAX_ROWS_SPLIT_AS_IN_MEMORY:
@@ -56,6 +60,19 @@ class Batches(NamedTuple):
             y = np.concatenate(list(self.collect(_copy_labels)))
         is_held_out = hold_out.mask(y, None, self.groups)
         return self.take(~is_held_out), self.take(is_held_out)
+
+    def _split_by_date(self, hold_out: HoldOut) -> tuple["Batches", "Batches"]:
+        step = 1 + self.n_rows // MAX_ROWS_SPLIT_AS_IN_MEMORY
+        times = np.concatenate(list(self.collect(partial(_copy_times, step))))
+        later = _Later(hold_out.last_date(times))
+        counts = np.array([count or 0 for count in self.source.map(later.count_in)])
+        if not counts.any():
+            raise TooFewRowsError("Too few dates to hold any out. Pass X_val and y_val.")
+        train, held_out = (
+            self.source.map(partial(_take_side, side, choice=later))
+            for side in (False, True)
+        )
+        return Batches(train, self.sizes - counts), Batches(held_out, counts)
 
     def take(self, is_chosen: np.ndarray) -> "Batches":
         masks = np.split(is_chosen, np.cumsum(self.sizes)[:-1])
@@ -103,15 +120,31 @@ class _Draw(NamedTuple):
     n_rows: int
     seed: tuple[int, int] | None
 
-    def to_mask(self, size: int) -> np.ndarray:
-        mask = np.arange(size) >= size - self.n_rows
+    def to_mask(self, rows: Rows) -> np.ndarray:
+        mask = np.arange(len(rows.y)) >= len(rows.y) - self.n_rows
         if self.seed is None:
             return mask
         return np.random.default_rng(self.seed).permutation(mask)
 
 
-def _take_side(side: bool, rows: Rows, choice: np.ndarray | _Draw) -> Rows | None:
-    mask = choice.to_mask(len(rows.y)) if isinstance(choice, _Draw) else choice
+class _Later(NamedTuple):
+    """A choice of the rows after a date."""
+
+    date: float
+
+    def to_mask(self, rows: Any) -> np.ndarray:
+        return rows.times > self.date
+
+    def count_in(self, rows: Rows) -> int:
+        return int(self.to_mask(rows).sum())
+
+
+def _copy_times(step: int, rows: Any) -> np.ndarray:
+    return rows.times[::step].copy()
+
+
+def _take_side(side: bool, rows: Rows, choice: np.ndarray | _Draw | _Later) -> Rows | None:
+    mask = choice if isinstance(choice, np.ndarray) else choice.to_mask(rows)
     return rows.take(mask == side) if (mask == side).any() else None
 
 

@@ -1,6 +1,8 @@
 """Checking rows that come in batches, wherever those are."""
 
+from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,23 +12,66 @@ from sklearn_ftrl._base.rows import Rows
 from sklearn_ftrl._base.warning import warn
 from sklearn_ftrl._batches.batches import Batches
 from sklearn_ftrl._batches.sources import Source
+from sklearn_ftrl._features.columns import Columns
+from sklearn_ftrl._features.detection import Marks
 from sklearn_ftrl._features.features import Features
 from sklearn_ftrl._features.hashed import HashedFeatures
-from sklearn_ftrl._features.reader import ColumnOptions, Given, Reader, describe_columns
+from sklearn_ftrl._features.outcomes import Outcomes
+from sklearn_ftrl._features.read.schema import Table
+from sklearn_ftrl._features.reader import (
+    ColumnOptions,
+    Given,
+    Reader,
+    describe_columns,
+    get_outcomes,
+    read_uncast,
+)
+from sklearn_ftrl._features.table import TableFeatures
 from sklearn_ftrl._targets.target import Target
 
 NO_ROWS = "There are no rows of positive weight in batches."
 
 
 def start_reader(options: ColumnOptions, target: Target, source: Source) -> Reader:
-    """Learn the columns from the first batch that has rows."""
-    found = source.map(partial(_describe_batch, options)).first()
+    """Learn the columns from the first batch that has rows, and any others that they need."""
+    found = source.map(partial(_describe_batch, options, target)).first()
     if found is None:
         raise ValueError(NO_ROWS)
     features, messages = found
     for message in messages:
         warn(message)
+    if isinstance(features, TableFeatures) and features.evidence:
+        features = _settle(options, target, features, source)
     return Reader(features, target)
+
+
+def _settle(
+    options: ColumnOptions, target: Target, features: TableFeatures, source: Source
+) -> TableFeatures:
+    schema, evidence = features.encoder.schema, features.evidence
+    assert evidence is not None
+    wanted = set(schema.owners[list(evidence.texts)].tolist())
+    read = partial(_read_columns, options, target, features.columns, wanted)
+    for table, marks, outcomes in islice(source.map(read).results(), 1, None):
+        schema, evidence = evidence.weigh(
+            schema, table, marks, partial(Outcomes, *outcomes)
+        )
+        if not evidence.texts:
+            break
+    evidence.refuse()
+    return replace(
+        features, encoder=replace(features.encoder, schema=schema), evidence=None
+    )
+
+
+def _read_columns(
+    options: ColumnOptions, target: Target, columns: Columns, wanted: set[int], batch: Any
+) -> tuple[Table, Marks, Outcomes]:
+    table, marks = read_uncast(options, columns, batch[0])
+    table = replace(
+        table, columns={position: table.columns[position] for position in wanted}
+    )
+    return table, marks, get_outcomes(target, Given(*batch))()
 
 
 def admit_fields(reader: Reader, source: Source) -> Reader:
@@ -64,8 +109,10 @@ def read_batches(
     return reader, Batches(checked, np.array(sizes, np.int64))
 
 
-def _describe_batch(options: ColumnOptions, batch: Any) -> tuple[Features, tuple[str, ...]]:
-    features, X = describe_columns(options, batch[0])
+def _describe_batch(
+    options: ColumnOptions, target: Target, batch: Any
+) -> tuple[Features, tuple[str, ...]]:
+    features, X = describe_columns(options, target, Given(*batch), "batches")
     return features, getattr(X, "pending_warnings", ())
 
 

@@ -67,11 +67,11 @@ class Split(NamedTuple):
 class LateFeatures:
     """The feature and the spelling of each level or token that later batches brought to a column.
 
-    ``numbers`` has the features again, under the numbers that the levels spell.
+    ``loose`` has the features again, under what `loosen` makes of the levels.
     """
 
     features: dict[Level, int] = field(default_factory=dict)
-    numbers: dict[Level, int] = field(default_factory=dict)
+    loose: dict[Level, int] = field(default_factory=dict)
     spellings: dict[Level, str] = field(default_factory=dict)
 
 

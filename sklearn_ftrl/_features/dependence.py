@@ -14,9 +14,16 @@ import scipy.sparse as sp
 from sklearn_ftrl._base.hold_out import first_occurrences
 from sklearn_ftrl._base.pooling import hash_pairs
 from sklearn_ftrl._base.rows import Dataset, Rows
-from sklearn_ftrl._features.kinds import CATEGORIES, DATES
+from sklearn_ftrl._features.kinds import CATEGORIES
 from sklearn_ftrl._features.read.schema import Table
 from sklearn_ftrl._features.summary import MAX_STATISTICS, hash_positions
+from sklearn_ftrl._features.time_order import (
+    Time,
+    choose_time,
+    date_columns,
+    forward_share,
+    panel_orders,
+)
 
 # Equal rows are copies if their targets differ this much less than any two rows' do.
 MAX_DISAGREEMENT = 0.1
@@ -51,7 +58,7 @@ class RowKeys(NamedTuple):
                 p: column.row_keys(is_whole=is_whole) for p, column in X.columns.items()
             }
             levels = [values[position] for position in CATEGORIES.columns(X)]
-            dates = [values[position] for position in DATES.columns(X)]
+            dates = list(date_columns(rows).values())
         return cls(
             np.ones(n_rows, bool) if rows.weights is None else rows.weights > 0,
             rows.y.reshape(n_rows, -1).T[:MAX_STATISTICS].copy(),
@@ -87,16 +94,33 @@ class Dependence:
         )
         return [pair for pair in found if pair[1] < MAX_ID_DISAGREEMENT]
 
-    def find_groups(self, seed: int) -> np.ndarray | None:
+    @cached_property
+    def time(self) -> Time | None:
+        return choose_time(self._dates)
+
+    @cached_property
+    def _dates(self) -> dict[int, np.ndarray]:
+        positions = next(self._data.collect(date_columns)) if len(self._keys.dates) else ()
+        return dict(zip(positions, self._keys.dates, strict=True))
+
+    @cached_property
+    def is_panel(self) -> bool:
+        """Whether the rows are several series over the same dates."""
+        if self.time is None:
+            return False
+        orders = panel_orders(self._dates[self.time.position], self._keys.levels)
+        return any(map(self._neighbours_agree, orders))
+
+    def find_groups(self, seed: int, *, by_ids: bool = True) -> np.ndarray | None:
         """Return a group for each row, or None if the rows look independent."""
         hashes = self._keys.hashes
         has_copies = (
             self._disagreement_within(hashes) < MAX_DISAGREEMENT and self._exceeds_chance()
         )
-        if not (has_copies or self.ids):
+        if not (has_copies or (by_ids and self.ids)):
             return None
         groups = first_occurrences(hashes) if has_copies else np.arange(len(hashes))
-        if self.ids:
+        if by_ids and self.ids:
             # Later rows may bring new ids or known ones, so the model must meet both.
             levels, disagreement = min(self.ids, key=lambda pair: len(np.unique(pair[0])))
             share = min(MAX_NEW_ID_SHARE, 1 - disagreement / MAX_ID_DISAGREEMENT)
@@ -108,21 +132,27 @@ class Dependence:
         all_groups[self._is_counted] = groups
         return all_groups
 
-    def follows_time(self, fraction: float) -> bool:
-        """Return whether the rows are a series whose last ``fraction`` can be held out."""
+    def follows_time(self, fraction: float, *, as_panel: bool = True) -> bool:
+        """Return whether the rows are series whose last ``fraction`` can be held out."""
         y, n_rows = self._targets, len(self._keys.hashes)
-        limit = min(MAX_NEIGHBOUR_DISAGREEMENT, 1 - 4 / math.sqrt(n_rows))
-        if not self._disagreement(y[:, 1:], y[:, :-1]) < limit:
+        if not (self._neighbours_agree(slice(None)) or (as_panel and self.is_panel)):
             return False
         n_earlier = int((1 - fraction) * n_rows) - 1
-        if self._is_labels and not np.isin(y[0], y[0, :n_earlier]).all():
+        dates = None if self.time is None else self._dates[self.time.position]
+        labels = y[0] if dates is None else y[0, np.argsort(dates, kind="stable")]
+        if self._is_labels and not np.isin(labels, labels[:n_earlier]).all():
             return False
         if len(self._keys.dates):
-            return any(map(_is_sorted, self._keys.dates))
+            return dates is not None and (_is_sorted(dates) or (as_panel and self.is_panel))
         # A table that is stored series by series would have whole series held out.
         if any(_ends_in_new_runs(levels, n_earlier) for levels in self._keys.levels):
             return False
         return not _is_sorted(y[0]) and next(self._data.collect(_columns_drift))
+
+    def _neighbours_agree(self, order: np.ndarray | slice) -> bool:
+        y = self._targets[:, order]
+        limit = min(MAX_NEIGHBOUR_DISAGREEMENT, 1 - 4 / math.sqrt(y.shape[1]))
+        return self._disagreement(y[:, 1:], y[:, :-1]) < limit
 
     def _disagreement_within(self, keys: np.ndarray) -> float:
         """Compare the targets of rows that share a key; NaN unless keys are many and repeat."""
@@ -181,8 +211,7 @@ def _share_of_equal_pairs(keys: np.ndarray) -> float:
 
 
 def _is_sorted(values: np.ndarray) -> bool:
-    steps = np.diff(values[~np.isnan(values)].astype(float))
-    return bool((steps > 0).any() != (steps < 0).any())
+    return bool(forward_share(values) == 1)
 
 
 def _ends_in_new_runs(levels: np.ndarray, n_earlier: int) -> bool:

@@ -74,7 +74,7 @@ class TableEncoder:
 
     @property
     def is_categorical(self) -> np.ndarray:
-        """One flag per column of the user's."""
+        """One flag per column, which is False for numbers and dates."""
         return self.schema.is_categorical
 
     @cached_property
@@ -94,7 +94,10 @@ class TableEncoder:
     @cached_property
     def sources(self) -> np.ndarray:
         """The user's columns behind each feature, (n_features, 2); equal unless a pair."""
-        return np.vstack([block.sources for block in self.blocks]).astype(np.int32)
+        positions = np.vstack([block.sources for block in self.blocks])
+        return (self.schema.owners[positions] if self.schema.parts else positions).astype(
+            np.int32
+        )
 
     @property
     def crosses(self) -> Crosses | None:

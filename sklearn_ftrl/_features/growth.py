@@ -5,7 +5,7 @@ features, after the encoder's own, and are sorted in only when the model is insp
 A row's entries stay in the sorted order throughout, so the sums round alike either way.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +13,8 @@ import scipy.sparse as sp
 
 from sklearn_ftrl._features.blocks import LateFeatures, Part
 from sklearn_ftrl._features.encoder import TableEncoder
-from sklearn_ftrl._features.read.casts import as_number
+from sklearn_ftrl._features.kinds.words import MAX_TOKENS, Words
+from sklearn_ftrl._features.read.casts import loosen
 from sklearn_ftrl._features.read.columns import Level, sort_levels
 from sklearn_ftrl._features.read.schema import Table
 from sklearn_ftrl._features.vocabulary import CodedTable
@@ -43,11 +44,23 @@ class GrowingEncoder:
             for new in block.find_new(rows, self._late[block.columns[0]])
         ]
 
+    def overflowing(self, new: list[Arrival]) -> list[int]:
+        """Return the text columns whose tables have no room for their arrivals."""
+        counts = Counter(position for position, _, _ in new)
+        return [
+            position
+            for block in self.encoder.other_blocks
+            for position in block.columns
+            if isinstance(block, Words) and counts[position]
+            if block.width + len(self._late[position].features) + counts[position]
+            > MAX_TOKENS
+        ]
+
     def add(self, new: list[Arrival]) -> None:
         """Give out spare features, of which there must be enough."""
         for feature, (position, key, spelling) in enumerate(new, self.n_used):
             late = self._late[position]
-            late.features[key] = late.numbers[as_number(key)] = feature
+            late.features[key] = late.loose[loosen(key)] = feature
             late.spellings[key] = spelling
         self.arrivals += new
 

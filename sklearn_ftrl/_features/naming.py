@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_ftrl._features.kinds.tokens import TAG_MARK
 from sklearn_ftrl._features.read.columns import Kind
+from sklearn_ftrl._features.read.schema import name_part
 from sklearn_ftrl._features.vocabulary import Vocabulary
 
 # Whole seconds beyond this do not fit NumPy's dates.
@@ -22,7 +24,11 @@ def escape_controls(text: str) -> str:
 def format_value(value: Any, kind: Kind = Kind.NUMBERS, digits: int = 4) -> str:
     """Round to significant digits, but never the integer part: it may be a year or an id."""
     if isinstance(value, str):
-        return value
+        return (
+            value.replace(TAG_MARK, ", ").removeprefix(", ")
+            if kind == Kind.LISTS
+            else value
+        )
     if kind == Kind.DATETIMES and abs(value) < MAX_SECONDS:
         moment = np.datetime64(int(np.floor(value)), "s")
         return str(np.datetime_as_string(moment, unit="auto")).replace("T", " ")
@@ -47,9 +53,13 @@ class Namer:
                 f"{columns.count} columns."
             )
         self._names, self._encoder = feature_names, features.encoder
+        self._count = columns.count
 
     def column(self, position: int) -> str:
-        """Return the name of one of the user's columns."""
+        """Return the name of one of the user's columns, or of a part of one."""
+        if position >= self._count:
+            holder, key = self._encoder.schema.parts[position - self._count]
+            return name_part(self.column(holder), key)
         return f"x{position}" if self._names is None else str(self._names[position])
 
     def levels(self, columns: tuple[int, ...], keys: np.ndarray) -> str:

@@ -1,18 +1,21 @@
 """From the arguments of a fit to checked rows. The first rows decide the form of the features."""
 
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sklearn_ftrl._base.groups import number_groups
-from sklearn_ftrl._base.matrices import check_weights
-from sklearn_ftrl._base.names import open_frame
+from sklearn_ftrl._base.matrices import check_weights, count_rows
+from sklearn_ftrl._base.names import check_names, check_width, open_frame
 from sklearn_ftrl._base.offsets import check_offset, missing_offset
 from sklearn_ftrl._base.rows import Rows
 from sklearn_ftrl._base.warning import warn
 from sklearn_ftrl._features.columns import Columns
+from sklearn_ftrl._features.detection import Marks
 from sklearn_ftrl._features.encoder import TableEncoder
+from sklearn_ftrl._features.evidence import Evidence, read_first_rows
 from sklearn_ftrl._features.features import Features
 from sklearn_ftrl._features.hashed import HashedFeatures
 from sklearn_ftrl._features.hashing.field_hasher import FieldHasher
@@ -20,9 +23,10 @@ from sklearn_ftrl._features.hashing.known_fields import list_fields
 from sklearn_ftrl._features.marks import as_marks, refuse_ambiguous_marks
 from sklearn_ftrl._features.matrix import MatrixFeatures
 from sklearn_ftrl._features.offset_columns import find_offset_columns
+from sklearn_ftrl._features.outcomes import GetOutcomes, Outcomes
 from sklearn_ftrl._features.read.columns import Kind
-from sklearn_ftrl._features.read.schema import Table
-from sklearn_ftrl._features.reading import needs_encoding, read_table
+from sklearn_ftrl._features.read.schema import RawTable, Table
+from sklearn_ftrl._features.reading import needs_encoding
 from sklearn_ftrl._features.table import TableFeatures
 from sklearn_ftrl._targets.target import Target
 
@@ -51,6 +55,10 @@ class ColumnOptions(NamedTuple):
     needs_finite: bool = False
     needs_table: bool = False
 
+    @property
+    def marks(self) -> tuple[Any, Any, Any]:
+        return self.categorical_features, self.date_features, self.text_features
+
 
 class Given(NamedTuple):
     """Rows as the user passed them."""
@@ -75,11 +83,13 @@ class Reader(NamedTuple):
         target: Target,
         given: Given,
         *,
-        may_be_empty: bool = False,
+        is_stream: bool = False,
     ) -> tuple["Reader", Rows]:
         """Learn the columns and the classes from the first training rows, and return those too."""
-        features, X = describe_columns(options, given.X, given.offset is not None)
-        y, weights = _read_y(target, given, X.shape[0], "sample_weight", may_be_empty)
+        features, X = describe_columns(
+            options, target, given, "stream" if is_stream else "whole"
+        )
+        y, weights = _read_y(target, given, X.shape[0], "sample_weight", is_stream)
         reader = cls(features, target.learn(y))
         rows = reader._to_rows(given, X, y, weights)
         has_means = isinstance(features, MatrixFeatures) and features.means is not None
@@ -155,24 +165,52 @@ def _read_y(
     return y, weights
 
 
+def get_outcomes(target: Target, given: Given) -> GetOutcomes:
+    """Return a function that reads the targets, once, when a column first needs them."""
+
+    @cache
+    def read() -> Outcomes:
+        n_rows: Any = count_rows(given.X)
+        return Outcomes.of(target, *_read_y(target, given, n_rows, "sample_weight", True))
+
+    return read
+
+
+def read_uncast(options: ColumnOptions, columns: Columns, X: Any) -> tuple[Table, Marks]:
+    """Read a later batch as the first was read, for `Evidence.weigh`."""
+    raw = RawTable(X)
+    check_names(columns.names, raw.names)
+    check_width(columns.count, raw.n_columns, "the model")
+    # A frame's later rows may come as an array.
+    raw.names = raw.names or columns.names
+    marks = Marks.of(raw, *options.marks)._replace(by_dtype=True)
+    return marks.read(raw), marks
+
+
 def describe_columns(
-    options: ColumnOptions, X: Any, has_offset: bool = False
+    options: ColumnOptions, target: Target, given: Given, mode: str
 ) -> tuple[Features, Any]:
-    """Choose the form of the features from the first training rows; return those as checked."""
+    """Choose the form of the features from the first training rows; return those as checked.
+
+    ``mode`` is as in `read_first_rows`.
+    """
     features: Features
-    owner = options.owner
+    owner, X = options.owner, given.X
     if options.hasher is not None:
         features = HashedFeatures.of(owner, X, options.hasher, options.offset_column)
         checked = features.read(X)
-    elif (checked := _read_as_table(options, X)) is not None:
+    elif found := _read_as_table(options, X, get_outcomes(target, given), mode):
+        checked, evidence = found
         columns = Columns.of(owner, X, checked.shape[1])
-        features = TableFeatures(columns, TableEncoder(checked.schema, (), ()))
+        features = TableFeatures(
+            columns, TableEncoder(checked.schema, (), ()), evidence=evidence
+        )
     else:
         features, checked = MatrixFeatures.of(owner, X, needs_finite=options.needs_finite)
     for name in MARKS:
         refuse_ambiguous_marks(getattr(options, name), features.columns.labels, name)
     offsets = _find_offset(options, features.columns)
-    has_offset = has_offset or bool(offsets)
+    has_offset = given.offset is not None or bool(offsets)
     columns = replace(features.columns, offset_columns=offsets, has_offset=has_offset)
     return replace(features, columns=columns), checked
 
@@ -188,23 +226,25 @@ def _find_offset(options: ColumnOptions, columns: Columns) -> tuple[int, ...]:
     return find_offset_columns(options.offset_column, columns.names, columns.count)
 
 
-def _read_as_table(options: ColumnOptions, X: Any) -> Table | None:
+def _read_as_table(
+    options: ColumnOptions, X: Any, outcomes: GetOutcomes, mode: str
+) -> tuple[Table, Evidence | None] | None:
     """Return None for plain numbers, which need no encoder."""
-    marks = options.categorical_features, options.date_features, options.text_features
+    marks = options.marks
     dates, texts = as_marks(marks[1], "date_features"), as_marks(marks[2], "text_features")
     is_marked = dates.size or texts.size
     if is_marked or options.needs_table or needs_encoding(X, marks[0]):
-        table = read_table(X, *marks)
+        found = table, _ = read_first_rows(X, marks, outcomes, mode=mode)
     elif options.needs_finite and _has_gaps(X):
-        table = read_table(X)
+        found = table, _ = read_first_rows(X, (), outcomes, mode=mode)
     else:
         return None
     if not options.needs_finite:
-        return table
+        return found
     # Booleans and decimals are numbers, and keep their own units.
     are_numbers = (table.schema.kinds == Kind.NUMBERS).all()
     is_plain = are_numbers and not table.schema.is_categorical.any()
-    return None if is_plain and not np.isnan(table.new_matrix(0)).any() else table
+    return None if is_plain and not np.isnan(table.new_matrix(0)).any() else found
 
 
 def _has_gaps(X: Any) -> bool:

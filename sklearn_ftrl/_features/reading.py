@@ -1,4 +1,4 @@
-"""Reading X as a table: the first rows decide each column's kind, and later ones are held to it."""
+"""Reading X as a table whose columns have the kinds that a schema gives them."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from sklearn_ftrl._base.names import check_names, check_width, open_frame
-from sklearn_ftrl._base.parameters import is_auto
-from sklearn_ftrl._features.kinds import KINDS
-from sklearn_ftrl._features.kinds.kind import Detected, Hints
+from sklearn_ftrl._features.kinds import KINDS, NESTED_KINDS
+from sklearn_ftrl._features.kinds.kind import ColumnKind
 from sklearn_ftrl._features.marks import as_marks, mark_columns
-from sklearn_ftrl._features.read.columns import ColumnError, Kind, Numbers
-from sklearn_ftrl._features.read.frames import name_column, naming_column
+from sklearn_ftrl._features.read.columns import Cells, ColumnError, Kind, Numbers
+from sklearn_ftrl._features.read.frames import name_column, naming_column, read_values
 from sklearn_ftrl._features.read.schema import (
     RawTable,
     Schema,
@@ -20,8 +19,8 @@ from sklearn_ftrl._features.read.schema import (
     check_shape,
 )
 
-# Stands for a sparse matrix's column of numbers, which is never read by itself.
-SPARSE_COLUMN = Numbers(np.empty(0), Kind.NUMBERS)
+# Datetimes may have changed their zone, and lists and structs have yet to be opened.
+ALWAYS_CONFORMED = {Kind.DATETIMES, Kind.LISTS, Kind.STRUCTS}
 
 
 def needs_encoding(X: Any, categorical_features: Any) -> bool:
@@ -38,97 +37,61 @@ def needs_encoding(X: Any, categorical_features: Any) -> bool:
     )
 
 
-def read_table(
-    X: Any,
-    categorical_features: Any = "from_dtype",
-    date_features: Any = "auto",
-    text_features: Any = "auto",
-) -> Table:
-    """Read training rows, and give them a schema by the estimators' three parameters."""
-    raw = RawTable(X)
-    given = {
-        "categorical_features": categorical_features,
-        "date_features": date_features,
-        "text_features": text_features,
-    }
-    masks = {
-        name: mark_columns(given[name], raw.names, raw.n_columns, name) for name in given
-    }
-    by_dtype = categorical_features is not None and raw.frame is not None
-    table = raw.read(
-        masks["categorical_features"] | masks["text_features"], by_dtype=by_dtype
-    )
-    # A sparse matrix may have millions of columns, and only the marked ones are looked at.
-    marked = np.flatnonzero(np.any(list(masks.values()), axis=0)).tolist()
-    found = {}
-    for position in sorted({*table.columns, *marked}):
-        listed = [name for name, mask in masks.items() if mask[position]]
-        with naming_column(raw.names, position):
-            column = table.columns.get(position, SPARSE_COLUMN)
-            found[position] = _detect(column, given, listed, must_parse=not by_dtype)
-    table = conform(_make_schema(table, found), table)
-    warnings = [
-        f"{name_column(raw.names, p)} {d.warning}" for p, d in found.items() if d.warning
-    ]
-    return replace(table, pending_warnings=(*warnings, *table.pending_warnings))
-
-
-def _detect(
-    column: Any, given: dict[str, Any], listed: list[str], *, must_parse: bool
-) -> Detected:
-    """Ask the kind whose parameter lists the column, or else each kind in turn."""
-    if len(listed) > 1:
-        raise ColumnError("is listed as more than one of category, date and text.")
-    answers = (
-        kind.detect(
-            column, Hints(bool(listed), is_auto(given.get(kind.parameter)), must_parse)
-        )
-        for kind in KINDS
-        if not listed or kind.parameter in listed
-    )
-    return next(filter(None, answers))
-
-
-def _make_schema(table: Table, found: dict[int, Detected]) -> Schema:
-    kinds, is_categorical = table.schema.kinds.copy(), table.schema.is_categorical.copy()
-    for position, one in found.items():
-        kinds[position], is_categorical[position] = one.kind, one.is_categorical
-    if table.sparse is not None and not any(one.role for one in found.values()):
-        return Schema(table.names, kinds, is_categorical)
-    plain = Detected(Kind.NUMBERS)
-    columns = [found.get(position, plain) for position in range(len(kinds))]
-    roles, orders, zones = zip(
-        *((int(c.role), c.order, c.zone) for c in columns), strict=True
-    )
-    return Schema(table.names, kinds, is_categorical, roles, orders, zones)
-
-
 def read_later_rows(schema: Schema, X: Any) -> Table:
     """Read rows that must have a schema's columns, in its order."""
     raw = X if isinstance(X, RawTable) else RawTable(X)
-    check_names(schema.names, raw.names)
-    check_width(len(schema.kinds), raw.n_columns, "the model")
-    return conform(schema, raw.read(schema.is_categorical, by_dtype=False))
+    check_names(schema.user_names, raw.names)
+    check_width(schema.width, raw.n_columns, "the model")
+    return conform(schema, raw.read(schema.is_categorical[: schema.width], by_dtype=False))
+
+
+def kind_of(schema: Schema, position: int) -> ColumnKind:
+    return next(kind for kind in KINDS if kind.accepts(schema, position))
+
+
+def open_parts(
+    schema: Schema, holder: int, column: Any, *, by_dtype: bool = False
+) -> dict[int, Any]:
+    """Return the parts of a vector or struct by position, each read as a frame's column is."""
+    positions = schema.parts_by_holder.get(holder, {})
+    with naming_column(schema.names, holder):
+        arrays = kind_of(schema, holder).open(column, list(positions))
+    parts = {}
+    for position, values in zip(positions.values(), arrays, strict=True):
+        with naming_column(schema.names, position):
+            as_categories = None if by_dtype else bool(schema.is_categorical[position])
+            parts[position] = read_values(values, as_categories=as_categories)
+    return parts
 
 
 def conform(schema: Schema, table: Table) -> Table:
     """Cast the columns whose type has changed, and refuse those that cannot be cast."""
-    columns, kinds, warnings = dict(table.columns), table.schema.kinds.copy(), []
-    for position, column in table.columns.items():
-        # Datetimes may have changed their zone. NumPy's integers are slow to compare with a flag.
-        if (
-            column.kind == schema.kinds.item(position) != Kind.DATETIMES
-            and table.schema.is_categorical[position] == schema.is_categorical[position]
+    columns, warnings = dict(table.columns), []
+    for holder in sorted(schema.parts_by_holder):
+        columns |= open_parts(schema, holder, columns[holder])
+    columns = dict(sorted(columns.items())) if schema.parts else columns
+    kinds = np.resize(table.schema.kinds, len(schema.kinds))
+    for position, column in columns.items():
+        # NumPy's integers are slow to compare with a flag.
+        if not (
+            column.kind == schema.kinds.item(position)
+            and column.kind not in ALWAYS_CONFORMED
+            and isinstance(column, Numbers) != schema.is_categorical.item(position)
         ):
-            continue
-        kind = next(kind for kind in KINDS if kind.accepts(schema, position))
-        with naming_column(schema.names, position):
-            columns[position], warning = kind.conform(schema, position, column)
-            schema.check_kind(position, columns[position])
+            with naming_column(schema.names, position):
+                kind = kind_of(schema, position)
+                if isinstance(column, Cells) and kind not in NESTED_KINDS:
+                    raise ColumnError(
+                        f"now holds {column.kind.describe()}, which it did not in fit. Convert "
+                        "it to real numbers or text."
+                    )
+                columns[position], warning = kind.conform(schema, position, column)
+                schema.check_kind(position, columns[position])
+            if warning:
+                warnings.append(f"{name_column(schema.names, position)} {warning}")
         kinds[position] = columns[position].kind
-        if warning:
-            warnings.append(f"{name_column(schema.names, position)} {warning}")
-    schema = replace(schema, kinds=kinds)
+    if not np.array_equal(kinds, schema.kinds):
+        schema = replace(schema, kinds=kinds)
     return Table(
         schema, table.n_rows, columns, table.sparse, table.is_frame, tuple(warnings)
     )

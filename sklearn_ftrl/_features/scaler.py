@@ -37,7 +37,7 @@ class Scaler:
         centres[self.columns], scales[self.columns] = self.centres, self.scales
         return centres, scales
 
-    def _scales_of(self, columns: np.ndarray) -> np.ndarray:
+    def scales_of(self, columns: np.ndarray) -> np.ndarray:
         if len(columns) > self.n_columns // 16:
             return self._by_column[1][columns]
         # A few entries of a wide matrix must not pay for all its columns. Ours then rise.
@@ -53,11 +53,20 @@ class Scaler:
             return scaled
         is_centred, n_rows = self.centres != 0, X.shape[0]
         columns, shifts = self.columns[is_centred], (self.centres / self.scales)[is_centred]
-        scaled = X.data / self._scales_of(X.indices), X.indices, X.indptr
+        scaled = X.data / self.scales_of(X.indices), X.indices, X.indptr
         starts = len(columns) * np.arange(n_rows + 1)
         shifted = np.tile(shifts, n_rows), np.tile(columns, n_rows), starts
         difference = sp.csr_matrix(scaled, X.shape) - sp.csr_matrix(shifted, X.shape)
         return to_canonical_csr(difference)
+
+    def after(self, first: "Scaler | None") -> "Scaler":
+        """Return the scaler that does what another does, and then what this one does."""
+        if first is None:
+            return self
+        columns = np.union1d(first.columns, self.columns)
+        (centres, scales), (shifts, factors) = first._by_column, self._by_column
+        amounts = (centres + shifts * scales)[columns], (scales * factors)[columns]
+        return Scaler(self.n_columns, columns, *amounts)
 
     def in_column_units(
         self, weights: np.ndarray, biases: np.ndarray

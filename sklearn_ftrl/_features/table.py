@@ -1,7 +1,8 @@
 """A table: columns of any kind, from which an encoder derives the features."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,10 @@ from sklearn_ftrl._base.matrices import Matrix, drop_single_column
 from sklearn_ftrl._base.persistence import require
 from sklearn_ftrl._features.blocks import one_per_row
 from sklearn_ftrl._features.encoder import TableEncoder
+from sklearn_ftrl._features.evidence import Evidence
 from sklearn_ftrl._features.features import Features, WeightsOf
 from sklearn_ftrl._features.growth import GrowingEncoder
+from sklearn_ftrl._features.kinds.numbers import ScaledNumbers
 from sklearn_ftrl._features.naming import Namer
 from sklearn_ftrl._features.read.columns import Kind
 from sklearn_ftrl._features.read.schema import RawTable, Table
@@ -27,15 +30,23 @@ class TableFeatures(Features):
     """Until it is fitted, the encoder holds only the schema.
 
     While a stream brings new levels and words, ``growing`` derives the features in its place.
+    ``evidence`` holds the first values of the columns that it has yet to settle.
     """
 
     encoder: TableEncoder
     growing: GrowingEncoder | None = None
+    evidence: Evidence | None = None
 
     def check(self) -> None:
         super().check()
         kinds = self.encoder.schema.kinds
-        is_whole = (kinds.shape, kinds.dtype) == ((self.columns.count,), np.uint8)
+        is_whole = (self.encoder.schema.width, kinds.dtype) == (
+            self.columns.count,
+            np.uint8,
+        )
+        is_whole &= all(
+            0 <= p < len(kinds) for p in (self.evidence.texts if self.evidence else ())
+        )
         require(is_whole and kinds.max() <= sum(Kind), "the schema lacks a column's kind")
         require(self.scaler is self.growing is None, "a table is not in its stored form")
 
@@ -68,6 +79,13 @@ class TableFeatures(Features):
             return super().pieces(X)
         n_values = SPARSE_PIECE_VALUES if is_sparse else PIECE_VALUES
         return self.encoder.transform_pieces(self.read(X).warn(), n_values)
+
+    def with_numbers(self, numbers: ScaledNumbers) -> "TableFeatures":
+        """Return the features with another scaling of the same numbers."""
+        encoder, growing = replace(self.encoder, scaled_numbers=numbers), copy(self.growing)
+        if growing is not None:
+            growing.encoder = encoder
+        return replace(self, encoder=encoder, growing=growing)
 
     def linear_shap(self, X: Any, weights_of: WeightsOf) -> np.ndarray:
         matrix = self.transform(X)

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from sklearn_ftrl._base.warning import warn
-from sklearn_ftrl._features.read.casts import as_number
+from sklearn_ftrl._features.read.casts import as_number, loosen
 from sklearn_ftrl._features.read.columns import Categories, ColumnError, Level
 from sklearn_ftrl._features.read.frames import name_column, naming_column
 from sklearn_ftrl._features.read.schema import Table
@@ -25,12 +25,14 @@ class Vocabulary:
     """The levels of one column. The two codes after theirs mean missing and unseen.
 
     ``singleton_share`` is the share of the training rows whose level occurred once, which
-    estimates how many new rows will have an unseen one.
+    estimates how many new rows will have an unseen one. With ``ignores_case``, a level that differs
+    from just one of these by letter case or outer spaces is that one.
     """
 
     column: int
     levels: tuple[Level, ...]
     singleton_share: float = 1.0
+    ignores_case: bool = False
 
     def __post_init__(self) -> None:
         if len(set(self.levels)) != len(self.levels):
@@ -56,13 +58,23 @@ class Vocabulary:
             if not isinstance(n, str) and counts[n] == 1
         }
 
+    @cached_property
+    def _code_of_spelling(self) -> dict[Level, int]:
+        """The codes under `loosen`, unless two levels share a spelling."""
+        if not self.ignores_case:
+            return self._code_of_number
+        spellings = list(map(loosen, self.levels))
+        counts = Counter(spellings)
+        return {one: code for code, one in enumerate(spellings) if counts[one] == 1}
+
     def code_levels(self, levels: Sequence[Level]) -> np.ndarray:
         """Return the codes of some levels, and then of a gap. 7, 7.0 and "7" are one level."""
         unseen = len(self.levels) + 1
         codes = [self._code_of.get(level, unseen) for level in levels]
-        if unseen in codes and self._code_of_number:
+        if unseen in codes and self._code_of_spelling:
+            respell = loosen if self.ignores_case else as_number
             codes = [
-                self._code_of_number.get(as_number(level), unseen)
+                self._code_of_spelling.get(respell(level), unseen)
                 if code == unseen
                 else code
                 for code, level in zip(codes, levels, strict=True)

@@ -51,6 +51,26 @@ def fit_scaler(data: Dataset, n_columns: int, *, may_centre: bool) -> Scaler | N
     return Scaler(n_columns, columns, centres, scales) if len(columns) else None
 
 
+def constant_columns(X: sp.csr_matrix) -> np.ndarray:
+    return np.flatnonzero((X.max(axis=0) - X.min(axis=0)).toarray() == 0)
+
+
+def scale_late_columns(
+    scaler: Scaler | None, first_rows: Rows, data: Dataset
+) -> Scaler | None:
+    """Take from all the rows the scales of the columns that are constant in the first ones."""
+    n_columns = first_rows.X.shape[1]
+    if n_columns > MAX_NARROW_COLUMNS or not len(late := constant_columns(first_rows.X)):
+        return scaler
+    moments = reduce(Moments.merge, data.collect(_measure))
+    sizes = np.hypot(moments.means, np.sqrt(moments.variances))[late]
+    sizes /= scaler.scales_of(late) if scaler else 1
+    if not (is_large := sizes > MAX_PLAIN_SIZE).any():
+        return scaler
+    scales = np.exp2(np.rint(np.log2(sizes[is_large])))
+    return Scaler(n_columns, late[is_large], 0 * scales, scales).after(scaler)
+
+
 def _largest_entry(rows: Rows) -> float:
     values = rows.X.data if sp.issparse(rows.X) else rows.X
     return float(max(values.max(initial=0), -values.min(initial=0)))

@@ -27,7 +27,7 @@ class Arrangement(NamedTuple):
     @classmethod
     def of(cls, encoder: TableEncoder | None) -> "Arrangement | None":
         """Return None if the weights can be shown as they are."""
-        if encoder is None or len(encoder.sources) != len(encoder.is_categorical):
+        if encoder is None or len(encoder.sources) != encoder.schema.width:
             return None
         columns, sources = np.arange(len(encoder.sources)), encoder.sources[:, 0]
         if (sources == columns).all():

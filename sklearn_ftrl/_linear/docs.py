@@ -42,8 +42,8 @@ scoring : str, callable, list, dict or None, default="loss"
         (None) ``score``. Of a list of names or a dict of scorers, the first decides and all
         are recorded.
     validation_split : {"auto", "random", "last"}, default="auto"
-        Hold out random rows, stratified by class, or the last ones. "auto" takes the last if the
-        rows are in time order and neighbours have like targets.
+        Hold out random rows, stratified by class, or the last ones: those of the latest dates, if
+        X has any. "auto" takes the last if the rows are a series, or a panel of series.
     n_iter_no_change : int, default=2
         Early stopping ends `fit` after this many passes that gain no more than `tol`.
     tol : float, default=1e-7

@@ -16,13 +16,15 @@ from sklearn_ftrl._estimator import Estimator, validation_rows, with_parameters
 from sklearn_ftrl._features.hashed import HashedFeatures
 from sklearn_ftrl._features.naming import Namer
 from sklearn_ftrl._features.reader import Given
+from sklearn_ftrl._features.table import TableFeatures
 from sklearn_ftrl._linear import prediction
 from sklearn_ftrl._linear.by_column import Arrangement, in_column_units
 from sklearn_ftrl._linear.model import LinearModel
 from sklearn_ftrl._linear.one_dict import DictLearner
 from sklearn_ftrl._linear.scorer import Scorer
 from sklearn_ftrl._linear.settings import LinearSettings
-from sklearn_ftrl._linear.stream import learn_batch, settle
+from sklearn_ftrl._linear.stream import learn_batch
+from sklearn_ftrl._linear.stream_tables import settle
 from sklearn_ftrl._linear.train import run_trial, train
 from sklearn_ftrl._targets.target import Target
 from sklearn_ftrl._training import Family, Fitted
@@ -247,7 +249,10 @@ class BaseFTRL(Estimator):
         state = seen.compact(np.count_nonzero(weights, 1) > 0)
         state.is_frozen = True
         model = replace(fitted.model, state=state, setting=0, first_rows=None)
-        return self._with(fitted._replace(model=model))
+        features = fitted.features
+        if isinstance(features, TableFeatures):
+            features = replace(features, evidence=None)
+        return self._with(fitted._replace(features=features, model=model))
 
     @between_updates
     def to_scorer(self) -> Scorer:

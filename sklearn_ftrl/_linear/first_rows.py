@@ -80,6 +80,13 @@ class FirstRows:
             rows.X.indptr, rows.X.indices, rows.X.data, rows.y, rows.weights, rows.offset
         )
 
+    def rearranged(self, places: np.ndarray) -> "FirstRows":
+        """Move each feature to its new place, or drop it if that is -1."""
+        is_kept = places[self.indices] >= 0
+        indptr = np.append(0, np.cumsum(is_kept))[self.indptr]
+        indices, values = places[self.indices[is_kept]], self.values[is_kept]
+        return replace(self, indptr=indptr, indices=indices, values=values)
+
     def to_rows(self, n_features: int) -> Rows:
         X = sp.csr_matrix(
             (self.values, self.indices, self.indptr), (len(self.y), n_features)

@@ -15,6 +15,7 @@ from sklearn_ftrl._linear.merging import under_rule
 from sklearn_ftrl._linear.settings import LinearSettings
 from sklearn_ftrl._linear.state import LINK_OF_LOSS, Rule, State
 from sklearn_ftrl._linear.updates import PassLoss, progressive_loss
+from sklearn_ftrl._linear.waking import n_watched
 from sklearn_ftrl._targets.target import Target
 
 MAX_COUNT = 2**62
@@ -58,6 +59,8 @@ class LinearModel:
         The rows of a stream that has only just begun.
     last_batch_loss
         None unless the latest rows came from `partial_fit`.
+    asleep
+        The features that were constant in a stream's first rows, once those are known.
     """
 
     state: State
@@ -67,6 +70,7 @@ class LinearModel:
     first_rows: FirstRows | None = None
     last_batch_loss: float | None = None
     candidates: Candidates | None = None
+    asleep: np.ndarray | None = None
 
     @property
     def seed(self) -> int:
@@ -123,8 +127,9 @@ class LinearModel:
     def rearranged(self, places: np.ndarray, n_features: int) -> "LinearModel":
         """Return an independent model of another width, given each used feature's new place."""
         first, state = self.first_rows, self.state.rearranged(places, n_features)
-        first = first and replace(first, indices=places[first.indices])
-        return replace(self, state=state, first_rows=first)
+        asleep = None if self.asleep is None else np.setdiff1d(places[self.asleep], -1)
+        first = first and first.rearranged(places)
+        return replace(self, state=state, first_rows=first, asleep=asleep)
 
     def require_training_state(self, action: str) -> None:
         if self.state.is_frozen:
@@ -171,6 +176,11 @@ class LinearModel:
         require(not features.encoder or features.encoder.is_sparse, "the table is dense")
         require(min(state.rule.learning_rate) > 0, "a learning rate is not positive")
         require(state.loss == loss_of(target), "the loss belongs to another estimator")
+        if self.asleep is not None:
+            are_known = np.isin(self.asleep, np.arange(n_watched(features))).all()
+            require(
+                self.asleep.dtype.kind == "i" and are_known, "a constant column is unknown"
+            )
         if self.first_rows is not None:
             self.first_rows.check(state)
         if candidates is not None:

@@ -16,7 +16,7 @@ from sklearn_ftrl._features.columns import Columns
 from sklearn_ftrl._features.hashing.field_hasher import FieldHasher
 from sklearn_ftrl._features.options import EncodingOptions
 from sklearn_ftrl._features.scaler import Scaler
-from sklearn_ftrl._linear.auto_scaling import fit_scaler
+from sklearn_ftrl._linear.auto_scaling import fit_scaler, scale_late_columns
 from sklearn_ftrl._linear.first_rows import deciding_rows
 from sklearn_ftrl._linear.start import MAX_TRIAL_ROWS
 from sklearn_ftrl._linear.state import MIN_LEARNING_RATE, Rule
@@ -116,7 +116,9 @@ class LinearSettings(Settings):
                 if not len(drawn := distinct[rule.places(len(distinct))]):
                     raise TooFewRowsError
                 return _split_by_weights(rows, (drawn[0] <= hashes) & (hashes <= drawn[-1]))
-        return _split_by_weights(rows, rule.mask(rows.y, rows.weights, rows.groups))
+        return _split_by_weights(
+            rows, rule.mask(rows.y, rows.weights, rows.groups, rows.times)
+        )
 
     def encoding(self, columns: Columns) -> EncodingOptions:
         return super().encoding(columns)._replace(is_sparse=True)
@@ -125,8 +127,9 @@ class LinearSettings(Settings):
         if not self.scales:
             return None
         # Rows in their given order are scaled as `partial_fit` would scale them.
-        rows = rows if self.shuffle else deciding_rows(rows)
-        return fit_scaler(rows, n_features, may_centre=self.fit_intercept)
+        deciding = rows if self.shuffle else deciding_rows(rows)
+        scaler = fit_scaler(deciding, n_features, may_centre=self.fit_intercept)
+        return scaler if self.shuffle else scale_late_columns(scaler, deciding, rows)  # type: ignore[arg-type]
 
 
 class GridSettings(LinearSettings):

@@ -285,6 +285,11 @@ class State:
         # In one assignment, so that Ctrl-C cannot leave a mixture of both states.
         self.__dict__ = vars(replace(start, n_features=self.n_features, **table))
 
+    def forget(self, columns: np.ndarray) -> None:
+        """Undo what a state that can learn has learned of some columns."""
+        if len(columns):
+            self.cells[self.locate(columns)] = 0
+
     def copy(self) -> "State":
         """Return an independent state that can learn."""
         fresh = {"columns": None, "is_packed": False, **self._copied_tallies()}
@@ -304,10 +309,14 @@ class State:
         return replace(self, cells=cells, places=places, n_used=n_used, **fresh)
 
     def rearranged(self, places: np.ndarray, n_features: int) -> "State":
-        """Return an independent state of another width, given each used feature's new place."""
+        """Return an independent state of another width, given each used feature's new place.
+
+        A feature whose place is -1 is dropped.
+        """
         held = self.compact()
         assert held.columns is not None
         order = np.argsort(columns := places[held.columns])
+        order = order[columns[order] >= 0]
         cells = held.cells[np.append(order, -1)]
         return replace(
             held, n_features=n_features, cells=cells, columns=columns[order]

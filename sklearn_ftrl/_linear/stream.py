@@ -2,7 +2,8 @@
 
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
+from itertools import pairwise
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,11 +12,10 @@ from sklearn_ftrl._base.history import History
 from sklearn_ftrl._base.parameters import draw_seed
 from sklearn_ftrl._base.rows import Rows
 from sklearn_ftrl._features.features import Features
-from sklearn_ftrl._features.fitting import fit_encoder
-from sklearn_ftrl._features.growth import GrowingEncoder
 from sklearn_ftrl._features.reader import Given, Reader, warn_about
 from sklearn_ftrl._features.table import TableFeatures
 from sklearn_ftrl._fit import refuse_class_weight
+from sklearn_ftrl._linear import waking
 from sklearn_ftrl._linear.auto_scaling import fit_scaler
 from sklearn_ftrl._linear.first_rows import (
     N_FIRST_ROWS,
@@ -28,6 +28,7 @@ from sklearn_ftrl._linear.model import Candidates, LinearModel
 from sklearn_ftrl._linear.settings import LinearSettings
 from sklearn_ftrl._linear.start import FirstRowsSummary
 from sklearn_ftrl._linear.state import State
+from sklearn_ftrl._linear.stream_tables import decide_again, encode_table
 from sklearn_ftrl._linear.train import new_state
 from sklearn_ftrl._linear.updates import (
     Options,
@@ -43,27 +44,29 @@ from sklearn_ftrl._training import Fitted
 # This many entries and lanes are applied in one call that cannot be interrupted, in well under
 # a second. A larger batch is learned on a copy of the state.
 IN_PLACE_WORK = 2**26
-# When a table needs more features, it gets this share more than it needs, and this number.
-SPARE_SHARE, N_SPARE_FEATURES = 0.25, 1024
 
 
 def learn_batch(
     settings: LinearSettings, target: Target, given: Given, earlier: Fitted | None
 ) -> Fitted:
     """Check a batch, and then apply all of it or none. ``target`` has any declared classes."""
+    model = earlier and replace(earlier.model)
     if earlier is None:
-        reader, rows = Reader.start(settings.columns, target, given, may_be_empty=True)
+        reader, rows = Reader.start(settings.columns, target, given, is_stream=True)
     else:
         has_offset = given.offset is not None
         reader = Reader(earlier.features, earlier.target)
         reader = reader.resume(settings.columns, settings.target, has_offset=has_offset)
-        rows = (reader := reader.admit(given.X)).read(given, may_be_empty=True)
+        reader, model = decide_again(settings, reader.admit(given.X), model, given)
+        rows = reader.read(given, may_be_empty=True)
     refuse_class_weight(settings, reader.target)
     features, target = reader
-    model, options = earlier and replace(earlier.model), settings.options(target, None)
+    options = settings.options(target, None)
     if isinstance(features, TableFeatures):
-        features, model, rows = _encode_table(settings, reader, model, warn_about(rows))
-    features, model, loss = _learn(settings, Reader(features, target), model, rows, options)
+        features, model, rows = encode_table(settings, reader, model, warn_about(rows))
+    features, model, loss = _learn_in_runs(
+        settings, Reader(features, target), model, rows, options
+    )
     model.n_samples_seen += rows.n_rows
     history = earlier.history if earlier else History()
     fitted = review(settings, Fitted(features, target, model, history))
@@ -84,6 +87,47 @@ def review(settings: LinearSettings, fitted: Fitted) -> Fitted:
     choices = settings.automatic(chosen)
     is_known = all(history.choices.get(name) == value for name, value in choices.items())
     return fitted if is_known else fitted._replace(history=history.with_choices(choices))
+
+
+def _learn_in_runs(
+    settings: LinearSettings,
+    reader: Reader,
+    model: LinearModel | None,
+    rows: Rows,
+    options: Options,
+) -> tuple[Features, LinearModel, PassLoss]:
+    """Learn a batch, pausing at each row that gives a column which has woken up a new scale."""
+    if not waking.n_watched(reader.features, scales=settings.scales):
+        return _learn(settings, reader, model, rows, options)
+    features, target = reader
+    losses = []
+    if model is None or model.first_rows or not model.state.n_visits:
+        n_left = N_FIRST_ROWS - (
+            len(model.first_rows.y) if model and model.first_rows else 0
+        )
+        counted = np.flatnonzero(rows.with_weights().weights)  # type: ignore[arg-type]
+        if not settings.scales or len(counted) <= n_left:
+            return _learn(settings, reader, model, rows, options)
+        # The first rows show which columns are asleep. A failure must not leave them learned.
+        model, stop = model and replace(model, state=model.state.copy()), counted[n_left]
+        features, model, loss = _learn(
+            settings, reader, model, rows.take(slice(stop)), options
+        )
+        rows, losses = rows.take(slice(stop, None)), [loss]
+    if model.asleep is None:
+        model.asleep = waking.find_unlearned(features, model.state)
+    if events := waking.find_events(features, model.asleep, rows):
+        model.state = model.resume(settings).copy()
+    divisors: dict[int, float] = {}
+    for start, stop in pairwise(sorted({0, *events, len(rows.y)})):
+        divisors |= (changed := events.get(start, {}))
+        model.state.forget(np.array(list(changed), np.intp))
+        run = waking.divide(rows.take(slice(start, stop)), divisors) if events else rows
+        features, model, loss = _learn(
+            settings, Reader(features, target), model, run, options
+        )
+        losses.append(loss)
+    return waking.rescale(features, divisors), model, reduce(PassLoss.merge, losses)
 
 
 def _learn(
@@ -169,6 +213,8 @@ def _learn_first_rows(
     model = model or LinearModel(state)
     model.state = state
     model.first_rows = FirstRows.of(so_far) if 0 < n_deciding < N_FIRST_ROWS else None
+    if n_deciding == N_FIRST_ROWS:
+        model.asleep = waking.find_constant(features, so_far)
     return features, model, loss
 
 
@@ -187,40 +233,3 @@ def _filled(features: Features, rows: Rows) -> np.ndarray:
     """Return the features that some rows may update: their own, and any that centring fills."""
     columns = rows.X.indices if sp.issparse(rows.X) else np.arange(features.width)
     return np.append(columns, features.scaler.columns) if features.scaler else columns
-
-
-def _encode_table(
-    settings: LinearSettings, reader: Reader, model: LinearModel | None, rows: Rows
-) -> tuple[Features, LinearModel | None, Rows]:
-    """Encode a table, after making room for its new levels and words."""
-    features = reader.features
-    assert isinstance(features, TableFeatures)
-    if model is None:
-        # Rows of no weight still show what the columns are.
-        shown = replace(rows, weights=rows.weights if rows.n_rows else None, offset=None)
-        options = settings.encoding(features.columns)._replace(is_stream=True)
-        residuals = reader.target.fit_residuals(shown, has_offset=False)
-        encoder, encoded = fit_encoder(shown, residuals, seed=0, options=options)
-        return replace(features, encoder=encoder), None, replace(rows, X=encoded.X)
-    model.require_training_state("more training")
-    growing = features.growing or GrowingEncoder(features.encoder, features.width)
-    if new := growing.find_new(rows.without_zero_weights().X):
-        features.encoder.check_values(rows.X)  # A batch that is refused must add nothing.
-        if (n_needed := growing.n_used + len(new)) > growing.width:
-            width = int(n_needed * (1 + SPARE_SHARE)) + N_SPARE_FEATURES
-            model = model.rearranged(np.arange(growing.n_used), width)
-            features = replace(features, growing=(growing := growing.widened(width)))
-        growing.add(new)
-    # The first rows are kept with sorted features, and are too few for that to cost much.
-    if model.first_rows is not None or not model.state.n_visits:
-        features, model = settle(features, model)
-    return features, model, replace(rows, X=features.encode_new(rows.X))  # type: ignore[attr-defined]
-
-
-def settle(features: Features, model: LinearModel) -> tuple[Features, LinearModel]:
-    """Sort the levels and words that a stream's later batches have brought into the encoder."""
-    if not isinstance(features, TableFeatures) or features.growing is None:
-        return features, model
-    encoder, places = features.growing.sorted_in()
-    features = replace(features, encoder=encoder, growing=None)
-    return features, model.rearranged(places, len(places))

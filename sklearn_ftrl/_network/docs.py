@@ -34,8 +34,8 @@ activation : {"relu", "tanh", "logistic", "identity"}, default="relu"
     validation_fraction : float, default=0.2
         The share of rows in each fold, or held out when stopping early without ``X_val``.
     validation_split : {"auto", "random", "last"}, default="auto"
-        Hold out random rows, stratified by class, or the last ones. "auto" takes the last if the
-        rows are in time order and neighbours have like targets.
+        Hold out random rows, stratified by class, or the last ones: those of the latest dates, if
+        X has any. "auto" takes the last if the rows are a series, or a panel of series.
     warm_start : bool, default=False
         Go on from the last fit, with its weights, step sizes and scaling.
     n_jobs : int, default=None

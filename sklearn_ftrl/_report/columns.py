@@ -7,9 +7,12 @@ import numpy as np
 
 from sklearn_ftrl._features.features import Features
 from sklearn_ftrl._features.hashed import HashedFeatures
-from sklearn_ftrl._features.kinds import KINDS
+from sklearn_ftrl._features.kinds import CATEGORIES
+from sklearn_ftrl._features.kinds.words import TextBlock
 from sklearn_ftrl._features.naming import Namer
 from sklearn_ftrl._features.profile import MAX_COLUMNS
+from sklearn_ftrl._features.read.schema import Role
+from sklearn_ftrl._features.reading import kind_of
 from sklearn_ftrl._training import Fitted
 
 # Of more columns, only so many are listed: the most important.
@@ -22,7 +25,7 @@ class ColumnReport(NamedTuple):
 
     Attributes
     ----------
-    type : {"number", "category", "date", "text", "ignored"}
+    type : {"number", "category", "date", "text", "tags", "vector", "struct", "ignored"}
     note : str
         The features that were derived from the column, or why it is ignored.
     importance : float or None
@@ -82,8 +85,10 @@ def _name_derived(features: Features) -> dict[int, tuple[list[str], int]]:
     names: dict[int, list[str]] = defaultdict(list)
     counts: dict[int, int] = defaultdict(int)
     namer = Namer(features)
-    for block in features.encoder.derived_blocks if features.encoder else ():
-        for index, sources in enumerate(block.sources.tolist()):
+    if (encoder := features.encoder) is None:
+        return {}
+    for block in encoder.blocks if encoder.schema.parts else encoder.derived_blocks:
+        for index, sources in enumerate(encoder.schema.owners[block.sources].tolist()):
             for position in set(sources):
                 counts[position] += 1
                 if len(names[position]) < MAX_NAMED_FEATURES:
@@ -100,7 +105,12 @@ def _describe(
     if features.encoder is None:
         return ColumnReport("number", "", importance)
     schema = features.encoder.schema
-    kind = next(kind for kind in KINDS if kind.accepts(schema, position))
+    kind = kind_of(schema, position)
+    has_words = (
+        isinstance(b, TextBlock) and position in b.columns for b in features.encoder.blocks
+    )
+    if schema.role(position) == Role.LEVELS_AND_WORDS and not any(has_words):
+        kind = CATEGORIES
     if schema.is_categorical[position] and position not in derived:
         return ColumnReport("ignored", kind.why_ignored, importance)
     names, count = derived.get(position, ([], 0))

@@ -54,5 +54,6 @@ def _find_unseen(features: Features, table: Any, n_rows: int) -> dict[int, str]:
         is_unseen = codes[codes != len(known.levels)] > len(known.levels)
         share, usual = is_unseen.sum() / max(len(is_unseen), 1), known.singleton_share
         if share - usual > least_drift(n_rows, len(is_unseen)):
-            found[known.column] = f"{share:.0%} unseen levels, against {usual:.0%} expected"
+            owner = int(table.schema.owners[known.column])
+            found[owner] = f"{share:.0%} unseen levels, against {usual:.0%} expected"
     return found

@@ -5,6 +5,7 @@ from sklearn_ftrl._base.quantiles.sketch import QuantileSketch
 from sklearn_ftrl._base.quantiles.summary import Sketch, Summary
 from sklearn_ftrl._features.columns import Columns
 from sklearn_ftrl._features.encoder import TableEncoder
+from sklearn_ftrl._features.evidence import Evidence
 from sklearn_ftrl._features.hashed import HashedFeatures
 from sklearn_ftrl._features.hashing.field_hasher import FieldHasher
 from sklearn_ftrl._features.hashing.scheme import Scheme
@@ -41,6 +42,7 @@ from sklearn_ftrl._targets.grades import Grades
 from sklearn_ftrl._targets.reals import Reals
 from sklearn_ftrl._trees.classifier import GBDTClassifier
 from sklearn_ftrl._trees.forest.forest import Forest
+from sklearn_ftrl._trees.forest.lines import Lines
 from sklearn_ftrl._trees.intervals import Intervals
 from sklearn_ftrl._trees.leaf_encoder import LeafEncoder
 from sklearn_ftrl._trees.model import TreeModel
@@ -48,6 +50,7 @@ from sklearn_ftrl._trees.ranker import GBDTRanker
 from sklearn_ftrl._trees.regressor import GBDTRegressor
 from sklearn_ftrl._trees.survival import GBDTSurvival
 from sklearn_ftrl._trees.survival_curves import BaselineCurve
+from sklearn_ftrl._trees.widening import Widening
 
 # Subclasses of `Persistent`.
 MODELS: dict[str, type] = {
@@ -92,6 +95,8 @@ PARTS: dict[str, type] = {
     "ftrl_rule": Rule,
     "ftrl_state": State,
     "intervals": Intervals,
+    "interval_widening": Widening,
+    "linear_leaves": Lines,
     "survival_curve": BaselineCurve,
     "network": Network,
     "network_architecture": Architecture,
@@ -103,6 +108,7 @@ PARTS: dict[str, type] = {
     "sketch_summary": Summary,
     "table_calendar": Calendar,
     "table_crosses": Crosses,
+    "table_evidence": Evidence,
     "table_indicators": Indicators,
     "table_scaled_numbers": ScaledNumbers,
     "table_text_scores": TextScores,

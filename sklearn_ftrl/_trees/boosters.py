@@ -15,7 +15,9 @@ from sklearn_ftrl._trees.boosting.options import TreeOptions
 from sklearn_ftrl._trees.boosting.training_set import TrainingSet, choose_weighting
 from sklearn_ftrl._trees.boosting.tree_shard import TreeShard
 from sklearn_ftrl._trees.boosting.windows import Windows
+from sklearn_ftrl._trees.linear_features import fit_lines
 from sklearn_ftrl._trees.losses.base import Loss
+from sklearn_ftrl._trees.losses.linear_leaves import LinearLeaves
 from sklearn_ftrl._trees.losses.survival import CoxLoss
 from sklearn_ftrl._trees.model import TreeModel
 from sklearn_ftrl._trees.parameters import make_options, parameters_of_model
@@ -39,6 +41,9 @@ def make_booster(
     loss, earlier = settings.make_loss(job.target), job.plan.earlier
     constraints = settings.constraints(job.features.columns)
     _require_room(job.rows, job.features.width, loss.n_outputs)
+    n_targets = loss.n_outputs
+    if lines := fit_lines(settings.given, job):
+        loss = LinearLeaves(loss, lines)
     train = job.rows.map(loss.prepare)
     validation = job.held_out and job.held_out.map(loss.prepare)
     factors = None
@@ -52,7 +57,7 @@ def make_booster(
     held_out = None
     if validation is not None:
         held_out = to_shards(validation, partial(TreeShard, is_held_out=True), n_jobs)
-    training = _make_training_set(settings, job.target, train, loss, n_jobs)
+    training = _make_training_set(settings, job.target, train, n_targets, n_jobs)
     loss.calibrate(training)
     options = _choose_options(settings, job, training, loss, model)
     options = constraints.impose(options, job.features.encoder, loss.n_outputs)
@@ -100,10 +105,14 @@ def _count_threads(train: Dataset, n_jobs: int | None) -> int:
 
 
 def _make_training_set(
-    settings: TreeSettings, target: Target, train: Dataset, loss: Loss, n_jobs: int | None
+    settings: TreeSettings,
+    target: Target,
+    train: Dataset,
+    n_outputs: int,
+    n_jobs: int | None,
 ) -> TrainingSet:
     classes = target.classes if isinstance(target, Classes) and target.n_classes else None
-    n_targets = loss.n_outputs if classes is None else 1
+    n_targets = n_outputs if classes is None else 1
     if isinstance(train, Batches) and train.source.window_rows:
         window = train.source, min(train.source.window_rows, train.n_rows)
         n_threads = count_threads(n_jobs)
@@ -123,7 +132,8 @@ def _check_resumable(earlier: TreeModel, options: TreeOptions, loss: Loss) -> No
     changes = {
         "multiclass_strategy": options.leaf_width(loss.n_outputs) != forest.value.shape[1],
         "zero_as_missing": options.zero_as_missing != forest.zero_as_missing,
-        "the loss": baseline and isinstance(loss, CoxLoss) != bool(len(baseline.times)),
+        "the loss": baseline
+        and isinstance(loss.of_scores, CoxLoss) != bool(len(baseline.times)),
     }
     for name, has_changed in changes.items():
         if has_changed:

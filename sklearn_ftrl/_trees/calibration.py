@@ -14,21 +14,26 @@ from sklearn_ftrl._trees.intervals import Intervals, find_support
 from sklearn_ftrl._trees.model import TreeModel, threads_for
 from sklearn_ftrl._trees.quantile_lines import fit_line
 from sklearn_ftrl._trees.settings import TreeSettings
+from sklearn_ftrl._trees.widening import Widening
 
 NEUTRAL_LINE = {"quantile_scale": 1.0, "quantile_shift": 0.0}
 
 
 class HeldOutScores(NamedTuple):
-    """Rows without their X, and their scores, less any offset, from models that never saw them."""
+    """Rows without their X, and their scores, less any offset, from models that never saw them.
+
+    Forecasts also have ``horizons``: each row's time after its model's last date, and its window.
+    """
 
     rows: Rows
     scores: np.ndarray
+    horizons: tuple[np.ndarray, np.ndarray] | None
 
     @classmethod
     def of(
-        cls, folds: list[Any], forests: list[Forest], n_jobs: int | None
+        cls, jobs: list[Any], forests: list[Forest], n_jobs: int | None
     ) -> "HeldOutScores":
-        parts = [fold.for_scorer(is_training=False) for fold in folds]
+        parts = [job.held_out.for_scorer(is_training=False) for job in jobs]
         scores = np.vstack([
             forest.scores(part.X, threads_for(part.X, n_jobs))
             for forest, part in zip(forests, parts, strict=True)
@@ -37,7 +42,11 @@ class HeldOutScores(NamedTuple):
         rows = Rows(
             None, **{n: np.concatenate([one[n] for one in arrays]) for n in arrays[0]}
         )
-        return cls(rows, scores)
+        if not (jobs[0].plan.forecasts and _is_in_memory(jobs[0])):
+            return cls(rows, scores, None)
+        horizons = [job.held_out.times - job.rows.times.max() for job in jobs]
+        windows = np.repeat(np.arange(len(jobs)), list(map(len, horizons)))
+        return cls(rows, scores, (np.concatenate(horizons), windows))
 
 
 def calibrate(
@@ -52,17 +61,24 @@ def calibrate(
         held_out = held_out and held_out._replace(scores=scale * held_out.scores + shift)
     if not (held_out and _is_in_memory(job)):
         return replace(model, why_no_intervals=_why_no_intervals(settings, job)), chosen
-    rows, scores = held_out
+    rows, scores, horizons = held_out
     assert isinstance(job.target, Reals) and isinstance(job.rows, Rows)
     encoded: Any = job.held_out or job.rows
+    centres = job.target.centres(scores if rows.offset is None else scores + rows.offset)
+    widening = None
+    if horizons is not None and np.isfinite(horizons[0]).all():
+        widening = Widening.fit(
+            job, horizons[0], centres, rows.y.reshape(centres.shape) - centres
+        )
     intervals = Intervals.fit(
         replace(rows, X=encoded.X if job.held_out else encoded.X[rows.positions]),
-        job.target.centres(scores if rows.offset is None else scores + rows.offset),
+        centres,
         job.features.encoder,
         support=find_support(job.rows),
         # Forecasts err to one side together, and the next ones may err to the other.
         is_signed=job.plan.split != "last",
         seed=job.plan.seed,
+        forecasts=(widening, *horizons) if widening and horizons else None,
     )
     why = "" if intervals else "its held-out errors are not finite. Lower learning_rate."
     return replace(model, intervals=intervals, why_no_intervals=why), chosen
@@ -72,7 +88,9 @@ def move_quantiles(model: TreeModel, line: dict[str, Any]) -> TreeModel:
     """Apply ``quantile_scale`` and ``quantile_shift``, either of which may be absent."""
     scale, shift = map(np.asarray, (NEUTRAL_LINE | line).values())
     forest = model.forest.times(scale)
-    return replace(model, forest=replace(forest, bias=forest.bias + shift))
+    bias = forest.bias.copy()
+    bias[: forest.n_scores] += shift
+    return replace(model, forest=replace(forest, bias=bias))
 
 
 def _is_in_memory(job: Job) -> bool:
@@ -89,7 +107,7 @@ def _choose_lines(
     # The last rows of a series would show its trend, which the refit learns by itself.
     if held_out is None or not job.plan.has_trial or job.plan.split == "last":
         return {}
-    rows, scores = held_out
+    rows, scores, _ = held_out
     y = rows.y.reshape(len(scores), -1) - (0 if rows.offset is None else rows.offset)
     quantiles = np.broadcast_to(settings.make_loss(job.target).parameter, n_scores)
     weights: Any = rows.weights

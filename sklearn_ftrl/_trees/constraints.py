@@ -63,13 +63,14 @@ def _direct_features(directions: np.ndarray, encoder: TableEncoder) -> np.ndarra
     signs = np.repeat(
         [b.direction for b in encoder.blocks], [b.width for b in encoder.blocks]
     )
+    signs[np.isin(encoder.sources[:, 0], list(encoder.schema.parts_by_holder))] = 0
     is_constrained = directions[encoder.sources] != 0
     unordered = encoder.sources[is_constrained & (signs == 0)[:, None]].tolist()
     if unordered:
         names = encoder.schema.names
         raise ValueError(
             f"monotonic_cst is set for column {names[unordered[0]] if names else unordered[0]!r}, "
-            "whose categories have no order, or whose calendar parts or words have none. "
+            "whose categories have no order, or whose calendar parts, words or fields have none. "
             "Pass it as numbers or as an ordered category."
         )
     return (directions[encoder.sources[:, 0]] * signs).astype(np.int8)

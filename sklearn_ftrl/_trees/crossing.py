@@ -47,15 +47,16 @@ def choose_crosses(
     """Pair the columns of the highest gains, given one gain for each feature."""
     numeric = np.flatnonzero(~encoder.is_categorical)
     gains = gains[: len(numeric)] * (encoder.schema.kinds[numeric] == Kind.NUMBERS)
+    owners = encoder.schema.owners
     if constraints.directions is not None:
-        gains = gains * (constraints.directions[numeric] == 0)
+        gains = gains * (constraints.directions[owners[numeric]] == 0)
     best = np.argsort(-gains, kind="stable")[
         : min(N_CROSSED_COLUMNS, np.count_nonzero(gains))
     ]
     pairs = [
         pair
         for pair in combinations(np.sort(numeric[best]).tolist(), 2)
-        if constraints.may_pair(*pair)
+        if constraints.may_pair(*owners[list(pair)])
     ]
     return Crosses(tuple(np.ravel(pairs).tolist())) if pairs else None
 

@@ -78,6 +78,11 @@ random_thresholds : bool or "auto", default="auto"
 numeric_crosses : bool or None, default=None
     Add the sums, differences and ratios of the six most useful numeric columns. None adds
     them to all but the first of ``n_models``, and so not to a single model.
+linear_features : "auto", None, array-like or dict, default="auto"
+    The columns of numbers or dates on which leaves are linear, so that predictions go on beyond
+    the training range. A dict damps the lines: it gives how far each goes on in all, in the
+    column's units or in days. "auto" gives a regressor a damped trend, if it holds out the latest
+    dates and a trend improves their forecasts.
 monotonic_cst : array-like or dict, default=None
     For each column, by position or name: 1 for rising, -1 for falling, 0 for free. A
     category must be ordered, or have two levels, which rise in their sorted order.
@@ -94,8 +99,8 @@ scoring : str, callable, list, dict or None, default="loss"
 validation_fraction : float, default=0.2
     The share of rows in each fold of a trial, or held out for early stopping without ``X_val``.
 validation_split : {"auto", "random", "last"}, default="auto"
-    Hold out random rows, stratified by class, or the last ones. "auto" takes the last if the
-    rows are in time order and neighbours have like targets.
+    Hold out random rows, stratified by class, or the last ones: those of the latest dates, if
+    X has any. "auto" takes the last if the rows are a series, or a panel of series.
 n_iter_no_change : int, default=50
     Stop after this many rounds without improvement.
 tol : float, default=0.0

@@ -18,7 +18,11 @@ from sklearn_ftrl._features.reader import Given
 from sklearn_ftrl._fit import fit
 from sklearn_ftrl._targets.reals import Reals
 from sklearn_ftrl._training import Family
-from sklearn_ftrl._trees.forest.tree_shap import TreeExplainer, rescale_values
+from sklearn_ftrl._trees.forest.tree_shap import (
+    LinearLeafExplainer,
+    TreeExplainer,
+    rescale_values,
+)
 from sklearn_ftrl._trees.model import TreeModel, threads_for
 from sklearn_ftrl._trees.refit import refit_leaves, refit_parameters
 from sklearn_ftrl._trees.settings import TreeSettings
@@ -62,6 +66,7 @@ class BaseGBDT(Estimator):
     text_features: Any = "auto"
     offset_column: Any = None
     numeric_crosses: bool | None = None
+    linear_features: Any = "auto"
     monotonic_cst: Any = None
     interaction_cst: Any = None
     early_stopping: bool | str = "auto"
@@ -256,11 +261,12 @@ class BaseGBDT(Estimator):
         by_output = matrices[0] if len(matrices) == 1 else matrices
         return features.with_offset_values(by_output, X)
 
-    def _explainer(self) -> TreeExplainer:
+    def _explainer(self) -> TreeExplainer | LinearLeafExplainer:
         features, _, model, _ = self._fitted()
         model.forest.require_statistics()
         sources = features.encoder.sources if features.encoder else None
-        return TreeExplainer(model.forest, sources)
+        kind = LinearLeafExplainer if model.forest.lines else TreeExplainer
+        return kind(model.forest, sources)
 
 
 def _widen(values: np.ndarray, columns: np.ndarray, n_columns: int) -> sp.csr_matrix:

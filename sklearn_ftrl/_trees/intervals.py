@@ -27,6 +27,7 @@ from sklearn_ftrl._trees.boosting.training_set import TrainingSet, choose_weight
 from sklearn_ftrl._trees.boosting.tree_shard import TreeShard
 from sklearn_ftrl._trees.forest.forest import Forest, average_forests
 from sklearn_ftrl._trees.losses.regression import SquaredError
+from sklearn_ftrl._trees.widening import Widening, floor_of
 
 # Each half of the held-out rows learns the scales from at most so many.
 MAX_SCALE_ROWS, N_ROUNDS = 3000, 20
@@ -34,8 +35,6 @@ SCALE_OPTIONS = TreeOptions(
     learning_rate=0.25, multiclass_strategy="diagonal_hessian", max_leaves=6, l2=5.0,
     min_node_weight=15.0, tree_complexity=3.0, max_bins=32,
 )  # fmt: skip
-# The trees learn log(error + this quantile of the errors), so tiny errors are no outliers.
-FLOOR_QUANTILE = 0.1
 # The ratios are kept at so many ranks, at most.
 MAX_RATIOS = 2000
 # An extreme target that so many rows share is a limit, as 5 is for ratings.
@@ -58,6 +57,8 @@ class Intervals:
         Whether the ratios have their signs, so that each side of a band has its own width.
     support : (n_outputs, 2) or None
         The least and the greatest value that each target can take.
+    widening
+        What multiplies the scale of a forecast.
     """
 
     forest: Forest
@@ -67,6 +68,7 @@ class Intervals:
     n_held_out: int
     is_signed: bool = False
     support: np.ndarray | None = None
+    widening: Widening | None = None
 
     @classmethod
     def fit(
@@ -78,21 +80,35 @@ class Intervals:
         support: np.ndarray,
         is_signed: bool,
         seed: int,
+        forecasts: tuple[Widening, np.ndarray, np.ndarray] | None = None,
     ) -> "Intervals | None":
-        """Take held-out rows and their predictions. Return None if the errors are not finite."""
+        """Take held-out rows and their predictions. Return None if the errors are not finite.
+
+        ``forecasts`` are a widening, and each row's horizon and window.
+        """
         errors = rows.y.reshape(centres.shape) - centres
         if not np.isfinite(errors).all():
             return None
         weights: Any = rows.with_weights().weights
-        sizes = Rows(
-            _with_centres(rows.X, centres), _log_sizes(errors), weights / weights.mean()
-        )
+        features, widening = _with_centres(rows.X, centres), None
+        if forecasts is not None:
+            widening, horizons, windows = forecasts
+            errors = errors / widening.factors(horizons, centres)
+            features[:, widening.feature] = 0  # No later row has one of these dates.
+        sizes = Rows(features, _log_sizes(errors), weights / weights.mean())
         forest, log_scales = _cross_fit_scales(sizes, rows.groups, seed)
         if encoder is not None:
             encoder = encoder.without_unread_tables(forest.is_read(rows.X.shape[1]))
         ratios = (errors if is_signed else abs(errors)) / np.exp(log_scales)
+        widening = widening and widening.with_doubt(ratios, windows)
         return cls(
-            forest, encoder, *_rank(ratios, weights), len(errors), is_signed, support
+            forest,
+            encoder,
+            *_rank(ratios, weights),
+            len(errors),
+            is_signed,
+            support,
+            widening,
         )
 
     def factors_for(self, coverage: float) -> np.ndarray:
@@ -109,6 +125,7 @@ class Intervals:
             )
         high = _look_up(self.ratios, self.shares, level)
         if not self.is_signed:
+            high = high * (self.widening.allowance(coverage) if self.widening else 1)
             return np.column_stack([-high, high])
         return np.column_stack([_look_up(self.ratios, self.shares, 1 - level), high])
 
@@ -123,8 +140,11 @@ class Intervals:
 
     def scales(self, X: Matrix | Table, centres: np.ndarray, n_threads: int) -> np.ndarray:
         """Return the (n_rows, n_outputs) scales of checked rows, given their predictions."""
-        features = X if self.encoder is None else self.encoder.transform(X)
-        return np.exp(self.forest.scores(_with_centres(features, centres), n_threads))
+        features: Any = X if self.encoder is None else self.encoder.transform(X)
+        scales = np.exp(self.forest.scores(_with_centres(features, centres), n_threads))
+        if (widening := self.widening) is None:
+            return scales
+        return scales * widening.factors(widening.horizons(features), centres)
 
     def check(self, encoder: TableEncoder | None, n_columns: int, n_outputs: int) -> None:
         """Compare loaded intervals with the model's own encoder and shape."""
@@ -141,6 +161,7 @@ class Intervals:
             and self.ratios.shape == self.shares.shape == (len(self.ratios), n_outputs)
             and self.ratios.dtype == self.shares.dtype == np.float64
             and 0 < len(self.ratios) <= self.n_held_out
+            and (self.widening is None or self.widening.feature < n_features)
             and (self.support is None or self.support.shape == (n_outputs, 2)),
             "the intervals belong to another model",
         )
@@ -173,11 +194,8 @@ def _with_centres(X: Matrix, centres: np.ndarray) -> Matrix:
 
 
 def _log_sizes(errors: np.ndarray) -> np.ndarray:
-    sizes = abs(errors)
-    floors = [
-        np.quantile(one[one > 0], FLOOR_QUANTILE) if one.any() else 1 for one in sizes.T
-    ]
-    return np.log(sizes + floors)
+    """A floor keeps tiny errors from being outliers."""
+    return np.log(abs(errors) + [floor_of(one) for one in abs(errors).T])
 
 
 def _cross_fit_scales(

@@ -49,7 +49,7 @@ class TreeModel:
 
     @property
     def n_scores(self) -> int:
-        return len(self.forest.bias)
+        return self.forest.n_scores
 
     def scores(self, X: Matrix, n_jobs: int | None) -> np.ndarray:
         return self.forest.scores(X, threads_for(X, n_jobs))

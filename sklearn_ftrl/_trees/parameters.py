@@ -96,7 +96,9 @@ def make_options(
 
     # A regressor has no such parameter: its outputs share vector leaves.
     chosen.setdefault("multiclass_strategy", "diagonal_hessian")
-    if not loss.couples_outputs and chosen["multiclass_strategy"] == "full_hessian":
+    if loss.lines is not None:
+        chosen["multiclass_strategy"] = "full_hessian"
+    elif not loss.couples_outputs and chosen["multiclass_strategy"] == "full_hessian":
         # The outputs are independent, so the full Hessian is diagonal.
         chosen["multiclass_strategy"] = "diagonal_hessian"
     if str(center_bias := chosen["center_bias"]) != "unweighted":
@@ -167,6 +169,11 @@ def _refuse_conflicts(options: TreeOptions, loss: Loss, loss_name: Any) -> None:
         if options.l2 == 0:
             raise ValueError(
                 f"{subject} needs l2_regularization above 0, since the Hessian is singular."
+            )
+        if loss.lines and loss.n_outputs > MAX_FULL_HESSIAN_CLASSES:
+            raise ValueError(
+                f"A linear leaf holds at most {MAX_FULL_HESSIAN_CLASSES} intercepts and slopes, "
+                f"but would need {loss.n_outputs}. List fewer linear_features."
             )
         if loss.n_outputs > MAX_FULL_HESSIAN_CLASSES:
             raise ValueError(

@@ -30,10 +30,9 @@ NO_INTERVALS = (
 
 def refit_parameters(given: dict[str, Any], earlier: Fitted) -> dict[str, Any]:
     """Return the parameters of a warm start that holds nothing out, and steps as the fit did."""
-    if given["boost_by"] == "layer" or given.get("multiclass_strategy") == "full_hessian":
+    if given["boost_by"] == "layer":
         raise ValueError(
-            "refit_leaves cannot repeat the steps of boost_by='layer' or of "
-            "multiclass_strategy='full_hessian'. Use fit, or warm_start."
+            "refit_leaves cannot repeat the steps of boost_by='layer'. Use fit, or warm_start."
         )
     choices = earlier.history.choices
     given = given | {name: choices[name] for name in choices if is_auto(given.get(name))}
@@ -89,16 +88,22 @@ def _refit_round(
     training, options = booster.training, booster.options
     shard, width = training.shards.only_shard(), trees[0].value.shape[1]
     assert shard is not None
-    formats = training.encode_gradients(booster.loss, width, may_pack=False)
+    is_full = options.multiclass_strategy == "full_hessian" and width > 1
+    formats = training.encode_gradients(
+        booster.loss, width, is_full=is_full, may_pack=False
+    )
     refitted = []
     for position, (tree, form) in enumerate(zip(trees, formats, strict=True)):
         nodes, n_nodes = shard.partitions.node_of_row, len(tree.left)
         nodes[:] = leaves[position]
         words = shard.gradients.words[position].T
         sums = np.column_stack([np.bincount(nodes, word, n_nodes) for word in words])
-        gradients = sums[:, 0::2] * form.gradient_units
-        hessians = sums[:, 1::2] * form.hessian_unit
-        if (steps := booster.loss.leaf_steps(training, n_nodes)) is None:
+        gradients = sums[:, 0 : 2 * width : 2] * form.gradient_units
+        hessians = sums[:, 1 : 2 * width : 2] * form.hessian_unit
+        if is_full:
+            pairs = sums[:, 2 * width :] * form.hessian_unit
+            steps: Any = _solve(gradients, hessians + options.l2, pairs)
+        elif (steps := booster.loss.leaf_steps(training, n_nodes)) is None:
             shrunk = np.sign(gradients) * np.maximum(abs(gradients) - options.l1, 0)
             steps = -shrunk / np.where(hessians > 0, hessians + options.l2, np.inf)
         values = rate * steps.clip(-options.max_delta_step, options.max_delta_step)
@@ -112,3 +117,11 @@ def _refit_round(
         shard.add_leaf_values(position, tree.value)
         refitted.append(tree)
     return refitted
+
+
+def _solve(gradients: np.ndarray, diagonals: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """Return each node's Newton step under a full Hessian."""
+    hessians = diagonals[:, :, None] * np.eye(gradients.shape[1])
+    first, second = np.tril_indices(gradients.shape[1], -1)
+    hessians[:, first, second] = hessians[:, second, first] = pairs
+    return -np.linalg.solve(hessians, gradients[:, :, None])[:, :, 0]

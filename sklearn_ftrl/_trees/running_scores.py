@@ -43,7 +43,7 @@ class RunningScores:
         self._has_two_classes = n_classes == 2 and 0 < rows.y.sum() < rows.n_rows
 
     def apply(self, metric: Any) -> float:
-        rows, scores, loss = self.rows, self._catch_up(), self.booster.loss
+        rows, scores, loss = self.rows, self._catch_up(), self.booster.loss.of_scores
         if self._has_two_classes and isinstance(metric, str) and metric in RANK_METRICS:
             return RANK_METRICS[metric](scores[:, 0], rows.y, rows.weights)
         if metric is None and isinstance(

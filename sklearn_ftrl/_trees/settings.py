@@ -1,5 +1,6 @@
 """The tree estimators' parameters, and what they decide for a fit."""
 
+import copy
 import math
 import time
 from collections.abc import Mapping
@@ -52,6 +53,8 @@ class TreeSettings(Settings):
 
     family_name = "GBDT"
     needs_finite, drops_zero_weights, encodes_folds = False, True, True
+    # Whether ``linear_features`` was "auto", and now names a date.
+    found_trend = False
 
     def __init__(self, owner: str, given: Mapping[str, Any], target: Target) -> None:
         super().__init__(owner, given, target)
@@ -68,6 +71,12 @@ class TreeSettings(Settings):
             self.first_crossed_model = 0 if is_crossed else None
         has_crosses = self.first_crossed_model is not None
         self.columns = self.columns._replace(needs_table=has_crosses)
+
+    def with_parameters(self, changed: Mapping[str, Any]) -> "TreeSettings":
+        """Return the settings with other values of parameters that only a booster reads."""
+        settings = copy.copy(self)
+        settings.given = {**self.given, **changed}
+        return settings
 
     def can_spare_rows(self, n_rows: int) -> bool:
         return self.chooses_rounds and n_rows >= MIN_TRIAL_ROWS

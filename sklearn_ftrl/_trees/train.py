@@ -44,8 +44,8 @@ class Member(NamedTuple):
     def of(cls, booster: Booster, model: TreeModel) -> "Member":
         choices = describe_options(booster.options) | {"n_estimators": model.n_iter}
         # Several outputs may have been scaled, which a given threshold would not allow.
-        if isinstance(booster.loss, HuberLoss) and booster.loss.n_outputs == 1:
-            choices["huber_delta"] = booster.loss.parameter
+        if isinstance(loss := booster.loss.of_scores, HuberLoss) and loss.n_outputs == 1:
+            choices["huber_delta"] = loss.parameter
         return cls(
             model, choices, set(np.flatnonzero(booster.training.has_missing).tolist())
         )
@@ -135,9 +135,11 @@ def combine(
         name: _one_or_each([member.choices[name] for member in members])
         for name in members[0].choices
     }
+    if not earlier:
+        chosen["linear_features"] = None
     if isinstance(job.target, Reals):
         if held_out is None and job.held_out is not None:
-            held_out = HeldOutScores.of([job.held_out], [forest], settings.n_jobs)
+            held_out = HeldOutScores.of([job], [forest], settings.n_jobs)
         model, lines = calibrate(settings, job, model, held_out)
         chosen |= lines
     elif isinstance(job.target, Events):
@@ -147,6 +149,8 @@ def combine(
         encoder = features.encoder.without_unread_tables(forest.is_read(features.width))
         features = replace(features, encoder=encoder)
     choices, cap = settings.automatic(chosen), max(history.cap for history in histories)
+    if settings.found_trend:
+        choices["linear_features"] = settings.given["linear_features"]
     if cap == "time":
         choices |= {"n_estimators": chosen["n_estimators"], "time_limit": None}
         warn(

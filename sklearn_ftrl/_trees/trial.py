@@ -27,6 +27,7 @@ from sklearn_ftrl._trees.train import (
     train,
 )
 from sklearn_ftrl._trees.trainer import TreeTrainer
+from sklearn_ftrl._trees.trend import choose_trend
 
 # Rounds tie if their log-likelihoods of all the held-out rows differ by less than this.
 TIED_LOG_LIKELIHOOD = 0.5
@@ -39,6 +40,7 @@ def run_trial(settings: TreeSettings, make_folds: Folds, whole: Callable[[], Job
     """Cross-validate each of ``n_models``, and return the refit that they ask for."""
     if not (jobs := make_folds()):
         return partial(train, settings)
+    settings = choose_trend(settings, jobs)
     progress, limits = jobs[0].progress, count_rounds(settings, jobs[0])
     most = defaults.most_trial_rounds(jobs[0].plan.rows.n_rows)
     progress.n_runs = 2 * settings.n_models
@@ -114,10 +116,11 @@ def _choose_round(trial: CrossValidation, job: Job) -> int:
 def _score_held_out(
     settings: TreeSettings, jobs: list[Job], members: list[list[Member]]
 ) -> HeldOutScores | None:
-    """Score a regressor's folds. Of windows of time, the latest is most like the rows to come."""
+    """Score a regressor's folds. Of windows with no dates, the latest is most like later rows."""
     if not isinstance(jobs[0].target, Reals):
         return None
-    folds = [job.held_out for job in (jobs[:1] if jobs[0].plan.split == "last" else jobs)]
+    plan = jobs[0].plan
+    folds = jobs[:1] if plan.split == "last" and not plan.forecasts else jobs
     forests = [
         average_forests([by_fold[fold].model.forest for by_fold in members])
         for fold in range(len(folds))

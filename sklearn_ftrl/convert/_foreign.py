@@ -126,7 +126,7 @@ def build_estimator(
     blank.set_params(n_estimators=model.n_iter, zero_as_missing=forest.zero_as_missing)
     if target.is_discrete:
         strategy = "diagonal_hessian" if forest.value.shape[1] > 1 else "tree_per_class"
-        blank.set_params(multiclass_strategy=strategy)
+        blank.set_params(multiclass_strategy="auto" if forest.lines else strategy)
     estimator = blank._with(Fitted(features, target, model, History()))
     estimator._check_state()
     return estimator

@@ -33,6 +33,9 @@ class Node(NamedTuple):
     A row goes left if its value is at most ``threshold`` or, in a split on a set, if its level's
     code is among the ``codes``; with ``lists_right``, if it is not. If ``missing_type`` is "Zero",
     as LightGBM calls it, the value or code 0 goes with the missing ones.
+
+    A linear leaf's value is what a row with a gap in ``linear_columns`` gets, the intercept, and
+    their slopes.
     """
 
     value: tuple[float, ...] = ()
@@ -45,6 +48,7 @@ class Node(NamedTuple):
     missing_type: str = "None"
     codes: frozenset[int] | None = None
     lists_right: bool = False
+    linear_columns: tuple[int, ...] = ()
 
 
 class Groupings:

@@ -7,10 +7,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from sklearn_ftrl._base.persistence import reporting_damage, require
 from sklearn_ftrl._features.peer_input import PeerInput
+from sklearn_ftrl._trees.forest.lines import Lines
 from sklearn_ftrl.convert import _foreign as foreign
 from sklearn_ftrl.convert._foreign import Refusal, by_code, refuse_unknown
 from sklearn_ftrl.convert._groupings import Levels
 from sklearn_ftrl.convert._lightgbm_files import ZERO, Description, read_description
+from sklearn_ftrl.convert._linear_trees import with_vector_leaves
 from sklearn_ftrl.convert._objectives import OBJECTIVES
 
 # These predict their raw score, as our loss of the same purpose does.
@@ -81,6 +83,19 @@ def _to_estimator(found: Description, role: str | None, classes: Any, X: Any) ->
     peer_input = PeerInput(has_underscores, rounds_integers=True)
     target = foreign.choose_target(blank, len(bias), classes)
     options: dict[str, Any] = {"learning_rate": found.learning_rate}
+    if linear := sorted(
+        {c for nodes in trees for node in nodes for c in node.linear_columns}
+    ):
+        if "Zero" in missing_types or not levels.keys().isdisjoint(linear):
+            raise Refusal(
+                "Linear leaves have no equal here with zero_as_missing, or with slopes on the "
+                "codes of categories."
+            )
+        trees = with_vector_leaves(trees, linear, len(bias))
+        bias = np.zeros(len(bias) * (1 + len(linear)))
+        options["lines"] = Lines.unscaled(
+            np.array(linear) - np.searchsorted(sorted(levels), linear)
+        )
     if "Zero" in missing_types:
         options |= {"zero_as_missing": True, "zero_radius": ZERO}
     return foreign.build_estimator(

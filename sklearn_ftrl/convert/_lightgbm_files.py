@@ -2,19 +2,19 @@
 
 import json
 import re
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sklearn_ftrl._base.persistence import require
-from sklearn_ftrl.convert._foreign import Refusal, refuse_unknown
+from sklearn_ftrl.convert._foreign import refuse_unknown
 from sklearn_ftrl.convert._groupings import Node
 
 # What a numeric split takes for missing. Under the first, NaN counts as 0.
 MISSING_TYPES = ("None", "Zero", "NaN")
 # LightGBM reads values up to this size as 0.
 ZERO = float(np.float32(1e-35))
-LINEAR = "The model has linear_tree=True, and our leaves hold constants only."
 VERSIONS = ("v2", "v3", "v4")
 # The keys of both formats. Any other might change the predictions.
 MODEL_KEYS = {
@@ -27,7 +27,7 @@ TREE_KEYS = {
     "split_index", "split_feature", "split_gain", "threshold", "decision_type", "default_left",
     "missing_type", "left_child", "right_child", "leaf_index", "leaf_value", "leaf_weight",
     "leaf_count", "internal_value", "internal_weight", "internal_count", "cat_boundaries",
-    "cat_threshold",
+    "cat_threshold", "leaf_const", "num_features", "leaf_features", "leaf_coeff",
 }  # fmt: skip
 
 
@@ -95,14 +95,21 @@ def _read_text_tree(tree: dict[str, str]) -> list[Node]:
     def read(name: str, kind: Any = int) -> list[Any]:
         return list(map(kind, tree[name].split()))
 
-    if tree.get("is_linear") == "1":
-        raise Refusal(LINEAR)
     refuse_unknown("key", tree, TREE_KEYS)
     refuse_unknown("decision_type", read("decision_type"), range(12))
     values = read("leaf_value", float)
     require(len(values) == int(tree["num_leaves"]), "a tree's leaves are miscounted")
+    counts = read("leaf_count", float) if len(values) > 1 else [1.0]
+    leaves = [Node((value,), count) for value, count in zip(values, counts, strict=True)]
+    if tree.get("is_linear") == "1":
+        columns, slopes = iter(read("leaf_features")), iter(read("leaf_coeff", float))
+        lines = zip(leaves, read("leaf_const", float), read("num_features"), strict=True)
+        leaves = [
+            _with_line(leaf, intercept, [*islice(columns, size)], [*islice(slopes, size)])
+            for leaf, intercept, size in lines
+        ]
     if len(values) == 1:
-        return [Node((values[0],), weight=1.0)]
+        return leaves
     splits, n_splits = [], len(values) - 1
     starts = read("cat_boundaries") if int(tree["num_cat"]) else []
     words = np.array(read("cat_threshold") if starts else [], "<u4")
@@ -120,8 +127,17 @@ def _read_text_tree(tree: dict[str, str]) -> list[Node]:
             missing_type = MISSING_TYPES[flags >> 2]
             splits.append(_on_number(split, threshold, missing_type, flags & 2))
     require(len(splits) == n_splits, "a tree's splits are miscounted")
-    leaves = zip(values, read("leaf_count", float), strict=True)
-    return splits + [Node((value,), count) for value, count in leaves]
+    return splits + leaves
+
+
+def _with_line(
+    leaf: Node, intercept: float, columns: list[int], slopes: list[float]
+) -> Node:
+    require(len(columns) == len(slopes), "a leaf's slopes are miscounted")
+    if not columns:
+        return leaf._replace(value=(float(intercept),))
+    value = *leaf.value, float(intercept), *map(float, slopes)
+    return leaf._replace(value=value, linear_columns=tuple(map(int, columns)))
 
 
 def _read_json(model: dict[str, Any]) -> Description:
@@ -145,12 +161,14 @@ def _read_json(model: dict[str, Any]) -> Description:
 def _read_json_tree(root: dict[str, Any]) -> list[Node]:
     pending, nodes = [root], []
     for node in pending:
-        if "leaf_coeff" in node:
-            raise Refusal(LINEAR)
         refuse_unknown("key", node, TREE_KEYS)
         if "leaf_value" in node:
             count = float(node.get("leaf_count", 1))
-            nodes.append(Node((float(node["leaf_value"]),), count))
+            leaf = Node((float(node["leaf_value"]),), count)
+            if "leaf_const" in node:
+                line = (node[key] for key in ("leaf_const", "leaf_features", "leaf_coeff"))
+                leaf = _with_line(leaf, *line)
+            nodes.append(leaf)
             continue
         column, gain = int(node["split_feature"]), float(node["split_gain"])
         split = Node(children=(len(pending), len(pending) + 1), column=column, gain=gain)

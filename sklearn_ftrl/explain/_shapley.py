@@ -11,9 +11,8 @@ from sklearn_ftrl._base.parameters import check_choice
 from sklearn_ftrl._features.hashed import HashedFeatures
 from sklearn_ftrl._features.hashing.fields import RecordFields, open_fields
 from sklearn_ftrl._features.hashing.known_fields import open_by_name
-from sklearn_ftrl._features.hashing.values import LIST_TYPES, as_objects
 from sklearn_ftrl._features.naming import Namer
-from sklearn_ftrl._features.read.columns import Column
+from sklearn_ftrl._features.read.columns import LIST_TYPES, Column, as_objects
 from sklearn_ftrl._features.read.frames import read_column
 from sklearn_ftrl._features.read.schema import RawTable, as_array, check_shape
 from sklearn_ftrl._linear.estimator import BaseFTRL
@@ -88,7 +87,7 @@ class Explainer:
         features, encoder = self.features, self.features.encoder
         if self.scheme:
             return [read_column(cells, as_categories=False) for cells in self.cells(X).T]
-        if features.peer_input and encoder:  # An imported model may be given codes.
-            return list(features.read(X).columns.values())
-        is_marked = encoder.is_categorical if encoder else np.zeros(features.width, bool)
+        if encoder:
+            return list(features.read(X).columns.values())[: features.columns.count]
+        is_marked = np.zeros(features.width, bool)
         return list(RawTable(X).read(is_marked, by_dtype=False).columns.values())

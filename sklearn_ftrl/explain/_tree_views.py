@@ -130,7 +130,8 @@ def tree_table(estimator: Any, *, feature_names: Any = None) -> dict[str, np.nda
         ``tree``, ``node``, ``left`` and ``right`` (-1 in a leaf), ``feature`` (empty in a
         leaf), ``threshold`` and ``gain`` (NaN in a leaf), ``missing_left`` and ``weight``.
         Then ``output`` and ``value``, or ``value_0``, ``value_1``, ... if a leaf holds all
-        the outputs. A row goes left if its feature is at most the threshold.
+        the outputs; those of a linear leaf are its intercepts and then its slopes. A row goes
+        left if its feature is at most the threshold.
 
     Examples
     --------

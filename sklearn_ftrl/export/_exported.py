@@ -8,6 +8,8 @@ from sklearn_ftrl._estimator import Estimator
 from sklearn_ftrl._features.features import Features
 from sklearn_ftrl._features.hashed import HashedFeatures
 from sklearn_ftrl._features.hashing.field_hasher import FieldHasher
+from sklearn_ftrl._features.read.frames import name_column
+from sklearn_ftrl._features.read.schema import Role
 from sklearn_ftrl._targets.target import Target
 from sklearn_ftrl._trees.forest.forest import Forest
 from sklearn_ftrl._trees.leaf_encoder import LeafEncoder
@@ -47,6 +49,17 @@ class Exported(NamedTuple):
         if isinstance(features, HashedFeatures):
             raise TypeError(NO_HASHES)
         return cls(name, features, target, model)
+
+    def refuse_nested_columns(self) -> None:
+        """Name a column of lists or structs, for which a graph has no input."""
+        if (encoder := self.features.encoder) is None:
+            return
+        for position in encoder.schema.columns_with(Role.TAGS, Role.VECTOR, Role.STRUCT):
+            raise ValueError(
+                f"{name_column(encoder.schema.names, position)} holds lists or structs, for "
+                "which ONNX has no input here. Serve the model with save and load, or fit it "
+                "with a column for each entry."
+            )
 
     @property
     def forest(self) -> Forest | None:

@@ -54,6 +54,7 @@ def to_onnx(
     register_converters : Lets skl2onnx convert whole pipelines.
     """
     exported = Exported.of(model)
+    exported.refuse_nested_columns()
     if not isinstance(missing_text, str):
         raise TypeError(f"missing_text must be a string, got {missing_text!r}.")
     if coverage is not None and not isinstance(model, GBDTRegressor):

@@ -28,6 +28,7 @@ from sklearn_ftrl._features.read.schema import (
     check_shape,
 )
 from sklearn_ftrl._features.reading import conform
+from sklearn_ftrl._features.vocabulary import Vocabulary
 from sklearn_ftrl.export._exported import Exported
 from sklearn_ftrl.export._graph import Tensor, import_extra
 from sklearn_ftrl.export._onnx_models import gap_means
@@ -95,6 +96,9 @@ def make_metadata(exported: Exported, missing_text: str) -> dict[str, str]:
         "offset_columns": exported.target and features.columns.offset_columns,
         "categorical": encoder and encoder.is_categorical.tolist(),
         "zones": encoder and encoder.schema.zones,
+        "readings": encoder and any(encoder.schema.readings) and encoder.schema.readings,
+        "ignores_case": encoder
+        and [v.column for v in encoder.vocabularies if v.ignores_case],
         "absent_is_missing": forest and forest.absent_is_missing,
         "rounds_integers": peer_input and peer_input.rounds_integers,
         "needs_frame": peer_input and bool(peer_input.level_columns),
@@ -135,10 +139,35 @@ def onnx_inputs(onnx_model: Any, X: Any, *, offset: Any = None) -> dict[str, np.
     if (offset is None) == ("offset_input" in metadata):
         raise ValueError("Pass offset if, and only if, the model was trained with one.")
     if offset is None:
-        return _fill_inputs(tensors, metadata, X)
+        return _respell(onnx_model, metadata, _fill_inputs(tensors, metadata, X))
     name, _, width = tensors.pop()
-    inputs = _fill_inputs(tensors, metadata, X)
+    inputs = _respell(onnx_model, metadata, _fill_inputs(tensors, metadata, X))
     return inputs | {name: check_offset(offset, len(inputs[tensors[0].name]), width)}
+
+
+def _respell(
+    onnx_model: Any, metadata: dict[str, str], inputs: dict[str, np.ndarray]
+) -> dict[str, np.ndarray]:
+    """A graph matches levels exactly, so other spellings get those that it lists."""
+    names = list(inputs)
+    places = json.loads(metadata.get("ignores_case", "[]"))
+    wanted = {names[place] for place in places if place < len(names)}
+    for node in onnx_model.graph.node if wanted else ():
+        if node.op_type != "LabelEncoder" or node.input[0] not in wanted:
+            continue
+        keys = [
+            key for a in node.attribute if a.name == "keys_strings" for key in a.strings
+        ]
+        if len(keys) > 1:  # The last is the missing value's.
+            known = Vocabulary(
+                0, tuple(key.decode() for key in keys[:-1]), ignores_case=True
+            )
+            texts, rows = np.unique(inputs[node.input[0]], return_inverse=True)
+            codes = known.code_levels(texts.tolist())[:-1]
+            is_known = (codes < len(known.levels)) & (texts != keys[-1].decode())
+            texts[is_known] = [known.levels[code] for code in codes[is_known]]
+            inputs[node.input[0]] = texts[rows].reshape(-1, 1)
+    return inputs
 
 
 def _to_tensor(onnx: Any, declared: Any) -> Tensor:
@@ -216,7 +245,8 @@ def _read_checked(
     listed = json.loads(metadata.get("column_kinds", "[0]")) or [Kind.NUMBERS]
     kinds = np.resize(np.array(listed, np.uint8), len(is_categorical))
     zones = tuple(json.loads(metadata.get("zones", "[]")))
-    described = (Role.PLAIN,) * len(zones), ((),) * len(zones), zones
+    readings = tuple(map(tuple, json.loads(metadata.get("readings", "[]"))))
+    described = (Role.PLAIN,) * len(zones), ((),) * len(zones), zones, readings
     return conform(Schema(names, kinds, is_categorical, *described), table).warn()
 
 

@@ -14,6 +14,7 @@ from sklearn_ftrl._targets.links import SOFTMAX
 from sklearn_ftrl._targets.reals import Reals
 from sklearn_ftrl._targets.target import Target
 from sklearn_ftrl._trees.model import TreeModel
+from sklearn_ftrl._trees.widening import MAX_HORIZON, Widening
 from sklearn_ftrl.export._exported import Exported
 from sklearn_ftrl.export._graph import Graph, Tensor
 from sklearn_ftrl.export._onnx_table import GraphInputs, is_int64
@@ -81,6 +82,8 @@ def add_interval(
     centres = graph.take(prediction, target.central_outputs)
     features = graph.join([inputs.features(intervals.encoder), centres])
     scales = graph.add("Exp", score_forest(graph, intervals.forest, features))
+    if (widening := intervals.widening) is not None:
+        scales = graph.add("Mul", scales, _widen(graph, widening, features, centres))
     least, most = intervals.limits(target.link)
     ends = []
     for name, factor in zip(("lower", "upper"), factors.T.copy(), strict=True):
@@ -89,6 +92,19 @@ def add_interval(
         )
         ends.append(graph.add("Min", end, most, output=graph.make_name(name)))
     return [Tensor(end, np.float64, len(target.central_outputs)) for end in ends]
+
+
+def _widen(graph: Graph, widening: Widening, features: str, centres: str) -> str:
+    horizons = graph.add("Sum", graph.take(features, [widening.feature]), -widening.end)
+    horizons = graph.add("Where", graph.add("IsNaN", horizons), np.zeros(1), horizons)
+    horizons = graph.add("Min", graph.add("Max", horizons, 0.0), MAX_HORIZON)
+    by_horizon = graph.add("Sum", graph.add("Div", horizons, widening.near), 1.0)
+    by_level = graph.add("Sum", graph.add("Abs", centres), widening.floor)
+    return graph.add(
+        "Mul",
+        graph.add("Pow", by_horizon, widening.horizon_power),
+        graph.add("Pow", by_level, widening.level_power),
+    )
 
 
 def gap_means(features: Features) -> np.ndarray | None:

@@ -10,11 +10,48 @@ from typing import Any
 import numpy as np
 
 from sklearn_ftrl._trees.forest.forest import Forest
+from sklearn_ftrl._trees.forest.lines import Lines
 from sklearn_ftrl.export._graph import Graph
 
 
 def score_forest(graph: Graph, forest: Forest, features: str) -> str:
-    """Return the (n_rows, n_outputs) raw scores."""
+    """Return the (n_rows, n_scores) raw scores."""
+    sums = _sum_forest(graph, forest, features)
+    if forest.lines is None:
+        return sums
+    inputs = _slope_inputs(graph, forest.lines, features)
+    intercepts, *slopes = np.arange(len(forest.bias)).reshape(forest.n_terms, -1)
+    products = [
+        graph.add("Mul", graph.take(sums, outputs), graph.take(inputs, [place]))
+        for place, outputs in enumerate(slopes)
+    ]
+    return graph.add("Sum", graph.take(sums, intercepts), *products)
+
+
+def _slope_inputs(graph: Graph, lines: Lines, features: str) -> str:
+    """As `Lines.inputs` does."""
+    values = graph.take(features, lines.features)
+    is_known = graph.add(
+        "And",
+        graph.add("LessOrEqual", lines.limits[0], values),
+        graph.add("LessOrEqual", values, lines.limits[1]),
+    )
+    values = graph.add("Where", is_known, values, lines.centres)
+    inside = graph.add("Min", graph.add("Max", values, lines.ranges[0]), lines.ranges[1])
+    beyond = graph.add("Sub", values, inside)
+    damping = graph.add(
+        "Sum", graph.add("Div", graph.add("Abs", beyond), lines.reaches), 1.0
+    )
+    moved = graph.add("Sum", inside, -lines.centres, graph.add("Div", beyond, damping))
+    inputs = graph.add("Div", moved, 16 * lines.scales)
+    for _ in range(4):
+        inputs = graph.add(
+            "Mul", inputs, graph.add("Sum", graph.add("Mul", inputs, lines.rates), 2.0)
+        )
+    return inputs
+
+
+def _sum_forest(graph: Graph, forest: Forest, features: str) -> str:
     if not forest.n_trees:
         return graph.repeat(forest.bias, features)
     leaves = np.flatnonzero(forest.left == 0)

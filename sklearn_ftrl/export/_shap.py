@@ -79,7 +79,13 @@ def _refuse_differences(exported: Exported) -> None:
     is_split, remedy = forest.left > 0, "Use the model's shap_values"
     if columns.offset_columns:
         raise ValueError(f"shap has no place for an offset_column. {remedy}.")
-    if encoder and (places := np.flatnonzero(encoder.is_categorical).tolist()):
+    if forest.lines:
+        raise ValueError(
+            f"shap has no linear leaves. {remedy}, or fit with linear_features=None."
+        )
+    if encoder and (
+        places := np.flatnonzero(encoder.is_categorical[: columns.count]).tolist()
+    ):
         labels = list(map(columns.name, places)) if columns.names else places
         raise ValueError(
             f"shap cannot read the categorical columns {labels}. {remedy}, which explains them."

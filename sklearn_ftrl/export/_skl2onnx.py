@@ -105,6 +105,7 @@ def _declare_outputs(operator: Any) -> None:
 
 def _convert(scope: Any, operator: Any, container: Any) -> None:
     exported = Exported.of(operator.raw_operator)
+    exported.refuse_nested_columns()
     graph = Graph(scope.get_unique_variable_name)
     options = container.get_options(operator.raw_operator, {"missing_text": MISSING_TEXT})
     raw_scores = bool(options.get("raw_scores")) or role_of(operator).raw_scores

@@ -14,7 +14,6 @@ from sklearn_ftrl import GBDTClassifier, GBDTRegressor, RpropClassifier
 from sklearn_ftrl._base.hold_out import HoldOut
 from sklearn_ftrl._base.rows import Rows
 from sklearn_ftrl._features.dependence import Dependence
-from sklearn_ftrl._features.reading import read_table
 from tests.base.families import (
     for_every_estimator,
     ignore_convergence,
@@ -22,7 +21,7 @@ from tests.base.families import (
     outputs,
     problem,
 )
-from tests.features.support import fit_table
+from tests.features.support import fit_table, read_table
 
 pytestmark = ignore_convergence
 

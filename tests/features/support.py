@@ -6,6 +6,7 @@ import pytest
 
 import sklearn_ftrl
 from sklearn_ftrl._base.rows import Rows
+from sklearn_ftrl._features.evidence import read_first_rows
 from sklearn_ftrl._features.fitting import fit_encoder
 from sklearn_ftrl._features.options import EncodingOptions
 
@@ -98,3 +99,7 @@ def fit_table(table, targets, weights, *, groups=None, **given):
     given = {"seed": 0, "options": EncodingOptions(), **given}
     encoder, encoded = fit_encoder(rows, lambda _: (targets, weights), **given)
     return encoder, encoded.X
+
+
+def read_table(X, categorical_features="from_dtype"):
+    return read_first_rows(X, (categorical_features, "auto", "auto"))[0]

@@ -14,13 +14,13 @@ from sklearn_ftrl._batches.stream import Stream
 from sklearn_ftrl._features.fitting import fit_encoder
 from sklearn_ftrl._features.kinds.statistics import RARE_COUNT, SMOOTHING
 from sklearn_ftrl._features.options import EncodingOptions
-from sklearn_ftrl._features.reading import read_later_rows, read_table
+from sklearn_ftrl._features.reading import read_later_rows
 from sklearn_ftrl._features.summary import (
     MAX_STATISTICS,
     MAX_TOTAL_STATISTICS,
     assign_folds,
 )
-from tests.features.support import fit_table
+from tests.features.support import fit_table, read_table
 from tests.support import MATRIX_FORMS
 
 pd = pytest.importorskip("pandas")

@@ -304,7 +304,7 @@ import sys
 sys.modules["pyarrow"] = None
 import pandas, polars
 from sklearn_ftrl import FieldHasher
-from sklearn_ftrl._features.reading import read_table
+from tests.features.support import read_table
 
 columns = {"a": ["x", None], "b": [1, None], "c": [["y"], []]}
 for frame in (pandas.DataFrame(columns), polars.DataFrame(columns)):

@@ -10,7 +10,8 @@ import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 
 from sklearn_ftrl._features.read.columns import Categories, Kind
-from sklearn_ftrl._features.reading import needs_encoding, numeric_matrix, read_table
+from sklearn_ftrl._features.reading import needs_encoding, numeric_matrix
+from tests.features.support import read_table
 
 pd = pytest.importorskip("pandas")
 pl = pytest.importorskip("polars")

@@ -11,11 +11,11 @@ from sklearn.metrics import log_loss, r2_score
 
 from sklearn_ftrl import GBDTClassifier, GBDTRegressor
 from sklearn_ftrl._features.kinds.levels import LevelSummary
-from sklearn_ftrl._features.reading import read_table
 from sklearn_ftrl._trees import defaults as gbdt_defaults
 from sklearn_ftrl._trees.defaults import Shape, choose_defaults
 from sklearn_ftrl._trees.losses.base import Loss
 from sklearn_ftrl._trees.settings import REGRESSION_LOSSES
+from tests.features.support import read_table
 from tests.support import real_task
 from tests.trees.helpers import assert_same_trees, mixed_data
 

@@ -14,7 +14,7 @@ from sklearn_ftrl._features.hashing import values
 from sklearn_ftrl._features.hashing.bags import Bag, with_name
 from sklearn_ftrl._features.hashing.phrases import split_off_phrases
 from sklearn_ftrl._features.kinds.tokens import Tokens, has_several_words
-from sklearn_ftrl._features.read.columns import ColumnError, Kind, to_level
+from sklearn_ftrl._features.read.columns import LIST_TYPES, ColumnError, Kind, to_level
 from sklearn_ftrl._features.read.frames import name_column, naming_column
 from sklearn_ftrl._kernels.features import hashing, records
 
@@ -156,7 +156,7 @@ class Scheme:
     @staticmethod
     def plain(item: Any) -> tuple[Any, bool]:
         """Return a scalar as a string, a number or None, and whether it is a moment in time."""
-        if isinstance(item, (*values.LIST_TYPES, Mapping)):
+        if isinstance(item, (*LIST_TYPES, Mapping)):
             raise ColumnError(values.NESTED)
         level, kind = to_level(item)
         return level, kind == Kind.DATETIMES

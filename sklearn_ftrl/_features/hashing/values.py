@@ -15,8 +15,10 @@ from narwhals.dependencies import get_pyarrow
 from sklearn_ftrl._features.hashing.bags import Bag, interleave
 from sklearn_ftrl._features.read.casts import parse_date
 from sklearn_ftrl._features.read.columns import (
+    LIST_TYPES,
     ColumnError,
     Kind,
+    as_objects,
     compact,
     to_level,
     to_seconds,
@@ -43,7 +45,6 @@ from sklearn_ftrl._kernels.features.records import (
 
 SIGN_AND_EXPONENT = np.uint64(0xFFF << 52)
 MAX_FLOAT32 = float(np.finfo(np.float32).max)
-LIST_TYPES = (list, tuple, set, frozenset, np.ndarray)
 # A field's rule is a sum of the kernel's flags. This one gives each distinct number one token.
 LABELS = WHOLE | EXACT
 NESTED = "holds lists within lists or categories. Flatten them."
@@ -52,11 +53,6 @@ TOO_LARGE = {
     "numbers='buckets'.",
     "float64": "holds an integer too large for float64. Use text.",
 }
-
-
-def as_objects(items: list[Any]) -> np.ndarray:
-    """Return a 1-D object array, even if the items are lists of one length."""
-    return np.fromiter(items, object, len(items))
 
 
 def hash_field(data: nw.Series | np.ndarray, rule: int) -> Bag:

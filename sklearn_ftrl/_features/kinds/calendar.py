@@ -1,7 +1,6 @@
 """The parts of a date, by its column's local clock."""
 
 import datetime as dt
-from bisect import bisect_left
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,11 +8,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from sklearn_ftrl._features.blocks import Block, ColumnNames, OnnxColumns, one_per_row
-from sklearn_ftrl._features.kinds.numbers import YEAR_SECONDS
-from sklearn_ftrl._features.read.columns import EPOCH
+from sklearn_ftrl._features.read.clocks import DAY, HOUR, clock_of
 from sklearn_ftrl._features.vocabulary import CodedTable
 
-HOUR, DAY = 3600, 86400
 # Each part's lowest value and its number of values.
 PARTS = {
     "hour": (0, 24),
@@ -26,8 +23,6 @@ PARTS = {
 }
 # The calendar repeats after this many days. Adding some such cycles keeps all numbers positive.
 CYCLE_DAYS, N_ADDED_CYCLES, MAX_SECONDS = 146_097, 1000, 1e13
-# Changes of a zone's offset are looked for weekly in these years.
-ZONE_YEARS = (1950, 2100)
 
 
 def calendar_parts(local_seconds: Any) -> dict[str, Any]:
@@ -83,8 +78,7 @@ class Calendar(Block):
         cls, column: int, zone: dt.tzinfo | None, *, is_one_hot: bool
     ) -> "Calendar":
         """Return a calendar that has the clock of a zone, and no parts yet."""
-        changes, offsets = _find_changes(zone or dt.timezone.utc)
-        return cls((column,), (), np.array(changes), np.array(offsets), is_one_hot)
+        return cls((column,), (), *clock_of(zone or dt.timezone.utc), is_one_hot)
 
     @property
     def width(self) -> int:
@@ -138,23 +132,3 @@ class Calendar(Block):
             features.append(graph.cast(values, np.float64))
         otherwise = np.array([0.0 if self.is_one_hot else np.nan])
         return str(graph.add("Where", is_missing, otherwise, graph.join(features)))
-
-
-def _find_changes(zone: dt.tzinfo) -> tuple[list[float], list[float]]:
-    """Return the moments at which a zone's offset changes, and the offsets around them."""
-
-    def offset(seconds: int) -> float:
-        moment = (EPOCH + dt.timedelta(seconds=seconds)).replace(tzinfo=dt.timezone.utc)
-        return (moment.astimezone(zone).utcoffset() or dt.timedelta()).total_seconds()
-
-    first, last = (int((year - 1970) * YEAR_SECONDS) for year in ZONE_YEARS)
-    changes, offsets = [], [offset(first)]
-    for week in range(first, last, 7 * DAY) if zone.utcoffset(None) is None else ():
-        if offset(week + 7 * DAY) != offsets[-1]:
-            seconds = range(week, week + 7 * DAY + 1)
-            change = seconds[
-                bisect_left(seconds, True, key=lambda at: offset(at) != offsets[-1])
-            ]
-            changes.append(float(change))
-            offsets.append(offset(change))
-    return changes, offsets

@@ -6,18 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_ftrl._base.warning import warn
 from sklearn_ftrl._features.blocks import Block
 from sklearn_ftrl._features.kinds.indicators import Indicators
-from sklearn_ftrl._features.kinds.kind import ColumnKind, Detected, FittedBlock, Hints
+from sklearn_ftrl._features.kinds.kind import ColumnKind, FittedBlock, Hints
 from sklearn_ftrl._features.kinds.levels import LevelSummary
 from sklearn_ftrl._features.kinds.lookup import Lookup, one_hot, rank_lookup
 from sklearn_ftrl._features.kinds.statistics import KeyColumns, fit_statistics
 from sklearn_ftrl._features.options import EncodingOptions
-from sklearn_ftrl._features.read.casts import conform_levels, find_ambiguous_format
+from sklearn_ftrl._features.read.casts import conform_levels
 from sklearn_ftrl._features.read.columns import Categories, Column, Kind, sort_levels
 from sklearn_ftrl._features.read.frames import name_column
-from sklearn_ftrl._features.read.schema import Role, Schema
+from sklearn_ftrl._features.read.schema import Detected, Role, Schema
 from sklearn_ftrl._features.summary import MAX_STATISTICS, Batch, Training, pool_targets
 from sklearn_ftrl._features.vocabulary import Vocabulary
 
@@ -26,8 +25,6 @@ MAX_FRACTIONAL_LEVELS = 32
 # Up to this many levels get indicators, which need neither labels nor folds: in trees, and in
 # a network.
 MAX_ONE_HOT_LEVELS, MAX_NETWORK_ONE_HOT_LEVELS = 8, 16
-# With fewer rows for each, levels that spell numbers cannot stand in for those numbers.
-MIN_ROWS_PER_NUMERIC_LEVEL = 10
 # A column is paired if it has this many levels, and this many rows for each on average.
 MIN_PAIR_LEVELS, MIN_PAIR_ROWS_PER_LEVEL = 10, 2
 # With more such columns than this, none is paired.
@@ -54,13 +51,12 @@ class CategoryKind(ColumnKind):
             return Detected(column.kind, True, Role.ORDERED, column.declared)
         if column.declared is not None:
             return Detected(column.kind, True)
-        if hints.is_listed:
-            return Detected(column.kind, True, warning=_find_measurements(column))
-        warning = find_ambiguous_format(column)
-        return Detected(column.kind, True, Role.UNDECLARED, warning=warning)
+        return Detected(
+            column.kind, True, Role.PLAIN if hints.is_listed else Role.UNDECLARED
+        )
 
     def accepts(self, schema: Schema, position: int) -> bool:
-        roles = Role.PLAIN, Role.UNDECLARED, Role.ORDERED
+        roles = Role.PLAIN, Role.UNDECLARED, Role.ORDERED, Role.LEVELS_AND_WORDS
         return bool(schema.is_categorical[position]) and schema.role(position) in roles
 
     def conform(self, schema: Schema, position: int, column: Any) -> tuple[Column, str]:
@@ -73,7 +69,6 @@ class CategoryKind(ColumnKind):
     def fit(self, training: Training) -> list[FittedBlock]:
         summaries: Summaries = self.summaries(training)
         schema, options = training.summary.schema, training.options
-        _warn_of_numeric_levels(schema, summaries)
         limit = MAX_ONE_HOT_LEVELS if options.for_trees else MAX_NETWORK_ONE_HOT_LEVELS
         ranks, indicators, averaged = [], [], []
         for position, levels in summaries.items():
@@ -131,7 +126,8 @@ class CategoryKind(ColumnKind):
         return fit_statistics(training, groups) if groups else []
 
 
-def _find_measurements(column: Categories) -> str:
+def find_measurements(column: Categories) -> str:
+    """Return a warning if a column that is marked as a category looks like a quantity."""
     n_fractional = sum(isinstance(level, float) for level in column.levels)
     if column.kind != Kind.NUMBERS or n_fractional <= MAX_FRACTIONAL_LEVELS:
         return ""
@@ -139,18 +135,6 @@ def _find_measurements(column: Categories) -> str:
         f"is marked as categorical, but has {n_fractional:,} fractional values, like a "
         "measurement. Has a step dropped or moved columns? Mark columns by name."
     )
-
-
-def _warn_of_numeric_levels(schema: Schema, summaries: Summaries) -> None:
-    for position in schema.columns_with(Role.UNDECLARED):
-        levels = summaries[position]
-        most_levels = max(MAX_ONE_HOT_LEVELS, levels.n_rows / MIN_ROWS_PER_NUMERIC_LEVEL)
-        if len(levels.counts) > most_levels and levels.follows_numbers():
-            warn(
-                f"{name_column(schema.names, position)} holds whole numbers as text. "
-                "They are taken for ids, yet the target rises or falls with them. Convert it to "
-                "numbers, or give it a category dtype."
-            )
 
 
 def _has_many_targets(training: Training) -> bool:
@@ -166,8 +150,9 @@ def _make_vocabulary(
     # A grade that training never saw keeps its place.
     known = sort_levels({**counts, **dict.fromkeys(orders[position] if orders else ())})
     if training.options.is_stream or not counts:
-        return Vocabulary(position, known)
-    return Vocabulary(position, known, list(counts.values()).count(1) / counts.total())
+        return Vocabulary(position, known, ignores_case=True)
+    singleton_share = list(counts.values()).count(1) / counts.total()
+    return Vocabulary(position, known, singleton_share, ignores_case=True)
 
 
 def _fit_rank(training: Training, position: int, levels: LevelSummary) -> FittedBlock:
@@ -220,7 +205,7 @@ def _choose_pairs(
         (a, b)
         for a, b in combinations(paired, 2)
         if n_levels[a] * n_levels[b] <= most_keys
-        and (options.may_pair is None or options.may_pair(a, b))
+        and (options.may_pair is None or options.may_pair(*summary.schema.owners[[a, b]]))
     ]
     # If not all fit, keep those whose keys are fewest and so best estimated.
     pairs.sort(key=lambda pair: n_levels[pair[0]] * n_levels[pair[1]])

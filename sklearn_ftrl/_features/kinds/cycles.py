@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.special import fdtrc
 
-from sklearn_ftrl._features.kinds.calendar import CYCLE_DAYS, DAY, HOUR, calendar_parts
+from sklearn_ftrl._features.kinds.calendar import CYCLE_DAYS, calendar_parts
+from sklearn_ftrl._features.read.clocks import DAY, HOUR
 
 # A cycle is clear if its F ratio is at least this and its p-value below that, and if it
 # explains this share of the variance.

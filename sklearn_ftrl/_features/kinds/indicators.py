@@ -14,7 +14,7 @@ from sklearn_ftrl._features.blocks import (
     Part,
     one_per_row,
 )
-from sklearn_ftrl._features.read.casts import as_number
+from sklearn_ftrl._features.read.casts import loosen
 from sklearn_ftrl._features.read.columns import Level
 from sklearn_ftrl._features.vocabulary import CodedTable
 
@@ -92,9 +92,7 @@ class Indicators(Block):
         features = np.full(len(levels), -1)
         for code in np.flatnonzero(is_unseen).tolist() if late.features else ():
             level = levels[code]
-            features[code] = late.features.get(level) or late.numbers.get(
-                as_number(level), -1
-            )
+            features[code] = late.features.get(level) or late.loose.get(loosen(level), -1)
         return is_unseen, features
 
     def find_new(self, rows: CodedTable, late: LateFeatures) -> list[tuple[Level, str]]:

@@ -9,8 +9,9 @@ import numpy as np
 
 from sklearn_ftrl._features.blocks import Block
 from sklearn_ftrl._features.options import EncodingOptions
-from sklearn_ftrl._features.read.columns import Column, Kind, Level
-from sklearn_ftrl._features.read.schema import Role, Schema, Table
+from sklearn_ftrl._features.outcomes import GetOutcomes
+from sklearn_ftrl._features.read.columns import Column, Level
+from sklearn_ftrl._features.read.schema import Detected, Schema, Table
 from sklearn_ftrl._features.summary import Batch, Training
 from sklearn_ftrl._features.vocabulary import CodedTable, Vocabulary
 
@@ -24,22 +25,17 @@ class Hints(NamedTuple):
         Whether the kind's parameter lists the column, and whether it is "auto".
     must_parse
         Whether strings have to spell values, because the column may not hold levels.
+    is_stream
+        Whether the rows come from `partial_fit`.
+    outcomes
+        Gives the rows' targets, if they are known. Few columns need them.
     """
 
     is_listed: bool
     is_auto: bool
     must_parse: bool
-
-
-class Detected(NamedTuple):
-    """A column's entries in the `Schema`, and any warning, which continues "Column 'name' ..."."""
-
-    kind: Kind
-    is_categorical: bool = False
-    role: Role = Role.PLAIN
-    order: tuple[Level, ...] = ()
-    zone: str = ""
-    warning: str = ""
+    is_stream: bool
+    outcomes: GetOutcomes | None
 
 
 class FittedBlock(NamedTuple):
@@ -76,13 +72,17 @@ class ColumnKind(ABC):
     def conform(self, schema: Schema, position: int, column: Any) -> tuple[Column, str]:
         """Return a column whose type has changed as the schema has it, and any warning."""
 
-    @abstractmethod
     def summarise(self, batch: Batch, options: EncodingOptions) -> dict[Any, Any]:
         """Return values that have a ``merge`` method, under the same keys for every batch."""
+        return {}
 
-    @abstractmethod
     def fit(self, training: Training) -> list[FittedBlock]:
         """Return the blocks of all the columns of this kind."""
+        return []
+
+    def open(self, column: Any, keys: Sequence[Level]) -> list[np.ndarray]:
+        """Return the values of a column's parts, if this kind's columns have any."""
+        return []
 
     def refit(self, training: Training, blocks: Sequence[Block]) -> list[FittedBlock]:
         """Fit again this kind's own among the ``blocks`` of a warm start, which all use targets."""

@@ -7,7 +7,6 @@ from functools import cached_property
 
 import numpy as np
 
-from sklearn_ftrl._features.read.casts import parse_number
 from sklearn_ftrl._features.read.columns import Categories, Level
 from sklearn_ftrl._features.vocabulary import Vocabulary
 
@@ -16,8 +15,6 @@ MIN_SCREENED_LEVELS = 200
 # Levels look random if their counts and their mean targets vary within this many standard
 # deviations of what chance alone would give.
 CHANCE_DEVIATIONS = 3
-# A trend is clear from this many.
-TREND_DEVIATIONS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,17 +113,3 @@ class LevelSummary:
         # By chance, each of these is a chi-squared variable over its degrees of freedom.
         spreads = sizes.var() / sizes.mean(), *(excess * excess / sizes).mean(axis=0)
         return bool(max(spreads) < 1 + CHANCE_DEVIATIONS * math.sqrt(2 / n_levels))
-
-    def follows_numbers(self) -> bool:
-        """Return whether nearly all levels spell numbers, with which the target rises or falls."""
-        levels = list(self.counts)
-        if all(parse_number(level) is None for level in levels[:: len(levels) // 20 + 1]):
-            return False
-        numbers = np.array(list(map(parse_number, levels)), np.float64)
-        if np.isnan(numbers).mean() > 0.1 or not (found := self._excess()):
-            return False
-        sizes, excess = found
-        ranks = np.argsort(np.argsort(numbers))[:, None]
-        ranks = ranks - (ranks * sizes).sum() / sizes.sum()
-        trends = (ranks * excess).sum(axis=0) / np.sqrt((sizes * ranks**2).sum())
-        return bool(abs(trends).max() > TREND_DEVIATIONS)

@@ -1,7 +1,7 @@
 """Columns of numbers. Trees read them as they are; other families, scaled and without gaps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,46 +10,72 @@ import scipy.sparse as sp
 
 from sklearn_ftrl._base.names import Names
 from sklearn_ftrl._features.blocks import Block, ColumnNames, NumberBlock, OnnxColumns
-from sklearn_ftrl._features.kinds.kind import ColumnKind, Detected, FittedBlock, Hints
+from sklearn_ftrl._features.kinds.far_dates import usual_range
+from sklearn_ftrl._features.kinds.kind import ColumnKind, FittedBlock, Hints
 from sklearn_ftrl._features.options import EncodingOptions
+from sklearn_ftrl._features.read.amounts import find_reading, parse_amount, split_amount
 from sklearn_ftrl._features.read.casts import (
-    MIN_DISTINCT_SHARE_OF_MEASUREMENTS,
-    conform_values,
-    parse_if_most_can,
+    MAX_FEW_LEVELS,
+    Cast,
     parse_number,
     probe_levels,
 )
-from sklearn_ftrl._features.read.columns import Categories, Column, ColumnError, Kind
+from sklearn_ftrl._features.read.clocks import YEAR_SECONDS
+from sklearn_ftrl._features.read.columns import (
+    Categories,
+    Column,
+    ColumnError,
+    Kind,
+    Numbers,
+)
 from sklearn_ftrl._features.read.frames import name_column, naming_column
-from sklearn_ftrl._features.read.schema import Schema
+from sklearn_ftrl._features.read.schema import Detected, Schema
 from sklearn_ftrl._features.scaler import Scaler
 from sklearn_ftrl._features.summary import Batch, Training
 from sklearn_ftrl._features.vocabulary import CodedTable
 
-YEAR_SECONDS = 365.25 * 86400
+# Codes such as "250.01" repeat, where measurements are distinct in over this share of the rows.
+MIN_DISTINCT_SHARE = 0.05
 LARGEST = np.finfo(np.float64).max
 INFINITE = "holds infinity or values too large to square. Replace them, or use the trees."
 
 
 class NumberKind(ColumnKind):
-    """Takes numbers, durations and strings that spell measurements. It also scales dates."""
+    """Takes numbers, durations and strings that spell quantities. It also scales dates."""
 
     name = "number"
 
     def detect(self, column: Any, hints: Hints) -> Detected | None:
-        if isinstance(column, Categories) and (hints.must_parse or _is_measured(column)):
-            column = parse_if_most_can(column, Kind.NUMBERS, must_parse=hints.must_parse)
-        return None if isinstance(column, Categories) else Detected(column.kind)
+        if isinstance(column, Numbers):
+            return Detected(column.kind)
+        if not (hints.must_parse or _may_be_amounts(column)):
+            return None
+        reading = find_reading(column.levels, column.count_rows())
+        cast = _cast(column, reading)
+        if not cast.fits(must_parse=hints.must_parse):
+            return None
+        is_quantity = hints.must_parse or _is_measured(column)
+        # Digits alone are as often ids or codes as quantities, so the target decides.
+        if is_quantity or (
+            hints.outcomes
+            and len(column.levels) > MAX_FEW_LEVELS
+            and hints.outcomes().follow(cast.values[column.codes])
+        ):
+            return Detected(Kind.NUMBERS, reading=reading)
+        return None
 
     def accepts(self, schema: Schema, position: int) -> bool:
         return not schema.is_categorical[position]
 
     def conform(self, schema: Schema, position: int, column: Any) -> tuple[Column, str]:
-        column, warning = conform_values(column, Kind.NUMBERS, "numbers")
-        schema.check_zone(position, column)
-        return column, warning
+        if isinstance(column, Numbers):
+            return column, ""
+        reading = schema.column(position).reading
+        cast, unit = _cast(column, reading), "".join(reading[1:])
+        warning = cast.warning(f"numbers in {unit!r}" if unit else "numbers")
+        return Numbers(cast.values[column.codes], Kind.NUMBERS), warning
 
-    def summarise(self, batch: Batch, options: EncodingOptions) -> dict[str, "NumberRange"]:
+    def summarise(self, batch: Batch, options: EncodingOptions) -> dict[Any, Any]:
         table, ranges = batch.table, []
         positions = np.flatnonzero(~table.schema.is_categorical)
         if options.for_trees or not len(positions):
@@ -61,24 +87,55 @@ class NumberKind(ColumnKind):
         for position, column in self.columns(table).items():
             with naming_column(table.names, position):
                 ranges.append(NumberRange.of(column.values, batch.weights))
-        return {"ranges": NumberRange(*np.array(ranges).T)}
+        dates = positions[table.schema.kinds[positions] == Kind.DATETIMES].tolist()
+        drawn = {p: batch.draw(p, lambda column: column.values) for p in dates}
+        return {"ranges": NumberRange(*np.array(ranges).T), **drawn}
 
     def fit(self, training: Training) -> list[FittedBlock]:
-        return [
-            FittedBlock(_fit_scaling(training, r))
-            for r in self.summaries(training).values()
-        ]
+        if not (drawn := dict(self.summaries(training))):
+            return []
+        summary, ranges = training.summary, np.array(drawn.pop("ranges"), np.float64)
+        columns = np.flatnonzero(~summary.schema.is_categorical)
+        ends = np.tile([[-np.inf], [np.inf]], len(columns)) if drawn else None
+        for position, rows in drawn.items():
+            pieces, _, weights, _ = rows.join()
+            moments, place = np.concatenate(pieces), columns.searchsorted(position)
+            first, last = ends[:, place] = usual_range(moments)  # type: ignore[index]
+            if (is_far := (moments < first) | (moments > last)).any():
+                ranges[:, place] = NumberRange.of(
+                    np.where(is_far, np.nan, moments), weights
+                )
+        block = fit_scaling(
+            summary.schema,
+            training.options,
+            NumberRange(*ranges),
+            may_be_sparse=summary.may_be_sparse,
+        )
+        return [FittedBlock(replace(block, ends=ends))]
+
+
+def _cast(column: Categories, reading: tuple[str, ...]) -> Cast:
+    return Cast.of(column, [parse_amount(level, *reading) for level in column.levels])
+
+
+def _may_be_amounts(column: Categories) -> bool:
+    """A few levels stay levels whatever they say, unless they are plain numbers."""
+    probed, is_few = probe_levels(column), len(column.levels) <= MAX_FEW_LEVELS
+    n_amounts = sum(
+        parse_number(text) is not None or not (is_few or split_amount(text) is None)
+        for text in probed
+    )
+    return column.declared is None and 2 * n_amounts > len(probed)
 
 
 def _is_measured(column: Categories) -> bool:
-    """Digits alone are as often ids or codes as quantities, so it takes a fraction to tell."""
-    return (
-        column.declared is None
-        and len(column.levels) > MIN_DISTINCT_SHARE_OF_MEASUREMENTS * len(column.codes)
-        and any(
-            "." in text and parse_number(text) is not None for text in probe_levels(column)
-        )
-    )
+    """Return whether the levels have a unit, or have marks and seldom repeat."""
+    probed = probe_levels(column)
+    amounts = [amount for amount in map(split_amount, probed) if amount]
+    if 2 * sum(bool(a.unit) and not a.is_labelled for a in amounts) > len(probed):
+        return True
+    has_marks = any("." in text or "," in text for text in probed)
+    return has_marks and len(column.levels) > MIN_DISTINCT_SHARE * len(column.codes)
 
 
 class NumberRange(NamedTuple):
@@ -152,15 +209,20 @@ class NumberRange(NamedTuple):
         )
 
 
-def _fit_scaling(training: Training, ranges: NumberRange) -> "ScaledNumbers":
-    schema, options = training.summary.schema, training.options
+def fit_scaling(
+    schema: Schema, options: EncodingOptions, ranges: NumberRange, *, may_be_sparse: bool
+) -> "ScaledNumbers":
     columns = np.flatnonzero(~schema.is_categorical)
     weights, means, variances, lows, highs, has_gaps, nonzero_weights = ranges
     is_date = schema.kinds[columns] == Kind.DATETIMES
     scales = np.where(lows < highs, np.sqrt(variances), np.maximum(abs(means), 1))
     if options.is_stream:  # Its first batch may span only a moment of what is to come.
-        scales = np.where(is_date, YEAR_SECONDS, np.maximum(scales, abs(means) / 100))
-    if training.summary.may_be_sparse:
+        scales = np.where(
+            is_date,
+            np.maximum(np.sqrt(variances), YEAR_SECONDS),
+            np.maximum(scales, abs(means) / 100),
+        )
+    if may_be_sparse:
         # Centring would fill a column of mostly zeros, and scaling up would magnify rare entries.
         is_rare = (2 * nonzero_weights <= weights) & ~is_date
         rarity = weights / np.where(nonzero_weights, nonzero_weights, 1)
@@ -187,7 +249,7 @@ def _fit_scaling(training: Training, ranges: NumberRange) -> "ScaledNumbers":
 class ScaledNumbers(Block):
     """``(clip(x, lows, highs) - centres) / scales``, then a flag for each ``flagged`` column.
 
-    A missing value is 0, the centre.
+    A missing value is 0, the centre. So is a value outside its column's ``ends``, (2, n_columns).
     """
 
     columns: tuple[int, ...]
@@ -196,6 +258,7 @@ class ScaledNumbers(Block):
     scales: np.ndarray
     lows: np.ndarray
     highs: np.ndarray
+    ends: np.ndarray | None = None
 
     stored_in = "scaled_numbers"
 
@@ -204,6 +267,7 @@ class ScaledNumbers(Block):
         if not (
             all(a.shape == (len(self.columns),) and a.dtype == np.float64 for a in arrays)
             and (self.scales > 0).all()
+            and (self.ends is None or self.ends.shape == (2, len(self.columns)))
             and set(self.flagged) <= set(self.columns)
         ):
             raise ValueError(
@@ -224,6 +288,8 @@ class ScaledNumbers(Block):
         values = NumberBlock(self.columns).transform(rows)
         refuse_infinity(values, rows.table.names, self.columns)
         is_missing = np.isnan(values)
+        if self.ends is not None:
+            is_missing |= (values < self.ends[0]) | (values > self.ends[1])
         scaled = self.scaler.transform(np.clip(values, self.lows, self.highs))
         return np.hstack(
             [np.where(is_missing, 0.0, scaled), is_missing[:, self._flagged_places]]
@@ -265,6 +331,10 @@ class ScaledNumbers(Block):
     def to_onnx(self, inputs: OnnxColumns) -> str:
         graph, values = inputs.graph, inputs.numbers(self.columns)
         is_missing = graph.add("IsNaN", values)
+        for beyond, end in zip(
+            ("Less", "Greater"), () if self.ends is None else self.ends, strict=False
+        ):
+            is_missing = graph.add("Or", is_missing, graph.add(beyond, values, end))
         held = graph.add("Min", graph.add("Max", values, self.lows), self.highs)
         scaled = graph.add("Div", graph.add("Sum", held, -self.centres), self.scales)
         parts = [graph.add("Where", is_missing, np.zeros(1), scaled)]

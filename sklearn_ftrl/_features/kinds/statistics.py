@@ -7,7 +7,8 @@ per target, its smoothed mean less the overall mean:
 
 Training rows take all of these sums, and the overall mean, from the other folds. A key
 that occurs nowhere else thus scores exactly 0 in every fold, as an unseen key does
-later, and no trace of a fold's own labels is left for the trees to find.
+later, and no trace of a fold's own labels is left for the trees to find. The exception is
+`Sums.settled_keys`.
 """
 
 from collections.abc import Callable
@@ -36,6 +37,8 @@ SMOOTHING = 5.0
 RARE_COUNT = 10
 # Folds agree about the keys if chance would give that only beyond this many standard deviations.
 PAIR_DEVIATIONS = 4
+# Keys are settled if the variance of each mean is below this share of that between the means.
+MAX_SETTLED_NOISE = 0.001
 
 
 class KeyColumns(NamedTuple):
@@ -209,17 +212,36 @@ class Sums:
             (products > PAIR_DEVIATIONS * np.sqrt(np.maximum(variances, 1e-300))).any()
         )
 
+    @cached_property
+    def settled_keys(self) -> np.ndarray:
+        """The common keys, if they differ from each other far more than from fold to fold.
+
+        One value for all a key's rows tells the trees no more than its count, which names it,
+        while the folds' values would blur it with its neighbours.
+        """
+        is_common = (self.counts >= RARE_COUNT) & (self.totals[0] > 0).all(axis=0)
+        if not is_common.any():
+            return is_common
+        means = self.totals[1:, :, is_common] / self.totals[0][:, is_common]
+        noise = means.var(axis=1, ddof=1).mean(axis=1) / means.shape[1]
+        return (
+            is_common & (noise < MAX_SETTLED_NOISE * means.mean(axis=1).var(axis=1)).all()
+        )
+
+    @cached_property
+    def _statistics(self) -> np.ndarray:
+        """Each key's statistics from all the folds, (n_statistics, n_keys)."""
+        totals, overall = self.totals.sum(axis=1), self._fold_totals.sum(axis=1)
+        excess = totals[1:] - totals[0] * (overall[1:] / overall[0])
+        return excess / (totals[0] + self._smoothing_weight)
+
     def to_lookup(self, group: KeyColumns) -> Lookup:
         """Return the features of new rows, which draw on all the folds."""
         is_seen = self.counts > 0
-        weight, *sums = self.totals.sum(axis=1).compress(is_seen, axis=1)
-        overall = self._fold_totals.sum(axis=(1, 2))
-        values = np.zeros((len(weight) + 1, len(self.totals)), np.float32)
+        values = np.zeros((is_seen.sum() + 1, len(self.totals)), np.float32)
         counts = np.append(self._counts_for(group)[is_seen], 0)
         values[:, 0] = counts + (counts < RARE_COUNT)
-        for feature, total in enumerate(sums, 1):
-            excess = total - weight * (overall[feature] / overall[0])
-            values[:-1, feature] = excess / (weight + self._smoothing_weight)
+        values[:-1, 1:] = self._statistics[:, is_seen].T
         return Lookup(group.columns, self.keys[is_seen], values)
 
     def cross_fit(
@@ -230,4 +252,7 @@ class Sums:
         features[0] = np.maximum(self._counts_for(group), 1).take(places)
         overall, smoothing = self._fold_totals[..., 0], self._smoothing_weight
         kernel.cross_fit(self.totals, overall, smoothing, places, folds, features[1:])
+        if group.has_count and self.settled_keys.any():
+            rows = np.flatnonzero(self.settled_keys[places])
+            features[1:, rows] = self._statistics[:, places[rows]]
         return features.T

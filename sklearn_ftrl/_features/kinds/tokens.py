@@ -5,6 +5,7 @@ is written without spaces, such as Chinese, is a word by itself.
 """
 
 import re
+import zlib
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import pairwise
@@ -32,6 +33,10 @@ PAIR_FACTOR = 1_103_515_245
 RUN_CHARACTERS = 2**18
 # Text of an unspaced script, or a space between two words.
 SEVERAL_WORDS = re.compile(r"\w\S*\s+\S*\w|[\u0e00-\u0eff\u3040-\u9fff]{4}")
+# A word of letters alone, as e-mail addresses and URLs have and ids do not.
+PLAIN_WORD = re.compile(r"(?<![^\W_])[^\W\d_]{2,}(?![^\W_])")
+# A row's tags are held as one text, each after this character.
+TAG_MARK = "\x1f"
 
 
 def has_several_words(text: str) -> bool:
@@ -65,11 +70,25 @@ class Tokens(NamedTuple):
     indptr: np.ndarray
     tokens: np.ndarray
     spans: np.ndarray
+    are_tags: bool = False
 
     @classmethod
-    def of(cls, texts: Sequence[str]) -> "Tokens":
+    def of(cls, texts: Sequence[str], *, are_tags: bool = False) -> "Tokens":
+        if are_tags:
+            return cls._of_tags(texts)
         indptr, entries = words.tokenise(texts, character_codes(), FACTORS, PAIR_FACTOR)
         return cls(texts, indptr, entries[:, 0], entries[:, 1:])
+
+    @classmethod
+    def _of_tags(cls, texts: Sequence[str]) -> "Tokens":
+        found = [
+            list(re.finditer(f"(?<={TAG_MARK})[^{TAG_MARK}]*", text)) for text in texts
+        ]
+        tags = [tag for row in found for tag in row]
+        hashes = [zlib.crc32(tag[0].encode(errors="replace")) for tag in tags]
+        spans = np.array([tag.span() for tag in tags], np.int64).reshape(-1, 2)
+        indptr = np.cumsum([0, *map(len, found)])
+        return cls(texts, indptr, np.array(hashes, np.int64), spans, are_tags=True)
 
     def count(self, known: np.ndarray) -> sp.csr_matrix:
         """Return how often each text has each of some rising tokens."""
@@ -82,9 +101,15 @@ class Tokens(NamedTuple):
         return counts
 
     @property
+    def lengths(self) -> np.ndarray:
+        """The number of tags, or the root of the number of tokens: (n_texts, 1)."""
+        sizes = np.diff(self.indptr)[:, None]
+        return 1.0 * sizes if self.are_tags else np.sqrt(np.maximum(sizes, 1))
+
+    @property
     def norms(self) -> np.ndarray:
-        """What counts are divided by, so that long texts weigh like short ones: (n_texts, 1)."""
-        return np.sqrt(np.maximum(np.diff(self.indptr), 1))[:, None]
+        """What counts are divided by, so that long texts weigh like short ones."""
+        return np.ones((len(self.texts), 1)) if self.are_tags else self.lengths
 
     def spell(self, wanted: np.ndarray) -> tuple[str, ...]:
         """Return some of the tokens as they are first written."""
@@ -102,11 +127,11 @@ def texts_by_row(column: Categories) -> list[str]:
 
 
 def count_in_runs(
-    texts: Sequence[str], known: np.ndarray
-) -> Iterator[tuple[slice, sp.csr_matrix, np.ndarray]]:
-    """Yield runs of rows, with their counts of some rising tokens and their norms."""
+    texts: Sequence[str], known: np.ndarray, *, are_tags: bool
+) -> Iterator[tuple[slice, sp.csr_matrix, Tokens]]:
+    """Yield runs of rows, with their counts of some rising tokens, and all their tokens."""
     ends = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)))
     starts = np.flatnonzero(np.diff(ends // RUN_CHARACTERS)) + 1
     for start, stop in pairwise([0, *starts.tolist(), len(texts)]):
-        tokens = Tokens.of(texts[start:stop])
-        yield slice(start, stop), tokens.count(known), tokens.norms
+        tokens = Tokens.of(texts[start:stop], are_tags=are_tags)
+        yield slice(start, stop), tokens.count(known), tokens

@@ -1,6 +1,7 @@
 """The blocks of a text column: its words for a linear model, or a few scores for the others."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ class TextBlock(Block):
 
     columns: tuple[int, ...]
     tokens: np.ndarray
+    are_tags: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         tokens = self.tokens
@@ -68,8 +70,10 @@ class Words(TextBlock):
 
     def transform(self, rows: CodedTable) -> sp.csr_matrix:
         parts = []
-        for _, counts, norms in count_in_runs(self.texts(rows), self.tokens):
-            counts.data *= np.repeat(1 / norms, np.diff(counts.indptr))
+        for _, counts, tokens in count_in_runs(
+            self.texts(rows), self.tokens, are_tags=self.are_tags
+        ):
+            counts.data *= np.repeat(1 / tokens.norms, np.diff(counts.indptr))
             parts.append(counts)
         return sp.vstack(parts, "csr") if len(parts) > 1 else parts[0]
 
@@ -101,16 +105,18 @@ class Words(TextBlock):
         return distinct, features
 
     def find_new(self, rows: CodedTable, late: LateFeatures) -> list[tuple[Level, str]]:
-        tokens = Tokens.of(self.texts(rows))
+        tokens = Tokens.of(self.texts(rows), are_tags=self.are_tags)
         distinct, features = self._find_features(tokens, late, 0)
-        room = max(0, MAX_TOKENS - self.width - len(late.features))
-        unseen = distinct[features < 0][:room]
+        unseen = distinct[features < 0]
+        if len(unseen) > MAX_TOKENS // 2:
+            counts = np.bincount(tokens.count(unseen).indices)
+            unseen = np.sort(unseen[np.argsort(-counts, kind="stable")[: MAX_TOKENS // 2]])
         return list(zip(unseen.tolist(), tokens.spell(unseen), strict=True))
 
     def transform_late(
         self, rows: CodedTable, late: LateFeatures, start: int
     ) -> list[Part]:
-        tokens = Tokens.of(self.texts(rows))
+        tokens = Tokens.of(self.texts(rows), are_tags=self.are_tags)
         distinct, features = self._find_features(tokens, late, start)
         counts = tokens.count(distinct[features >= 0]).multiply(1 / tokens.norms).tocsr()
         return [(counts, features[features >= 0][counts.indices])]
@@ -118,10 +124,15 @@ class Words(TextBlock):
     def grown(self, late: LateFeatures, moved_codes: Any) -> tuple[Block, np.ndarray]:
         tokens = np.append(self.tokens, list(late.features))
         spellings, order = (*self.spellings, *late.spellings.values()), np.argsort(tokens)
-        words = Words(
-            self.columns, tokens[order], tuple(spellings[i] for i in order.tolist())
-        )
-        return words, np.argsort(order)
+        return replace(
+            self,
+            tokens=tokens[order],
+            spellings=tuple(spellings[i] for i in order.tolist()),
+        ), np.argsort(order)
+
+    def with_only(self, is_kept: np.ndarray) -> "Words":
+        spellings = tuple(compress(self.spellings, is_kept))
+        return replace(self, tokens=self.tokens[is_kept], spellings=spellings)
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,14 +179,16 @@ class TextScores(TextBlock):
         """Training rows pass their folds, and the weights that were fitted without each."""
         texts = self.texts(rows)
         features = np.empty((len(texts), self.width), np.float32)
-        for run, counts, norms in count_in_runs(texts, self.tokens):
+        for run, counts, tokens in count_in_runs(
+            texts, self.tokens, are_tags=self.are_tags
+        ):
             scores = counts @ self.weights
             if folds is not None:
                 for fold, weights in enumerate(by_fold):
                     is_in_fold = folds[run] == fold
                     scores[is_in_fold] = counts[is_in_fold] @ weights
             listed = counts[:, list(self.listed)].toarray()
-            features[run] = np.hstack([scores / norms, norms, listed])
+            features[run] = np.hstack([scores / tokens.norms, tokens.lengths, listed])
         return features
 
     def emptied(self) -> "TextScores":

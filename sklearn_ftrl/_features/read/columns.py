@@ -7,7 +7,7 @@ time become seconds. Equal values then compare equal, whatever type or unit held
 import datetime as dt
 import enum
 import zlib
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from decimal import Decimal
 from numbers import Complex, Integral, Real
 from typing import Any, NamedTuple, TypeAlias
@@ -29,6 +29,8 @@ class Kind(enum.IntFlag):
     TEXT = 2
     DATETIMES = 4
     DURATIONS = 8
+    LISTS = 16
+    STRUCTS = 32
 
     def describe(self) -> str:
         """Return words for an error message."""
@@ -91,7 +93,54 @@ class Categories(NamedTuple):
         return np.array([*hashes, 0], np.float64)[self.codes]
 
 
+class Cells(NamedTuple):
+    """Lists or dicts as they were read, with None for a null. Lists of one length may be 2-D."""
+
+    values: np.ndarray
+    kind: Kind
+
+    def take(self, rows: Any) -> "Cells":
+        """Return the chosen rows."""
+        return self._replace(values=self.values[rows])
+
+
 Column: TypeAlias = Numbers | Categories
+LIST_TYPES = (list, tuple, set, frozenset, np.ndarray)
+
+
+def as_objects(items: Sequence[Any]) -> np.ndarray:
+    """Return a 1-D object array, even if the items are lists of one length."""
+    return np.fromiter(items, object, len(items))
+
+
+def read_cells(values: np.ndarray) -> Cells | None:
+    """Return an array of objects as `Cells`, if its first value is a list or a dict."""
+    nested = (*LIST_TYPES, Mapping)
+
+    def is_null(cell: Any) -> bool:
+        return not isinstance(cell, nested) and to_level(cell)[0] is None
+
+    first = next((cell for cell in values if not is_null(cell)), None)
+    if not isinstance(first, nested):
+        return None
+    kind, types = (
+        (Kind.STRUCTS, Mapping) if isinstance(first, Mapping) else (Kind.LISTS, LIST_TYPES)
+    )
+    for cell in values:
+        if not (isinstance(cell, types) or is_null(cell)):
+            raise ColumnError(
+                f"mixes {kind.describe()} with values such as {cell!r:.40}. Convert it to one type."
+            )
+    return Cells(as_objects([c if isinstance(c, types) else None for c in values]), kind)
+
+
+def is_blank(column: Column | Cells) -> bool:
+    """Return whether a column has only gaps, and so whatever dtype its library guessed."""
+    if isinstance(column, Numbers):
+        return bool(np.isnan(column.values).all())
+    if isinstance(column, Categories):
+        return bool((column.codes < 0).all())
+    return all(cell is None for cell in column.values)
 
 
 def read_array(values: np.ndarray, *, as_categories: bool | None) -> Column:
@@ -106,7 +155,12 @@ def read_array(values: np.ndarray, *, as_categories: bool | None) -> Column:
             as_categories = column.kind == Kind.NOTHING or Kind.TEXT in column.kind
         if as_categories or Kind.TEXT in column.kind:
             return column
-        return to_numbers(column)._replace(zone=first_zone(values[column.codes >= 0][:1]))
+        moments = values[(column.codes >= 0) & (column.kind == Kind.DATETIMES)]
+        if len({str(getattr(moment, "tzinfo", None)) for moment in moments}) > 1:
+            # No one zone describes them, so they are read as text with offsets is.
+            texts = _read_objects([str(moment) for moment in moments])
+            return with_gaps(texts, column.codes >= 0)
+        return to_numbers(column)._replace(zone=first_zone(moments))
 
     kind = {"M": Kind.DATETIMES, "m": Kind.DURATIONS}.get(values.dtype.kind, Kind.NUMBERS)
     if kind != Kind.NUMBERS:

@@ -15,21 +15,24 @@ from narwhals.dependencies import get_polars, get_pyarrow, is_pandas_series
 from sklearn_ftrl._base.names import Names
 from sklearn_ftrl._features.read.columns import (
     Categories,
+    Cells,
     Column,
     ColumnError,
     Kind,
+    as_objects,
     compact,
     first_zone,
     read_array,
+    read_cells,
     to_categories,
     to_level,
     to_numbers,
-    unusable_dtype,
     with_gaps,
 )
 
 # Up to this many rows, a Python object for each costs less than a library's call for all.
 MAX_FEW_ROWS = 8
+MAX_USUAL_SECONDS = 5e10
 
 
 @contextmanager
@@ -50,18 +53,33 @@ def unwrap(series: nw.Series) -> nw.Series | np.ndarray:
     """Return the NumPy or Arrow data behind a column, ready to compute on."""
     if series.implementation.is_polars():
         return series.alias("values")  # polars would take "*" or "^a$" for a pattern.
-    if series.implementation.is_pyarrow() and str(series.to_native().type) == "binary_view":
-        return nw.from_native(without_views(series.to_native()), series_only=True)
+    if series.implementation.is_pyarrow():
+        return _unwrap_arrow(series)
     if not series.implementation.is_pandas_like():
         return series
     native = series.to_native()
     if isinstance(native.dtype, np.dtype):
         return native.to_numpy()
     if str(getattr(native.dtype, "storage", "")).startswith("pyarrow"):
-        return nw.from_native(native.array.__arrow_array__(), series_only=True)
+        return _unwrap_arrow(
+            nw.from_native(native.array.__arrow_array__(), series_only=True)
+        )
     if series.dtype in (nw.String, nw.Unknown):
         return np.asarray(native)
     return series
+
+
+def _unwrap_arrow(series: nw.Series) -> nw.Series | np.ndarray:
+    native, arrow = series.to_native(), get_pyarrow()
+    if isinstance(native.type, arrow.BaseExtensionType):
+        # pandas' periods and intervals have no Python scalars but its own.
+        is_pandas = native.type.extension_name.startswith("pandas.")
+        return as_objects(list(native.to_pandas()) if is_pandas else native.to_pylist())
+    if native.type == arrow.time64("ns"):  # Python's times have no nanoseconds.
+        native = native.cast("int64").cast("duration[ns]")
+    elif str(native.type) == "binary_view":
+        native = without_views(native)
+    return nw.from_native(native, series_only=True)
 
 
 def columns_of(frame: nw.DataFrame) -> Iterator[Any]:
@@ -71,15 +89,25 @@ def columns_of(frame: nw.DataFrame) -> Iterator[Any]:
     return frame.iter_columns()
 
 
-def read_column(data: Any, *, as_categories: bool | None) -> Column:
-    """Read a series or a 1-D array. With ``as_categories=None`` its dtype decides."""
+def read_values(values: np.ndarray, *, as_categories: bool | None) -> Any:
+    """Read a frame's column from a 1-D array, whose objects may be lists or dicts."""
+    cells = read_cells(values) if values.dtype == object else None
+    return cells or read_array(values, as_categories=as_categories)
+
+
+def read_column(data: Any, *, as_categories: bool | None) -> Any:
+    """Read a series or a 1-D array. With ``as_categories=None`` its dtype decides.
+
+    Return a `Column`, or `Cells` for a series of lists or structs.
+    """
+    if isinstance(data, np.ndarray):
+        return read_array(data, as_categories=as_categories)
     if not isinstance(data, nw.Series) and is_pandas_series(data):
         return _read_pandas_column(data, as_categories)
-    series = data if isinstance(data, np.ndarray) else unwrap(data)
-    if isinstance(series, np.ndarray):
-        return read_array(series, as_categories=as_categories)
+    if isinstance(series := unwrap(data), np.ndarray):
+        return read_values(series, as_categories=as_categories)
     if series.dtype.is_nested():
-        raise unusable_dtype(series.dtype)
+        return _read_nested(series)
     if series.dtype in (nw.String, nw.Categorical, nw.Enum):
         return _as_asked(_read_levels(series), _declared_levels(series), as_categories)
 
@@ -91,7 +119,9 @@ def read_column(data: Any, *, as_categories: bool | None) -> Column:
     if getattr(series.dtype, "time_zone", None) and not as_categories:
         in_utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
         moments: Any = read_column(in_utc, as_categories=False)
-        return moments._replace(zone=first_zone(series.drop_nulls()[:1].to_list()))
+        # Python has no object for a local time beyond its years 1 to 9999.
+        usual = np.flatnonzero(abs(moments.values) < MAX_USUAL_SECONDS)[:1]
+        return moments._replace(zone=first_zone(series[usual].to_list()))
     if not series.null_count():
         return read_array(series.to_numpy(), as_categories=as_categories)
     # Without their nulls, integers and booleans keep their type and so every digit.
@@ -100,10 +130,18 @@ def read_column(data: Any, *, as_categories: bool | None) -> Column:
     return with_gaps(present, ~is_null.to_numpy())
 
 
-def _read_pandas_column(native: Any, as_categories: bool | None) -> Column:
+def _read_nested(series: nw.Series) -> Any:
+    inner = getattr(series.dtype, "inner", None)
+    # Arrays spare a long list of floats its Python objects.
+    if inner is not None and inner.is_float() and not series.null_count():
+        return Cells(series.to_numpy(), Kind.LISTS)
+    return read_values(as_objects(series.to_list()), as_categories=True)
+
+
+def _read_pandas_column(native: Any, as_categories: bool | None) -> Any:
     dtype = native.dtype
     if isinstance(dtype, np.dtype):
-        return read_array(native.values, as_categories=as_categories)
+        return read_values(native.values, as_categories=as_categories)
     if dtype.name == "category":
         declared = list(dtype.categories) if dtype.ordered else []
         return _as_asked(_read_pandas_levels(native), declared, as_categories)

@@ -1,9 +1,9 @@
 """A user's frame, array or sparse matrix as a `Table`, and what a fit remembers of it."""
 
-import datetime as dt
 import enum
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from functools import cached_property
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,6 +14,7 @@ from sklearn_ftrl._base.names import (
     column_names,
     open_frame,
 )
+from sklearn_ftrl._base.persistence import fields_of
 from sklearn_ftrl._base.warning import warn
 from sklearn_ftrl._features.read.columns import (
     Categories,
@@ -22,6 +23,7 @@ from sklearn_ftrl._features.read.columns import (
     Kind,
     Level,
     Numbers,
+    is_blank,
 )
 from sklearn_ftrl._features.read.frames import (
     columns_of,
@@ -41,6 +43,24 @@ class Role(enum.IntEnum):
     # Datetimes that get the calendar parts which the target shows, or all that they support.
     TESTED_CALENDAR = 4
     FULL_CALENDAR = 5
+    # Undeclared strings that repeat or have no spaces, but whose words may tell something.
+    LEVELS_AND_WORDS = 6
+    TAGS = 7
+    # These have no features, but their parts do.
+    VECTOR = 8
+    STRUCT = 9
+
+
+class Detected(NamedTuple):
+    """A column's entries in a `Schema`, and the keys of its parts if it has any."""
+
+    kind: Kind
+    is_categorical: bool = False
+    role: Role = Role.PLAIN
+    order: tuple[Level, ...] = ()
+    zone: str = ""
+    reading: tuple[str, ...] = ()
+    keys: tuple[Level, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +74,11 @@ class Schema:
     roles, orders, zones
         Each column's `Role`, its levels if they are ordered, and the name of its time zone or
         "". All three are empty in a schema of format 1.
+    readings
+        How each column's text spells its numbers or dates. Empty before format 3.
+    parts
+        The entries of vectors and the fields of structs are columns too, after the user's own.
+        For each, the position of the column that holds it, and its index or name there.
     """
 
     names: Names
@@ -62,6 +87,10 @@ class Schema:
     roles: tuple[int, ...] = ()
     orders: tuple[tuple[Level, ...], ...] = ()
     zones: tuple[str, ...] = ()
+    readings: tuple[tuple[str, ...], ...] = ()
+    parts: tuple[tuple[int, Level], ...] = ()
+
+    __getstate__ = fields_of  # Cached values stay out of pickles.
 
     def __post_init__(self) -> None:
         n_columns = len(self.kinds if self.names is None else self.names)
@@ -73,6 +102,80 @@ class Schema:
             raise ValueError(
                 "A schema needs a role, order and zone for every column or none."
             )
+        are_held = all(
+            0 <= holder < p for p, (holder, _) in enumerate(self.parts, self.width)
+        )
+        if len(self.readings) not in (0, n_columns) or not are_held:
+            raise ValueError("A schema's readings and parts must belong to its columns.")
+
+    @property
+    def width(self) -> int:
+        """The number of the user's columns."""
+        return len(self.kinds) - len(self.parts)
+
+    @property
+    def user_names(self) -> Names:
+        return self.names and self.names[: self.width]
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """The user's column that is, or holds, each column."""
+        owners = np.arange(len(self.kinds))
+        for position, (holder, _) in enumerate(self.parts, self.width):
+            owners[position] = owners[holder]
+        return owners
+
+    @cached_property
+    def parts_by_holder(self) -> dict[int, dict[Level, int]]:
+        """The positions of each vector's or struct's parts, by their keys."""
+        found: dict[int, dict[Level, int]] = {}
+        for position, (holder, key) in enumerate(self.parts, self.width):
+            found.setdefault(holder, {})[key] = position
+        return found
+
+    def with_parts(self, holder: int, keys: tuple[Level, ...]) -> "Schema":
+        """Append a column's parts, of which nothing is known yet."""
+        n_new = len(keys)
+        names = self.names and (
+            *self.names,
+            *(name_part(self.names[holder], key) for key in keys),
+        )
+        return Schema(
+            names,
+            np.append(self.kinds, np.zeros(n_new, np.uint8)),
+            np.append(self.is_categorical, np.zeros(n_new, bool)),
+            self.roles + n_new * (0,),
+            self.orders + n_new * ((),),
+            self.zones + n_new * ("",),
+            self.readings + n_new * ((),),
+            parts=(*self.parts, *((holder, key) for key in keys)),
+        )
+
+    def with_columns(self, found: dict[int, Detected]) -> "Schema":
+        """Replace the entries of some columns."""
+        kinds, flags = self.kinds.copy(), self.is_categorical.copy()
+        for position, one in found.items():
+            kinds[position], flags[position] = one.kind, one.is_categorical
+        # A sparse matrix may have millions of columns, of which there is no more to say.
+        if len(found) < len(kinds) and not (
+            self.roles or any(any(c[2:]) for c in found.values())
+        ):
+            return replace(self, kinds=kinds, is_categorical=flags)
+        columns = [found.get(p) or self.column(p) for p in range(len(kinds))]
+        _, _, roles, orders, zones, readings, _ = zip(*columns, strict=True)
+        roles = tuple(map(int, roles))
+        return Schema(self.names, kinds, flags, roles, orders, zones, readings, self.parts)
+
+    def column(self, position: int) -> Detected:
+        return Detected(
+            Kind(self.kinds.item(position)),
+            bool(self.is_categorical[position]),
+            Role(self.role(position)),
+            self.orders[position] if self.orders else (),
+            self.zones[position] if self.zones else "",
+            self.readings[position] if self.readings else (),
+            tuple(self.parts_by_holder.get(position, ())),
+        )
 
     def role(self, position: int) -> int:
         return self.roles[position] if self.roles else Role.PLAIN
@@ -84,21 +187,9 @@ class Schema:
         """Return what stands for a column in a parameter."""
         return position if self.names is None else self.names[position]
 
-    def check_zone(self, position: int, column: Numbers) -> None:
-        # A changed zone is harmless, but without one the same digits are another moment.
-        zones = {self.zones[position], name_zone(column.zone)} if self.zones else set()
-        if "" in zones and zones - {"", "UTC"} and not np.isnan(column.values).all():
-            raise ColumnError(
-                f"had {_describe_zone(self.zones[position])} in fit but now has "
-                f"{_describe_zone(name_zone(column.zone))}, so the same digits may be another "
-                "moment. Set or remove its zone, as in fit."
-            )
-
     def check_kind(self, position: int, column: Column) -> None:
         fitted = Kind(int(self.kinds[position]))
-        # A column of nulls has whatever dtype its library guessed.
-        is_blank = isinstance(column, Numbers) and np.isnan(column.values).all()
-        if fitted and column.kind and not fitted & column.kind and not is_blank:
+        if fitted and column.kind and not fitted & column.kind and not is_blank(column):
             raise ColumnError(
                 f"held {fitted.describe()} in fit but now holds {column.kind.describe()}. "
                 "Convert it back."
@@ -112,15 +203,8 @@ class Schema:
         return replace(self, kinds=self.kinds | kinds.astype(np.uint8))
 
 
-def name_zone(zone: dt.tzinfo | None) -> str:
-    """Return what a schema stores of a time zone."""
-    if zone is None:
-        return ""
-    return "UTC" if zone.utcoffset(None) == dt.timedelta() else str(zone)
-
-
-def _describe_zone(name: str) -> str:
-    return f"the time zone {name}" if name else "no time zone"
+def name_part(holder: str, key: Level) -> str:
+    return f"{holder}.{key}" if isinstance(key, str) else f"{holder}[{key}]"
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,7 +228,7 @@ class Table:
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.n_rows, len(self.schema.kinds)
+        return self.n_rows, self.schema.width
 
     def take(self, is_chosen: Any) -> "Table":
         """Return a copy of the rows under a mask, or a view of those in a slice."""
@@ -217,7 +301,10 @@ class RawTable:
         self.n_rows, self.n_columns = check_shape(self.data.shape)
 
     def read(self, is_marked: np.ndarray, *, by_dtype: bool) -> Table:
-        """Read marked columns and text as categories; the rest as numbers, or ``by_dtype``."""
+        """Read marked columns and text as categories; the rest as numbers, or ``by_dtype``.
+
+        Lists and structs stay `Cells`, until the table is held to a schema.
+        """
         kinds = np.full(self.n_columns, Kind.NUMBERS, np.uint8)
         is_categorical = is_marked.copy()
         columns = {}

@@ -78,11 +78,11 @@ class Booster:
             return np.zeros(self.loss.n_outputs)
         bias = self.loss.best_constant(self.training)
         factors = self.training.weighting.class_weights
-        if self.options.center_bias != "unweighted" or factors is None:
-            return bias
-        # A class's weight multiplies its odds.
-        logs = logarithms(np.where(factors > 0, factors, 1.0))
-        return bias - (np.diff(logs) if self.loss.n_outputs == 1 else logs)
+        if self.options.center_bias == "unweighted" and factors is not None:
+            # A class's weight multiplies its odds.
+            logs = logarithms(np.where(factors > 0, factors, 1.0))
+            bias = bias - (np.diff(logs) if len(bias) == 1 else logs)
+        return np.pad(bias, (0, self.loss.n_outputs - len(bias)))  # Slopes start at 0.
 
     @property
     def n_rounds(self) -> int:
@@ -99,7 +99,11 @@ class Booster:
         stop = None if n_rounds is None else n_rounds * self.trees_per_round
         bias = np.zeros_like(self.bias) if first_round else self.bias
         forest = Forest.from_trees(
-            self.trees[start:stop], bias, self.bins.n_features, self.options.zero_as_missing
+            self.trees[start:stop],
+            bias,
+            self.bins.n_features,
+            self.options.zero_as_missing,
+            self.loss.lines,
         )
         return forest.times(self._inverse_factors)
 

@@ -75,13 +75,17 @@ class TreeShard:
     def set_scores(self, start: Forest | np.ndarray, with_offset: bool = True) -> None:
         """Start from constants or from a forest's scores, and the rows' offsets."""
         if isinstance(start, Forest):
-            scores = start.scores(self.X, self.site.n_threads).T
+            scores = start.sums(self.X, self.site.n_threads).T
         else:
             scores = start[:, None]
         self.scores = self._reuse(self.scores, (len(scores), self.n_rows))
         self.scores[:] = scores
         if with_offset and self.rows.offset is not None:
-            self.scores += self.rows.offset.T
+            # Any slopes come after the scores, and take no offset.
+            has_slopes = self.rows.slope_inputs is not None
+            self.scores[: self.rows.offset.shape[1] if has_slopes else None] += (
+                self.rows.offset.T
+            )
         self.trace = None
 
     def forget_values(self) -> None:

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from sklearn_ftrl._base.matrices import MAX_COLUMNS, Matrix
 from sklearn_ftrl._kernels.trees.predict import Predictor
+from sklearn_ftrl._trees.forest.lines import Lines, combine
 from sklearn_ftrl._trees.forest.sweeps import plan_sweeps
 from sklearn_ftrl._trees.forest.tree import Tree
 
@@ -23,14 +24,14 @@ class Forest:
     A row's scores are ``bias`` plus the values of its leaves. Leaves hold either all the
     outputs or one; in that case tree t adds to output ``t % n_outputs``.
 
-    The last two fields serve imported models.
-
     Attributes
     ----------
     absent_is_missing
-        As in XGBoost, a sparse matrix's absent entries are missing, and not 0.
+        As in an imported XGBoost model, a sparse matrix's absent entries are missing, and not 0.
     zero_radius
         As in LightGBM, ``zero_as_missing`` takes values up to this size for 0.
+    lines
+        If the leaves are linear, what turns the sums of their outputs into scores.
     """
 
     n_features: int
@@ -46,6 +47,7 @@ class Forest:
     weight: np.ndarray
     absent_is_missing: bool = False
     zero_radius: float = 0.0
+    lines: Lines | None = None
 
     def __post_init__(self) -> None:
         if not (self._has_valid_shapes() and self._has_valid_links()):
@@ -63,6 +65,11 @@ class Forest:
             and self.value.ndim == 2
             and len(self.bias) > 0
             and self.value.shape[1] in (1, len(self.bias))
+            and len(self.bias) % self.n_terms == 0
+            and (
+                self.lines is None
+                or np.isin(self.lines.features // self.n_features, 0).all()
+            )
             and self.n_trees % self.trees_per_round == 0
             and all(
                 array.dtype == dtype
@@ -92,7 +99,12 @@ class Forest:
 
     @classmethod
     def from_trees(
-        cls, trees: list[Tree], bias: np.ndarray, n_features: int, zero_as_missing: bool
+        cls,
+        trees: list[Tree],
+        bias: np.ndarray,
+        n_features: int,
+        zero_as_missing: bool,
+        lines: Lines | None = None,
     ) -> "Forest":
         """Join whole rounds of trees."""
         first_node = np.cumsum([0, *(len(tree.left) for tree in trees)], dtype=np.int64)
@@ -102,7 +114,14 @@ class Forest:
         else:
             empty = Tree(*(np.empty(0, dtype) for dtype in _NODE_TYPES))
             nodes = list(empty._replace(value=np.empty((0, 1))))
-        return cls(n_features, zero_as_missing, bias, first_node, *nodes)
+        return cls(
+            n_features,
+            zero_as_missing,
+            bias,
+            first_node,
+            **dict(zip(Tree._fields, nodes, strict=True)),
+            lines=lines,
+        )
 
     def _nodes(self) -> Tree:
         return Tree(*(getattr(self, name) for name in Tree._fields))
@@ -110,6 +129,15 @@ class Forest:
     @property
     def n_trees(self) -> int:
         return len(self.first_node) - 1
+
+    @property
+    def n_terms(self) -> int:
+        """The number of outputs behind each score."""
+        return self.lines.n_terms if self.lines else 1
+
+    @property
+    def n_scores(self) -> int:
+        return len(self.bias) // self.n_terms
 
     @property
     def trees_per_round(self) -> int:
@@ -153,7 +181,14 @@ class Forest:
         return self._zeros_missing._predictor, X
 
     def scores(self, X: Matrix, n_threads: int) -> np.ndarray:
-        """Return (n_rows, n_outputs) raw scores."""
+        """Return (n_rows, n_scores) raw scores."""
+        sums = self.sums(X, n_threads)
+        return (
+            sums if self.lines is None else combine(sums.T, self.lines.inputs(X)).T.copy()
+        )
+
+    def sums(self, X: Matrix, n_threads: int) -> np.ndarray:
+        """Return the (n_rows, n_outputs) sums of the bias and the rows' leaves."""
         is_special = self.absent_is_missing or self.zero_radius
         predictor, X = self._predictor_for(X) if is_special else (self._predictor, X)
         return predictor.scores(X, n_threads)
@@ -162,10 +197,11 @@ class Forest:
         """Yield the scores after each round."""
         predictor, X = self._predictor_for(X)
         scores = np.tile(self.bias, (X.shape[0], 1))
+        inputs = self.lines.inputs(X) if self.lines else np.empty((len(scores), 0))
         for first in range(0, self.n_trees, self.trees_per_round):
             stop = first + self.trees_per_round
             predictor.add_scores(X, first, stop, scores, n_threads)
-            yield scores.copy()
+            yield combine(scores.T, inputs).T.copy()
 
     def leaves(self, X: Matrix, n_threads: int) -> np.ndarray:
         """Return the (n_rows, n_trees) nodes in which the rows end."""
@@ -173,15 +209,17 @@ class Forest:
         return predictor.leaves(X, n_threads)
 
     def times(self, factors: np.ndarray | None) -> "Forest":
-        """Return the forest with each output multiplied by its factor."""
+        """Return the forest with each score multiplied by its factor."""
         if factors is None:
             return self
+        factors = np.resize(factors, len(self.bias)) if self.lines else factors
         value = self.value * factors if self.n_trees else self.value
         return replace(self, bias=self.bias * factors, value=value)
 
     def is_read(self, n_features: int) -> np.ndarray:
-        """Return, for each of the first features, whether any split reads it."""
-        return np.isin(np.arange(n_features), self.feature)
+        """Return, for each of the first features, whether any split or slope reads it."""
+        read = np.append(self.feature, self.lines.features if self.lines else ())
+        return np.isin(np.arange(n_features), read)
 
     @property
     def has_statistics(self) -> bool:
@@ -201,7 +239,17 @@ class Forest:
         """Return the total gain of each feature's splits; a losing split counts as 0."""
         is_split = self.left > 0
         gains = np.maximum(self.gain[is_split], 0)
-        return np.bincount(self.feature[is_split], gains, self.n_features).astype(float)
+        totals = np.bincount(self.feature[is_split], gains, self.n_features).astype(float)
+        if self.lines is not None:
+            totals[self.lines.features] += self._slope_gains()
+        return totals
+
+    def _slope_gains(self) -> np.ndarray:
+        """A slope needs no split. It counts for its share of the leaves' squared values."""
+        is_leaf = self.left == 0
+        sizes = np.einsum("i,ij->j", self.weight[is_leaf], self.value[is_leaf] ** 2)
+        sizes = sizes.reshape(self.n_terms, -1).sum(axis=1)
+        return (np.maximum(self.gain, 0).sum() or 1) * sizes[1:] / (sizes.sum() or 1)
 
 
 def average_forests(forests: list[Forest]) -> Forest:
@@ -217,5 +265,9 @@ def average_forests(forests: list[Forest]) -> Forest:
     trees = [tree._replace(value=tree.value / len(forests)) for *_, tree in placed]
     bias = np.mean([forest.bias for forest in forests], axis=0)
     return Forest.from_trees(
-        trees, bias, max(f.n_features for f in forests), forests[0].zero_as_missing
+        trees,
+        bias,
+        max(f.n_features for f in forests),
+        forests[0].zero_as_missing,
+        forests[0].lines,
     )

@@ -102,6 +102,41 @@ class TreeExplainer:
         return np.ascontiguousarray(values.reshape(-1, n_lanes, len(used)).swapaxes(1, 2))
 
 
+class LinearLeafExplainer:
+    """Like `TreeExplainer`, for linear leaves. It explains their coefficients first.
+
+    An input's distance from its mean, times the mean slope, belongs to its column. Times what
+    another column adds to the slope, it is shared equally between the two.
+    """
+
+    def __init__(self, forest: Forest, sources: np.ndarray | None) -> None:
+        assert forest.lines is not None
+        self._lines, self._inner = forest.lines, TreeExplainer(forest, sources)
+        own = self._lines.features if sources is None else sources[self._lines.features, 0]
+        self.columns = np.union1d(self._inner.columns, own)
+        self._own, self._split = (
+            self.columns.searchsorted(c) for c in (own, self._inner.columns)
+        )
+        self._expected = self._inner.expected_value().reshape(forest.n_terms, -1)
+
+    def expected_value(self) -> np.ndarray:
+        return np.append(1, self._lines.means) @ self._expected
+
+    def batches(self, X: Matrix, n_threads: int) -> Iterator[tuple[slice, np.ndarray]]:
+        moves, means = self._lines.inputs(X) - self._lines.means, self._lines.means
+        unsplit = [(slice(None), np.zeros((X.shape[0], 0, self._expected.size)))]
+        for rows, found in (
+            self._inner.batches(X, n_threads) if len(self._split) else unsplit
+        ):
+            found = found.reshape(*found.shape[:2], *self._expected.shape)
+            values = np.zeros((len(found), len(self.columns), found.shape[3]))
+            by_slope = np.einsum("rcks,rk->rcs", found[:, :, 1:], means + moves[rows] / 2)
+            values[:, self._split] = found[:, :, 0] + by_slope
+            slopes = self._expected[1:] + found[:, :, 1:].sum(axis=1) / 2
+            values[:, self._own] += moves[rows, :, None] * slopes
+            yield rows, values
+
+
 def rescale_values(values: np.ndarray, totals: np.ndarray) -> np.ndarray:
     """Bring each row's sums to new totals, changing each column in proportion to its size."""
     sizes = abs(values).sum(axis=1, keepdims=True)

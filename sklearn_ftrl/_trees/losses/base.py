@@ -6,6 +6,7 @@ import numpy as np
 
 from sklearn_ftrl._base.rows import Rows
 from sklearn_ftrl._kernels.trees.loss import LossKind, total_loss
+from sklearn_ftrl._trees.forest.lines import Lines
 
 
 class Statistics(Protocol):
@@ -68,9 +69,16 @@ class Loss:
     leaf_share = 1.0
     # Whether it keeps falling slightly for very many rounds, and needs a higher default rate.
     is_slow = False
+    # Set if the outputs are the coefficients of linear leaves.
+    lines: Lines | None = None
 
     def __init__(self, n_outputs: int) -> None:
         self.n_outputs = n_outputs
+
+    @property
+    def of_scores(self) -> "Loss":
+        """The loss of the scores themselves, whatever the leaves hold."""
+        return self
 
     def prepare(self, rows: Rows) -> Rows:
         """Return the rows with the targets in the form that the other methods read."""

@@ -288,3 +288,28 @@ def to_probabilities(const double[:, ::1] scores):
 def logarithms(const double[::1] values):
     """Return natural logarithms with the same bits on every platform."""
     return np.array([portable_log(value) for value in values])
+
+
+def row_derivatives(
+    LossKind kind, parameter, const double[:, ::1] scores, const double[:, ::1] targets,
+    bint with_pairs,
+):
+    """Return the gradients, the Hessians and any pairs as lines of floats, as GIVEN takes them."""
+    cdef Py_ssize_t start = 0, line, n_outputs = scores.shape[0], n_rows = scores.shape[1]
+    cdef Py_ssize_t n_lines = 2 * n_outputs + with_pairs * n_outputs * (n_outputs - 1) // 2
+    cdef const double[::1] parameters = np.full(n_outputs, parameter, float)
+    cdef double[:, ::1] scratch = np.zeros((n_lines, BLOCK_ROWS))
+    lines = np.empty((n_lines, n_rows))
+    cdef double[:, ::1] out = lines
+    cdef LossBlock block
+    with nogil:
+        while start < n_rows:
+            block = LossBlock(
+                kind, &parameters[0], n_outputs, min(<Py_ssize_t>BLOCK_ROWS, n_rows - start),
+                n_rows, &scores[0, start], &targets[0, start],
+            )
+            write_derivatives(&block, with_pairs, &scratch[0, 0], &scratch[n_outputs, 0])
+            for line in range(n_lines):
+                memcpy(&out[line, start], &scratch[line, 0], block.n_rows * sizeof(double))
+            start += BLOCK_ROWS
+    return lines
