@@ -22,8 +22,13 @@ demo: build
 	$(BIN)/python examples/demo.py
 
 # Two test processes share the cores, so idle threads must sleep, not spin.
-test: build .venv/test.ready
+test: build .venv/test.ready .venv/mlforecast
 	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --quiet -n 2 --dist loadfile
+
+# mlforecast asks for an older pandas, which would keep the tests off the current one.
+.venv/mlforecast: | .venv/base.ready
+	$(BIN)/pip install --quiet --no-deps mlforecast
+	touch $@
 
 lint: .venv/lint.ready
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""Intervals, quantiles, offsets, ranking, survival and several labels, beside the peers.
+"""Intervals, quantiles, offsets, ranking, survival, several labels and forecasts.
 
 Run ``python -m benchmarks.tasks [JOB ...]``; it writes ``doc/measured/JOB.md``. Each figure is
 the mean of five splits.
@@ -18,6 +18,7 @@ from sklearn.metrics import log_loss, mean_pinball_loss, mean_poisson_deviance, 
 from sklearn.model_selection import KFold
 
 from benchmarks import suite, workloads
+from benchmarks.forecasts import forecasts
 from benchmarks.report import DOC
 from benchmarks.tables import markdown
 from sklearn_ftrl import GBDTClassifier, GBDTRanker, GBDTRegressor, GBDTSurvival
@@ -266,7 +267,8 @@ def labels() -> str:
 
 
 JOBS = {
-    job.__name__: job for job in (intervals, quantiles, offsets, ranking, survival, labels)
+    job.__name__: job
+    for job in (intervals, quantiles, offsets, ranking, survival, labels, forecasts)
 }
 
 

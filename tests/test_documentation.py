@@ -15,8 +15,12 @@ BLOCKS = {
     if (blocks := EXAMPLE.findall(page.read_text("utf-8")))
 }
 NUMBER = re.compile(r"[-+]?\d+\.?\d*")
-# What some versions of scikit-learn lack or break, and how a block shows that it needs it.
-OPTIONAL = {"skl2onnx": "import skl2onnx", "sklearn.callback": ".set_callbacks("}
+# What some environments lack or break, and how a block shows that it needs it.
+OPTIONAL = {
+    "mlforecast": "from mlforecast",
+    "skl2onnx": "import skl2onnx",
+    "sklearn.callback": ".set_callbacks(",
+}
 
 
 def words_and_numbers(text):
@@ -24,7 +28,7 @@ def words_and_numbers(text):
     return words, [float(number) for number in NUMBER.findall(text)]
 
 
-@pytest.mark.filterwarnings("ignore:::mlflow")
+@pytest.mark.filterwarnings("ignore:::mlflow|mlforecast|utilsforecast")
 @pytest.mark.parametrize("page", BLOCKS)
 def test_a_pages_code_runs_in_order_and_prints_what_it_shows(
     page, tmp_path, monkeypatch, capsys

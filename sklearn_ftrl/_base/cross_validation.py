@@ -47,6 +47,9 @@ class CrossValidation(Trainer):
     ``model_at`` gives the first fold's model after some rounds. With several threads the folds
     run side by side, up to `ROUNDS_PER_MEETING` rounds ahead of the scores that have been pooled.
     ``alongside`` then runs beside them, and gets the best round so far.
+
+    If it ``follows_bests``, each window of time counts with its best score so far. A shift in level
+    can make a window favour a half-trained model, so the last to improve decides.
     """
 
     def __init__(
@@ -57,12 +60,14 @@ class CrossValidation(Trainer):
         model_at: Callable[[int], Any] = lambda n_rounds: None,
         n_threads: int = 1,
         alongside: Callable[[int], None] | None = None,
+        follows_bests: bool = False,
     ) -> None:
         self._pooling = Pooling([fold.rounds.n_held_out for fold in folds], is_by_time)
         super().__init__(self._pooling.rounds(folds[0].rounds))
         self.folds, self._model_at, self._n_threads = folds, model_at, n_threads
         self._alongside = alongside
         self._first_scores = [fold.record().validation for fold in folds]
+        self._bests = np.array(self._first_scores) if follows_bests and is_by_time else None
 
     def step(self) -> None:
         behind = [fold for fold in self._unfinished() if fold.n_rounds == self.n_rounds]
@@ -91,7 +96,11 @@ class CrossValidation(Trainer):
         by_fold = [
             both.validation for both in self._scores_of_folds(next(iter(self.scores)))
         ]
-        self.stopper.record(float(self._pooling.deciding(by_fold, self._first_scores)))
+        if self._bests is None:
+            self.stopper.record(float(self._pooling.deciding(by_fold, self._first_scores)))
+        else:
+            self._bests = np.fmax(self._bests, np.array(by_fold))
+            self.stopper.record(float(self._bests.mean()))
 
     def has_converged(self) -> bool:
         return not self._unfinished()

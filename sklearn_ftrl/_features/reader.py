@@ -244,6 +244,7 @@ def _read_as_table(
     # Booleans and decimals are numbers, and keep their own units.
     are_numbers = (table.schema.kinds == Kind.NUMBERS).all()
     is_plain = are_numbers and not table.schema.is_categorical.any()
+    is_plain = is_plain and not any(table.schema.readings)
     return None if is_plain and not np.isnan(table.new_matrix(0)).any() else found
 
 

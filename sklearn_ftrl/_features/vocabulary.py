@@ -11,7 +11,7 @@ from sklearn_ftrl._base.warning import warn
 from sklearn_ftrl._features.read.casts import as_number, loosen
 from sklearn_ftrl._features.read.columns import Categories, ColumnError, Level
 from sklearn_ftrl._features.read.frames import name_column, naming_column
-from sklearn_ftrl._features.read.schema import Table
+from sklearn_ftrl._features.read.schema import Role, Table
 
 # Levels are "nearly all unseen" from this share of this many rows, if the fit led us to expect
 # under that share.
@@ -162,6 +162,8 @@ class CodedTable:
 
     def warn_of_unseen_levels(self) -> None:
         for position, vocabulary in self.vocabularies.items():
+            if self.table.schema.role(position) == Role.LEVELS_AND_WORDS:
+                continue  # New strings are expected, and are read by their words.
             with naming_column(self.table.names, position):
                 fault = vocabulary.find_fault(
                     self.table.categories(position), self.codes(position)

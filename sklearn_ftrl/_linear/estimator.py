@@ -248,7 +248,9 @@ class BaseFTRL(Estimator):
         weights = prediction.derive_weights(seen.terms[0], seen.cells[:-1])
         state = seen.compact(np.count_nonzero(weights, 1) > 0)
         state.is_frozen = True
-        model = replace(fitted.model, state=state, setting=0, first_rows=None)
+        model = replace(
+            fitted.model, state=state, setting=0, first_rows=None, first_numbers=None
+        )
         features = fitted.features
         if isinstance(features, TableFeatures):
             features = replace(features, evidence=None)

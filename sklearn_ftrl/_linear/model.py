@@ -59,6 +59,8 @@ class LinearModel:
         The rows of a stream that has only just begun.
     last_batch_loss
         None unless the latest rows came from `partial_fit`.
+    first_numbers
+        If those are of a frame, the unscaled values of its numbers, by position.
     asleep
         The features that were constant in a stream's first rows, once those are known.
     """
@@ -70,6 +72,7 @@ class LinearModel:
     first_rows: FirstRows | None = None
     last_batch_loss: float | None = None
     candidates: Candidates | None = None
+    first_numbers: dict[int, np.ndarray] | None = None
     asleep: np.ndarray | None = None
 
     @property
@@ -183,6 +186,11 @@ class LinearModel:
             )
         if self.first_rows is not None:
             self.first_rows.check(state)
+            shapes = {values.shape for values in (self.first_numbers or {}).values()}
+            require(
+                shapes <= {self.first_rows.weights.shape},
+                "the first rows lack their numbers",
+            )
         if candidates is not None:
             n_candidates = len(candidates.settings)
             is_whole = state.n_settings in (1, n_candidates)

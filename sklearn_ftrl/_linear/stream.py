@@ -61,12 +61,15 @@ def learn_batch(
         rows = reader.read(given, may_be_empty=True)
     refuse_class_weight(settings, reader.target)
     features, target = reader
-    options = settings.options(target, None)
+    options, numbers = settings.options(target, None), None
     if isinstance(features, TableFeatures):
-        features, model, rows = encode_table(settings, reader, model, warn_about(rows))
+        features, model, rows, numbers = encode_table(
+            settings, reader, model, warn_about(rows)
+        )
     features, model, loss = _learn_in_runs(
         settings, Reader(features, target), model, rows, options
     )
+    model.first_numbers = numbers if model.first_rows else None
     model.n_samples_seen += rows.n_rows
     history = earlier.history if earlier else History()
     fitted = review(settings, Fitted(features, target, model, history))
@@ -78,15 +81,19 @@ def learn_batch(
 def review(settings: LinearSettings, fitted: Fitted) -> Fitted:
     """After some rows: let a grid's best candidate predict, and look for divergence."""
     features, _, model, history = fitted
-    if settings.is_grid and model.holds_all_candidates:
-        model.candidates = Candidates(model.state.rule, -recent_loss(model.state))
-        model.setting = model.candidates.best
+    _rank_candidates(settings, model)
     loss, owner = progressive_loss(model.state), features.columns.owner
     model.warn_of_divergence(loss, model.setting, owner)
     chosen = {"learning_rate": model.learning_rate, "scale": settings.scales}
     choices = settings.automatic(chosen)
     is_known = all(history.choices.get(name) == value for name, value in choices.items())
     return fitted if is_known else fitted._replace(history=history.with_choices(choices))
+
+
+def _rank_candidates(settings: LinearSettings, model: LinearModel) -> None:
+    if settings.is_grid and model.holds_all_candidates:
+        model.candidates = Candidates(model.state.rule, -recent_loss(model.state))
+        model.setting = model.candidates.best
 
 
 def _learn_in_runs(
@@ -114,6 +121,7 @@ def _learn_in_runs(
             settings, reader, model, rows.take(slice(stop)), options
         )
         rows, losses = rows.take(slice(stop, None)), [loss]
+        _rank_candidates(settings, model)
     if model.asleep is None:
         model.asleep = waking.find_unlearned(features, model.state)
     if events := waking.find_events(features, model.asleep, rows):

@@ -8,7 +8,6 @@ import scipy.sparse as sp
 
 from sklearn_ftrl._base.matrices import to_canonical_csr
 from sklearn_ftrl._base.rows import Rows
-from sklearn_ftrl._features.blocks import NumberBlock
 from sklearn_ftrl._features.encoder import TableEncoder
 from sklearn_ftrl._features.features import Features
 from sklearn_ftrl._features.fitting import fit_encoder
@@ -17,16 +16,18 @@ from sklearn_ftrl._features.kinds.numbers import NumberRange, fit_scaling
 from sklearn_ftrl._features.kinds.words import MAX_TOKENS
 from sklearn_ftrl._features.options import EncodingOptions
 from sklearn_ftrl._features.read.columns import Kind
+from sklearn_ftrl._features.read.schema import Table
 from sklearn_ftrl._features.reader import Given, Reader, get_outcomes, read_uncast
 from sklearn_ftrl._features.splicing import splice
 from sklearn_ftrl._features.table import TableFeatures
-from sklearn_ftrl._features.vocabulary import CodedTable
 from sklearn_ftrl._linear.first_rows import N_FIRST_ROWS, FirstRows, count_deciding
 from sklearn_ftrl._linear.model import LinearModel
 from sklearn_ftrl._linear.settings import LinearSettings
 
 # When a table needs more features, it gets this share more than it needs, and this number.
 SPARE_SHARE, N_SPARE_FEATURES = 0.25, 1024
+
+Numbers = dict[int, np.ndarray]
 
 
 def decide_again(
@@ -58,9 +59,12 @@ def decide_again(
     changed += range(len(old.kinds), len(schema.kinds))
     encoder, places = splice(features.encoder, fresh, changed)
     model = model.rearranged(places, len(encoder.sources))
-    if (
-        model.asleep is not None and encoder.scaled_numbers
-    ):  # Few rows may have given the scale.
+    if model.first_numbers:
+        model.first_numbers = {
+            p: v for p, v in model.first_numbers.items() if p not in changed
+        }
+    if model.asleep is not None and encoder.scaled_numbers:
+        # Few rows may have given these their scales.
         new = np.flatnonzero(np.isin(encoder.scaled_numbers.columns, changed))
         model.asleep = np.union1d(model.asleep, new)
     return Reader(replace(features, encoder=encoder), target), model
@@ -68,20 +72,26 @@ def decide_again(
 
 def encode_table(
     settings: LinearSettings, reader: Reader, model: LinearModel | None, rows: Rows
-) -> tuple[Features, LinearModel | None, Rows]:
-    """Encode a table, after making room for its new levels and words."""
+) -> tuple[Features, LinearModel | None, Rows, Numbers | None]:
+    """Encode a table, after making room for its new levels and words.
+
+    Also return the `LinearModel.first_numbers` with these rows.
+    """
     features = reader.features
     assert isinstance(features, TableFeatures)
+    counted = rows.without_zero_weights()
+    numbers = _join_numbers(model, counted.X)
     if model is None:
         encoder, encoded = _fit_encoder(settings, reader, rows)
-        return replace(features, encoder=encoder), None, replace(rows, X=encoded.X)
+        return replace(features, encoder=encoder), None, replace(rows, X=encoded.X), numbers
     model.require_training_state("more training")
-    counted = rows.without_zero_weights()
     features, model = _admit(features, model, counted.X, rows.X)
     # The first rows are kept with sorted features, and are too few for that to cost much.
     if model.first_rows is not None or not model.state.n_visits:
-        features, model = _scale_again(*settle(features, model), counted)
-    return features, model, replace(rows, X=features.encode_new(rows.X))
+        features, model = settle(features, model)
+        if numbers:
+            features, model = _scale_again(features, model, counted, numbers)
+    return features, model, replace(rows, X=features.encode_new(rows.X)), numbers
 
 
 def settle(features: Any, model: LinearModel) -> tuple[Any, LinearModel]:
@@ -142,41 +152,53 @@ def _drop_rare_words(
     return features, model.rearranged(places, features.width)
 
 
+def _join_numbers(model: LinearModel | None, table: Table) -> Numbers | None:
+    """Return the values of the numbers in a frame's first rows so far. Dates keep their scale."""
+    if not table.is_frame or (model and model.first_numbers is None):
+        return None
+    n_earlier = len(model.first_rows.y) if model and model.first_rows else 0
+    earlier, gaps = (model and model.first_numbers) or {}, np.full(n_earlier, np.nan)
+    schema = table.schema
+    positions = np.flatnonzero(
+        ~schema.is_categorical & (schema.kinds != Kind.DATETIMES)
+    ).tolist()
+    return {
+        p: np.append(
+            earlier.get(p, gaps), table.numbers(p).values[: N_FIRST_ROWS - n_earlier]
+        )
+        for p in positions
+    }
+
+
 def _scale_again(
-    features: TableFeatures, model: LinearModel, rows: Rows
+    features: TableFeatures, model: LinearModel, rows: Rows, numbers: Numbers
 ) -> tuple[TableFeatures, LinearModel]:
-    """Scale the numbers by all the rows so far, whenever those are about to be learned anew."""
-    numbers, schema, first = (
-        features.encoder.scaled_numbers,
-        features.encoder.schema,
-        model.first_rows,
-    )
-    if not (numbers and first and rows.X.is_frame):
+    """Scale the numbers by the rows so far, whenever those are about to be learned anew."""
+    block, first = features.encoder.scaled_numbers, model.first_rows
+    if not (block and first):
         return features, model
-    if count_deciding(len(first.y) + rows.n_rows) == count_deciding(len(first.y)):
+    n_deciding = count_deciding(len(first.y) + rows.n_rows)
+    if n_deciding == count_deciding(len(first.y)):
         return features, model
     features.encoder.check_values(rows.X)
-    earlier, count = first.to_rows(features.width), len(numbers.columns)
-    kept = earlier.X[:, :count].toarray() * numbers.scales + numbers.centres
-    new = rows.with_weights().take(slice(N_FIRST_ROWS - len(first.y)))
-    values = np.vstack(
-        [kept, NumberBlock(numbers.columns).transform(CodedTable(new.X, ()))]
-    )
-    weights = np.append(first.weights, new.weights)  # type: ignore[arg-type]
+    weights = np.append(first.weights, rows.with_weights().weights)[:n_deciding]  # type: ignore[arg-type]
+    by_column = (numbers.get(p, weights * np.nan)[:n_deciding] for p in block.columns)
     ranges = NumberRange(
-        *np.array([NumberRange.of(column, weights) for column in values.T]).T
+        *np.array([NumberRange.of(values, weights) for values in by_column]).T
     )
-    fitted = fit_scaling(
-        schema, EncodingOptions(is_stream=True), ranges, may_be_sparse=False
+    options = EncodingOptions(is_stream=True)
+    fitted = fit_scaling(features.encoder.schema, options, ranges, may_be_sparse=False)
+    block = replace(
+        block,
+        centres=np.where(ranges.weight > 0, fitted.centres, block.centres),
+        scales=np.where(ranges.weight > 0, fitted.scales, block.scales),
     )
-    is_date = schema.kinds[list(numbers.columns)] == Kind.DATETIMES
-    numbers = replace(
-        numbers,
-        centres=np.where(is_date, numbers.centres, fitted.centres),
-        scales=np.where(is_date, numbers.scales, fitted.scales),
-    )
-    X = sp.hstack(
-        [sp.csr_matrix(numbers.scaler.transform(kept)), earlier.X[:, count:]], "csr"
-    )
-    first = FirstRows.of(replace(earlier, X=to_canonical_csr(X)))
-    return features.with_numbers(numbers), replace(model, first_rows=first)
+    earlier, count = first.to_rows(features.width), len(block.columns)
+    scaled = earlier.X[:, :count].toarray()
+    for place, position in enumerate(block.columns):
+        if position in numbers:
+            values = numbers[position][: len(scaled)] - block.centres[place]
+            scaled[:, place] = np.nan_to_num(values / block.scales[place])
+    X = to_canonical_csr(sp.hstack([sp.csr_matrix(scaled), earlier.X[:, count:]], "csr"))
+    first = FirstRows.of(replace(earlier, X=X))
+    return features.with_numbers(block), replace(model, first_rows=first)

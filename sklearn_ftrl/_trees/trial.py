@@ -78,7 +78,7 @@ def run_trial(settings: TreeSettings, make_folds: Folds, whole: Callable[[], Job
         ]
         trial = CrossValidation(
             folds, is_by_time=jobs[0].plan.split == "last", model_at=folds[0].model_at,
-            n_threads=n_threads, alongside=keep_up if begun else None,
+            n_threads=n_threads, alongside=keep_up if begun else None, follows_bests=True,
         )  # fmt: skip
         share = len(jobs) / (len(jobs) * (settings.n_models - index) + refit_cost)
         trial.run(

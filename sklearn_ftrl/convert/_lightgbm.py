@@ -86,11 +86,8 @@ def _to_estimator(found: Description, role: str | None, classes: Any, X: Any) ->
     if linear := sorted(
         {c for nodes in trees for node in nodes for c in node.linear_columns}
     ):
-        if "Zero" in missing_types or not levels.keys().isdisjoint(linear):
-            raise Refusal(
-                "Linear leaves have no equal here with zero_as_missing, or with slopes on the "
-                "codes of categories."
-            )
+        if not levels.keys().isdisjoint(linear):
+            raise Refusal("A slope on the codes of a category has no equal here.")
         trees = with_vector_leaves(trees, linear, len(bias))
         bias = np.zeros(len(bias) * (1 + len(linear)))
         options["lines"] = Lines.unscaled(

@@ -206,7 +206,6 @@ def test_what_a_later_version_adds_is_refused_by_name(old, new, name, tmp_path):
 @pytest.mark.parametrize(
     ("parameters", "message"),
     [
-        ({"linear_tree": True}, "linear_tree"),
         ({"pred_early_stop": True}, "pred_early_stop"),
         ({"reg_sqrt": True}, "sqrt"),
         ({"objective": lambda y, p: (p - y, np.ones(len(y)))}, "'custom' has no equal"),

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sklearn_ftrl import FieldHasher, FTRLClassifier
+from sklearn_ftrl import FieldHasher, FTRLClassifier, explain
+from tests.features.support import regressor
 
 dask, dd = pytest.importorskip("dask"), pytest.importorskip("dask.dataframe")
 on_dask = pytest.importorskip("sklearn_ftrl.dask")
@@ -57,3 +58,26 @@ def test_text_in_brackets_passes():
     texts = ["[deleted]", "(none)", "(0, 5]", '["a", "b"]', '{"a": 1}', "(555) 1234", None]
     block = pd.DataFrame({"c": texts}, dtype="string")
     assert check_strings(block) is block
+
+
+@pytest.mark.parametrize("family", ["GBDT", "FTRL", "Rprop"])
+def test_spellings_structs_and_the_latest_dates_are_as_in_memory(client, family):
+    days = pd.date_range("2023-01-01", periods=100).repeat(3)
+    X = pd.DataFrame(
+        {
+            "day": days.strftime("%d/%m/%Y"),  # The first block fits both orders.
+            "price": [f"${1000 + 7 * row % 90:,.2f}" for row in range(300)],
+            "shop": [{"floor": row % 3} for row in range(300)],
+        }
+    )
+    y = pd.Series(7 * np.arange(300) % 90 / 10 + np.arange(300) % 3)
+    with dask.config.set({"dataframe.convert-string": False}):
+        blocks = [
+            dd.concat([dd.from_pandas(part, 1) for part in (one[:30], one[30:])])
+            for one in (X, y)
+        ]
+    model = regressor(family, early_stopping=True, validation_split="last")
+    on_dask.fit(model, *blocks, client=client)
+    columns = explain.report(model).columns.values()
+    assert [column.type for column in columns] == ["date", "number", "struct"]
+    assert model._history.held_out.count == 60 and model.score(X, y) > 0.8

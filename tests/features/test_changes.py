@@ -55,21 +55,6 @@ def test_numbers_as_text_with_a_stray_mark_give_the_clean_model(family, mark):
             regressor(family).fit_batches([(text, Y)])
 
 
-@for_every_family
-@pytest.mark.parametrize(
-    ("spell", "message"),
-    [
-        (lambda x: f"{100 * x:.0f}", "whole numbers as text"),
-        (lambda x: f"{x:.2f}".replace(".", ","), "looks like numbers"),
-        (lambda x: f"${1000 * x:,.0f}", "looks like numbers"),
-    ],
-    ids=["whole", "decimal comma", "money"],
-)
-def test_numbers_that_could_be_read_two_ways_are_named(family, spell, message):
-    with pytest.warns(UserWarning, match=f"Column 'size' .*{message}.*Convert it"):
-        regressor(family).fit(pd.DataFrame({"size": list(map(spell, SIZE))}), Y)
-
-
 LEVELS = {
     "mixed": lambda codes: pd.Series(
         [c if c < 9 else "none" for c in codes.tolist()], dtype=object
@@ -120,9 +105,9 @@ def test_levels_that_are_suddenly_all_unseen_are_named(family):
     X = pd.DataFrame({"size": SIZE, "city": np.array(["oslo", "lima", "bern"])[CODE - 7]})
     model = regressor(family).fit(X, Y)
     with pytest.warns(
-        UserWarning, match="'city' has levels that fit never saw in 100%.*'BERN'"
+        UserWarning, match="'city' has levels that fit never saw in 100%.*'bern city'"
     ):
-        model.predict(X.assign(city=X["city"].str.upper()))
+        model.predict(X.assign(city=X["city"] + " city"))
     with pytest.warns(
         UserWarning, match="'city' held text such as 'bern'.*now holds numbers"
     ):

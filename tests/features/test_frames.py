@@ -158,8 +158,8 @@ def test_dates_durations_and_times_are_seconds(build, value, seconds, kind):
         (pa.array([3, -1, 3]).dictionary_encode(), (-1, 3)),
         (pd.Series(pd.cut([1, 5], [0, 2, 9])), ("(0, 2]", "(2, 9]")),
         (
-            pd.Series(pd.period_range("2020-01", periods=2, freq="M")),
-            ("2020-01", "2020-02"),
+            pd.Series(pd.period_range("2020-01", periods=2, freq="Q")),
+            ("2020Q1", "2020Q2"),
         ),
         (pd.Series([uuid.UUID(int=0)]), (str(uuid.UUID(int=0)),)),
         (pd.Series(["a\0b", "a\0c", "a"], dtype=object), ("a", "a\0b", "a\0c")),
@@ -175,14 +175,14 @@ def test_levels_are_plain_values_in_order(column, levels):
 @pytest.mark.parametrize(
     "column",
     [
-        pd.Series([[1], [2]]),
-        pd.Series([{"a": 1}, None]),
+        pd.Series([[1], 2]),
+        pd.Series([{"a": 1}, [1]]),
         pd.Series([1j, 2j]),
         pd.Series([object(), "a"]),
         pd.Series([dt.date(2020, 1, 1), 5]),
         pd.Series([10**400, 1], dtype=object),
-        pl.Series([[1], [2]]),
-        pa.array([{"a": 1}]),
+        pl.Series([[[1]], [[2]]]),
+        pa.array([[{"a": 1}]]),
     ],
     ids=label,
 )

@@ -56,6 +56,8 @@ def split_amount(level: Level) -> Amount | None:
     if len(text) > MAX_LENGTH or not (match := AMOUNT.fullmatch(text)):
         return None
     lead, before, sign, digits, trail, after, close = match.groups("")
+    if before and after:
+        return None
     is_labelled = bool(before) and not _is_money(before)
     # Without a space, "A12" is a code.
     if is_labelled and not (before[0].isalpha() and before[-1].isspace()):
@@ -64,7 +66,7 @@ def split_amount(level: Level) -> Amount | None:
         return None
     unit = (before.strip() + after.strip()).casefold().rstrip(".")
     singular = unit.removesuffix("s") if len(unit) > 2 else unit
-    return Amount(factor, digits, singular, is_labelled and not after)
+    return Amount(factor, digits, singular, is_labelled)
 
 
 def parse_amount(level: Level, decimal_mark: str = "", unit: str = "") -> float | None:
