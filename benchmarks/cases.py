@@ -17,7 +17,7 @@ from benchmarks.scores import (
     against_best,
     serial_fraction,
 )
-from benchmarks.workloads import clicks, dense, text
+from benchmarks.workloads import clicks, dense, reviews, text, thirty_classes
 
 
 @dataclass(frozen=True)
@@ -106,6 +106,7 @@ BOOSTERS = {OURS: models.gbdt, "XGBoost": models.xgboost, "LightGBM": models.lig
 PREDICTORS = BOOSTERS | {"scikit-learn": models.hgb}
 QUANTISED = {"LightGBM quantised": models.lightgbm_quantised}
 FITTERS = PREDICTORS | QUANTISED
+DEFAULTS = {OURS: models.default_gbdt, "LightGBM": models.default_lightgbm}
 OBLIVIOUS = {OURS: models.gbdt_oblivious, "CatBoost": models.catboost_oblivious}
 
 TALL = generated(dense, 1_000_000, 28)
@@ -131,6 +132,12 @@ SPEED = {
     "fit_tall": Race(
         "Fit `dense(1_000_000, 28)`", TALL, entries(FITTERS), floor=2.4, target=3.5
     ),
+    "fit_sampled": Race(
+        "The same, sampling half the rows by their gradients",
+        TALL,
+        entries(FITTERS | {OURS: models.gbdt_sampled}),
+        target=3.5,
+    ),
     "fit_wide": Race(
         "Fit `dense(100_000, 200)`",
         WIDE,
@@ -152,6 +159,27 @@ SPEED = {
         entries(FITTERS, rounds=30),
         floor=2.5,
         target=4,
+    ),
+    "fit_letter": Race(
+        "Default fit of `letter`", real("letter"), entries(DEFAULTS), target=1.5
+    ),
+    "fit_thirty": Race(
+        "Default fit of 30 classes in 2,000 rows",
+        generated(thirty_classes, 2_000, test_rows=2_000),
+        entries(DEFAULTS),
+        target=1.5,
+    ),
+    "fit_categories": Race(
+        "Fit `coupons` with its columns four times",
+        real("coupons"),
+        entries(BOOSTERS, form=inputs.four_times_as_wide),
+        target=3,
+    ),
+    "fit_reviews": Race(
+        "Fit `reviews(20_000)`, 30 rounds",
+        generated(reviews, 20_000, test_rows=5_000),
+        entries({OURS: models.gbdt, "LightGBM": models.lightgbm} | BOOSTERS, rounds=30),
+        target=6,
     ),
     "fit_text": Race(
         "Fit `text(100_000)`, 10 rounds",
@@ -176,6 +204,27 @@ SPEED = {
         entries(PREDICTORS, trial=trials.predict),
         floor=4.5,
         target=8,
+    ),
+    "predict_255": Race(
+        "The same, with 255 leaves",
+        MEDIUM,
+        entries(PREDICTORS, trial=trials.predict, leaves=255),
+        target=4,
+    ),
+    "predict_from_csr": Race(
+        "The same, with 63 leaves, from CSR",
+        MEDIUM,
+        entries(BOOSTERS, trial=trials.predict, form=inputs.as_csr),
+        target=4,
+    ),
+    "predict_imported": Race(
+        "Predict `flight_delays` with a LightGBM model, one thread",
+        real("flight_delays"),
+        {
+            OURS: entry(models.lightgbm, trials.predict_imported),
+            "LightGBM": entry(models.lightgbm, trials.predict),
+        },
+        target=4,
     ),
     "predict_oblivious": Race(
         "Predict 100,000 dense rows, one thread, oblivious",

@@ -104,6 +104,16 @@ def a_tenth(task: Task) -> Task:
     return first_share(task, 0.1)
 
 
+def as_csr(task: Task) -> Task:
+    return _with_features(task, sp.csr_matrix)
+
+
+def four_times_as_wide(task: Task) -> Task:
+    return _with_features(
+        task, lambda X: pd.concat([X.add_suffix(f"_{k}") for k in range(4)], axis=1)
+    )
+
+
 def as_float64(task: Task) -> Task:
     return _with_features(task, lambda X: X.astype(np.float64))
 

@@ -58,6 +58,10 @@ def gbdt(task: Task, rounds: int = ROUNDS, leaves: int = LEAVES) -> Any:
     )
 
 
+def gbdt_sampled(task: Task) -> Any:
+    return gbdt(task).set_params(sampling_method="gradient_based", subsample=0.5)
+
+
 def lightgbm(task: Task, rounds: int = ROUNDS, leaves: int = LEAVES) -> Any:
     from lightgbm import LGBMClassifier
 

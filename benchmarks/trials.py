@@ -48,6 +48,14 @@ def predict(make_model: MakeModel, task: Task, n_rows: int | None = None) -> Tri
     return Trial(partial(model.predict_proba, X, **options), lambda _: task.loss(model))
 
 
+def predict_imported(make_model: MakeModel, task: Task) -> Trial:
+    """Do as `predict` does, with our import of a LightGBM model."""
+    from sklearn_ftrl import convert
+
+    model = convert.from_lightgbm(fit(make_model, task).call()).set_params(n_jobs=1)
+    return Trial(partial(model.predict_proba, task.X_test), lambda _: task.loss(model))
+
+
 def explain(make_model: MakeModel, task: Task) -> Trial:
     """Compute exact SHAP values of the first test rows, on all cores."""
     model = fit(make_model, task).call()

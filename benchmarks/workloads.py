@@ -7,6 +7,8 @@ Each function returns ``(X, y)``. ``seed`` draws the rows; the rule that links
 import numpy as np
 import scipy.sparse as sp
 from scipy.special import expit
+from sklearn.datasets import make_classification
+from sklearn.feature_extraction.text import TfidfTransformer
 
 _RULE_SEED = 20_240_229
 
@@ -42,6 +44,34 @@ def text(
     score = X @ (rule.normal(size=n_columns) * (rule.random(n_columns) < 0.3))
     X.data *= np.repeat(rows.uniform(0.8, 1.2, n_rows), np.diff(X.indptr))
     return X, _draw_labels(3 * (score - score.mean()) / score.std(), rows)
+
+
+def reviews(n_rows: int, seed: int = 0) -> tuple[sp.csr_matrix, np.ndarray]:
+    """Return the tf-idf of long texts, in which a tenth of the words lean slightly to a class."""
+    rows, rule = np.random.default_rng(seed), np.random.default_rng(_RULE_SEED)
+    n_words = 40_000
+    y = rows.integers(2, size=n_rows)
+    text_of_word = np.arange(n_rows).repeat(
+        rows.lognormal(5.2, 0.7, n_rows).astype(int) + 10
+    )
+    leanings = rule.normal(0, 0.35, n_words) * (rule.random(n_words) < 0.1)
+    leanings[:40] = 0  # The commonest words tell nothing.
+    words = np.zeros_like(text_of_word)
+    for label in (0, 1):
+        rates = np.exp((2 * label - 1) * leanings) / (np.arange(n_words) + 2.0) ** 1.1
+        places = np.flatnonzero(y[text_of_word] == label)
+        words[places] = rows.choice(n_words, len(places), p=rates / rates.sum())
+    counts = sp.csr_matrix((np.ones(len(words)), (text_of_word, words)), (n_rows, n_words))
+    return TfidfTransformer().fit_transform(counts).astype(np.float32), y
+
+
+def thirty_classes(n_rows: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Return one of two halves of the same thirty clusters: seed 0 the first, 1 the second."""
+    X, y = make_classification(
+        2 * n_rows, 40, n_informative=20, n_classes=30, n_clusters_per_class=1, class_sep=2,
+        random_state=0,
+    )  # fmt: skip
+    return X[seed::2], y[seed::2]
 
 
 def clicks(

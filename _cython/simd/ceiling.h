@@ -3,6 +3,7 @@
 #define SKLEARN_FTRL_CEILING_H
 
 #include "dispatch.h"
+#include <math.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -31,6 +32,26 @@ static inline float highest_score(const int32_t *gradients, const int32_t *hessi
         best = score > best ? score : best;
     }
     return best;
+}
+
+static inline halves unpack(uint64_t word) {
+    halves both = {(int32_t)(word >> 32), (int32_t)word};
+    return both;
+}
+
+/* The highest `split_score` of each of n features of two buckets and a missing bin, times `unit`. */
+static inline void two_bucket_scores(const int64_t *__restrict cells, ptrdiff_t n, halves total,
+                                     int32_t least, float l2, double unit,
+                                     double *__restrict out) {
+    for (ptrdiff_t i = 0; i < n; i++) {
+        uint64_t low = cells[3 * i], high = cells[3 * i + 1], missing = cells[3 * i + 2];
+        float best = split_score(unpack(low), total, least, l2);
+        float with_missing = split_score(unpack(low + missing), total, least, l2);
+        float against_missing = split_score(unpack(low + high), total, least, l2);
+        best = with_missing > best ? with_missing : best;
+        best = against_missing > best ? against_missing : best;
+        out[i] = best < 0 ? -INFINITY : best * unit + 1e-250;
+    }
 }
 
 #if HAS_X86_TARGETS

@@ -11,6 +11,15 @@
 #define openmp_thread_limit() 1
 #endif
 
+/* With no level of parallel regions allowed, this thread runs all the tasks of each. */
+#if defined(_OPENMP) && _OPENMP >= 200805
+#define openmp_levels() omp_get_max_active_levels()
+#define set_openmp_levels(n) omp_set_max_active_levels(n)
+#else
+#define openmp_levels() 1
+#define set_openmp_levels(n) ((void)(n))
+#endif
+
 /* Idle threads do not survive a fork, and the child would wait for them for ever.
  * GNU's runtime can end them beforehand; LLVM's would only put them to sleep. */
 #if defined(_OPENMP) && !defined(__clang__) && __GNUC__ >= 9

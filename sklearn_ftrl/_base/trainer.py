@@ -23,6 +23,8 @@ class EarlyStopper:
 
     n_iter_no_change: int
     tol: float
+    # Beside ``tol``, an improvement must be this share of all that has been gained.
+    least_share: float = 0.0
     scores: list[float] = field(default_factory=list)
     best_round: int = 0
     # Patience counts from here: the last round that improved by more than tol.
@@ -32,7 +34,8 @@ class EarlyStopper:
         self.scores.append(score)
         if beats(score, self.scores[self.best_round]):
             self.best_round = len(self.scores) - 1
-        if beats(score, self.scores[self._last_improvement] + self.tol):
+        least = self.least_share and self.least_share * (score - self.scores[0])
+        if beats(score, self.scores[self._last_improvement] + max(self.tol, least)):
             self._last_improvement = len(self.scores) - 1
 
     @property

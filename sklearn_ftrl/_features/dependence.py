@@ -5,8 +5,10 @@ and put in folds, together. doc/reference/validation.md gives the rules.
 """
 
 import math
+from collections.abc import Iterable
 from functools import cached_property, partial
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -156,6 +158,8 @@ class Dependence:
 
     def _disagreement_within(self, keys: np.ndarray) -> float:
         """Compare the targets of rows that share a key; NaN unless keys are many and repeat."""
+        if keys.max() < MIN_KEYS - 1:  # Spares a narrow column its sort.
+            return math.nan
         n_rows, n_keys = len(keys), 1 + np.count_nonzero(np.diff(np.sort(keys)))
         fewest = max(MIN_KEYS, n_rows / MAX_ROWS_PER_KEY)
         if not fewest <= n_keys <= (1 - MIN_REPEATED_SHARE) * n_rows:
@@ -191,13 +195,17 @@ def _hash_rows(
     half: int | None, rows: Rows, values: dict[int, np.ndarray] | None = None
 ) -> np.ndarray:
     """Hash each row, or its even or odd columns. ``values`` spares a table's `row_keys`."""
-    X, matrices = rows.X, [rows.X]
+    X = rows.X
+    matrices: Iterable[Any] = [X]
     if isinstance(X, Table):
         values = values or {
             p: column.row_keys(is_whole=False) for p, column in X.columns.items()
         }
         matrices = [] if X.sparse is None else [X.sparse]
-        matrices += [np.array(list(values.values()), np.float64).T] if values else []
+        # A few columns at a time, which stay in cache. Their number is even, for the halves' sake.
+        columns = list(values.values())
+        runs = (columns[start : start + 8] for start in range(0, len(columns), 8))
+        matrices = chain(matrices, (np.array(run, np.float64).T for run in runs))
     hashes, no_targets = np.zeros(len(rows.y), np.uint64), np.zeros(len(rows.y), np.int8)
     for seed, matrix in enumerate(matrices):
         part = matrix if half is None else matrix[:, half::2]

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from sklearn_ftrl._base.matrices import Matrix, drop_single_column
 from sklearn_ftrl._base.persistence import require
@@ -14,11 +16,13 @@ from sklearn_ftrl._features.encoder import TableEncoder
 from sklearn_ftrl._features.evidence import Evidence
 from sklearn_ftrl._features.features import Features, WeightsOf
 from sklearn_ftrl._features.growth import GrowingEncoder
+from sklearn_ftrl._features.kinds.lookup import KeyedTables, Lookup
 from sklearn_ftrl._features.kinds.numbers import ScaledNumbers
 from sklearn_ftrl._features.naming import Namer
 from sklearn_ftrl._features.read.columns import Kind
 from sklearn_ftrl._features.read.schema import RawTable, Table
 from sklearn_ftrl._features.scaler import Scaler
+from sklearn_ftrl._features.vocabulary import CodedTable
 
 # Wider tables are scored in pieces of so many values, which stay in cache. A sparse matrix
 # stores few of its values, so its pieces can be larger.
@@ -72,6 +76,33 @@ class TableFeatures(Features):
 
     def transform(self, X: Any) -> Matrix:
         return self.encode_new(self.read(X).warn())
+
+    def scores(self, model: Any, X: Any, n_jobs: int | None) -> np.ndarray:
+        if (keyed := self._keyed_tables) is None or sp.issparse(X):
+            return super().scores(model, X, n_jobs)
+        table, lookups = self.read(X).warn(), self.encoder.lookups
+        rows, matrix = (
+            CodedTable(table, self.encoder.vocabularies),
+            table.new_matrix(len(lookups)),
+        )
+        rows.warn_of_unseen_levels()
+        for place, lookup in enumerate(lookups, -len(lookups)):
+            matrix[:, place] = np.minimum(rows.keys(lookup.columns)[0], len(lookup.keys))
+        return np.asarray(model.keyed_scores(matrix, keyed, n_jobs))
+
+    @cached_property
+    def _keyed_tables(self) -> KeyedTables | None:
+        blocks: Any = self.encoder.derived_blocks
+        # A float32 matrix must hold the keys.
+        are_keyed = (
+            blocks
+            and self.peer_input
+            and all(
+                isinstance(block, Lookup) and block.is_grouping and len(block.keys) < 2**24
+                for block in blocks
+            )
+        )
+        return KeyedTables(tuple(block.values for block in blocks)) if are_keyed else None
 
     def pieces(self, X: Any) -> Iterator[Matrix]:
         is_sparse = self.encoder.is_sparse

@@ -53,8 +53,9 @@ max_delta_step : float, None or "auto", default="auto"
     under a log link, and no bound otherwise.
 center_bias : bool or "unweighted", default=True
     Start from the best constant, not from 0. "unweighted" finds it without ``class_weight``.
-max_bins : int, default=255
-    The most bins of a feature, up to 65,535. Missing values have one more.
+max_bins : int or "auto", default="auto"
+    The most bins of a feature, up to 65,535. Missing values have one more. "auto" is 255, or
+    fewer where each of many classes has few rows.
 sketch_eps : float or None, default=None
     Take cuts from a quantile sketch with this rank error, not from exact quantiles.
 refresh_bins : {None, "tree", "layer"}, default=None
@@ -62,7 +63,11 @@ refresh_bins : {None, "tree", "layer"}, default=None
 zero_as_missing : bool, default=False
     Send zeros, stored or not, along with missing values in a learned direction.
 subsample : float or "auto", default="auto"
-    The chance that a row takes part in a round. "auto" is 1, except in some of several models.
+    The chance that a row takes part in a round. "auto" is 1, except for a classifier on large
+    data and in some of several models.
+sampling_method : {"auto", "uniform", "gradient_based"}, default="auto"
+    "gradient_based" always takes the rows with large gradients, and weighs up a sample of the
+    others. "auto" is that for large data or many classes, unless you set ``subsample``.
 max_features : float or "auto", default="auto"
     The share of a tree's features that each split chooses from, never a count: 1 is all.
     "auto" is 0.7, or 0.3 for more than two classes unless the automatic thresholds are random, and

@@ -53,11 +53,12 @@ class BaseGBDT(Estimator):
     min_samples_leaf: float | None = None
     max_delta_step: float | str | None = "auto"
     center_bias: bool | str = True
-    max_bins: int = 255
+    max_bins: int | str = "auto"
     sketch_eps: float | None = None
     refresh_bins: str | None = None
     zero_as_missing: bool = False
     subsample: float | str = "auto"
+    sampling_method: str = "auto"
     max_features: float | str = "auto"
     max_features_per_tree: float | str = "auto"
     random_thresholds: bool | str = "auto"

@@ -9,6 +9,7 @@ from sklearn_ftrl._base.persistence import MAX_SEED, require
 from sklearn_ftrl._base.rows import Rows
 from sklearn_ftrl._base.threads import count_threads
 from sklearn_ftrl._features.features import Features
+from sklearn_ftrl._features.kinds.lookup import KeyedTables
 from sklearn_ftrl._targets.reals import Reals
 from sklearn_ftrl._targets.target import Target
 from sklearn_ftrl._trees.forest.forest import Forest
@@ -53,6 +54,11 @@ class TreeModel:
 
     def scores(self, X: Matrix, n_jobs: int | None) -> np.ndarray:
         return self.forest.scores(X, threads_for(X, n_jobs))
+
+    def keyed_scores(
+        self, X: np.ndarray, keyed: KeyedTables, n_jobs: int | None
+    ) -> np.ndarray:
+        return self.forest.keyed_scores(X, keyed, threads_for(X, n_jobs))
 
     def importances(self) -> tuple[np.ndarray, np.ndarray] | None:
         """Return the features that are split on, and the total gain of each, if it is known."""

@@ -31,7 +31,8 @@ MULTICLASS_STRATEGIES = ("tree_per_class", "diagonal_hessian", "full_hessian")
 # With several models, each of these may be a list that has a value for each.
 PER_MODEL = (
     "n_estimators", "learning_rate", "grow_policy", "max_leaf_nodes", "l2_regularization",
-    "min_node_weight", "subsample", "max_features", "max_features_per_tree", "random_thresholds",
+    "min_node_weight", "subsample", "sampling_method", "max_features", "max_features_per_tree",
+    "random_thresholds",
 )  # fmt: skip
 
 
@@ -58,6 +59,8 @@ def describe_options(options: TreeOptions) -> dict[str, Any]:
         "min_node_weight": options.min_node_weight,
         "random_thresholds": options.random_thresholds,
         "subsample": options.subsample,
+        "sampling_method": options.sampling_method,
+        "max_bins": options.max_bins,
         "max_features": options.max_features,
         "max_features_per_tree": options.max_features_per_tree,
         "max_leaf_nodes": _limit_or_none(options.max_leaves, UNLIMITED),
@@ -80,6 +83,9 @@ def make_options(
     elif not (is_auto(given["max_leaf_nodes"]) and given["max_depth"] is None):
         # Whoever sets a size expects it to limit leaf-wise trees, and not oblivious ones.
         defaults["grow_policy"] = "leafwise"
+    needs_uniform = given["boost_by"] == "layer" or given["refresh_bins"]
+    if needs_uniform or not is_auto(given["subsample"]):
+        defaults["sampling_method"] = "uniform"
     policy = (
         defaults["grow_policy"] if is_auto(given["grow_policy"]) else given["grow_policy"]
     )
@@ -128,6 +134,7 @@ def make_options(
         refresh_bins=choice("refresh_bins", None, "tree", "layer"),
         zero_as_missing=check_flag("zero_as_missing", chosen["zero_as_missing"]),
         subsample=real("subsample", above=0, at_most=1),
+        sampling_method=choice("sampling_method", "uniform", "gradient_based"),
         max_features=real("max_features", above=0, at_most=1),
         max_features_per_tree=real("max_features_per_tree", above=0, at_most=1),
         random_thresholds=check_flag("random_thresholds", chosen["random_thresholds"]),
@@ -185,6 +192,12 @@ def _refuse_conflicts(options: TreeOptions, loss: Loss, loss_name: Any) -> None:
         raise ValueError(
             f"{name}='layer' needs layers: use grow_policy='depthwise' or 'oblivious', not "
             f"{options.grow_policy!r}."
+        )
+    if options.sampling_method != "uniform" and (
+        options.boost_by == "layer" or options.refresh_bins
+    ):
+        raise ValueError(
+            "sampling_method='gradient_based' needs boost_by='tree' and refresh_bins=None."
         )
     if options.boost_by == "layer" and not loss.has_curvature:
         raise ValueError(

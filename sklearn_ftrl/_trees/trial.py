@@ -80,6 +80,8 @@ def run_trial(settings: TreeSettings, make_folds: Folds, whole: Callable[[], Job
             folds, is_by_time=jobs[0].plan.split == "last", model_at=folds[0].model_at,
             n_threads=n_threads, alongside=keep_up if begun else None, follows_bests=True,
         )  # fmt: skip
+        if defaults.has_many_classes(jobs[0].target.n_classes, jobs[0].features.width):
+            trial.stopper.least_share = defaults.MANY_CLASSES_LEAST_GAIN
         share = len(jobs) / (len(jobs) * (settings.n_models - index) + refit_cost)
         trial.run(
             min(limit, most), progress, jobs[0].fitted, "trial", share_time(settings, share)

@@ -91,6 +91,18 @@ RECIPES = {
         ORDERS.iloc[:, :3],
         Y,
     ),
+    "gbdt_forecast": (
+        lambda: _trees(
+            sf.GBDTRegressor,
+            linear_features={"when": 9},
+            early_stopping=True,
+            validation_split="last",
+        ),
+        ORDERS.assign(
+            price=[f"${value:.2f}" for value in Y], box=[{"tags": ["a"]}] * len(Y)
+        ),
+        Y,
+    ),
     "gbdt_labels": (lambda: _trees(sf.GBDTClassifier), X, np.c_[Y > 0, Y > 4]),
     "ftrl_hashed": (
         lambda: sf.FTRLClassifier(

@@ -110,7 +110,7 @@ def test_histograms_hold_the_sums_of_the_slots_in_use(
 
 def test_narrow_features_share_codes_that_keep_their_bins():
     binned, cells = binned_problem(30_000, 11, 0, 3, 1)
-    first_slots, first_codes, first_cells, table = binned.bundles
+    first_slots, first_codes, first_cells, table, _ = binned.bundles
     assert len(binned.codes) <= 4
     for index in np.flatnonzero(np.diff(first_codes)):
         slots = slice(*first_slots[index : index + 2])
@@ -149,6 +149,7 @@ def test_trees_that_grow_side_by_side_equal_those_that_grow_in_turn(n_classes):
     ],
 )
 def test_ceilings_never_hide_the_best_split(settings, n_threads, monkeypatch):
+    monkeypatch.setattr("sklearn_ftrl._trees.binning.bins.MIN_SPARSE_BINS", 255)
     X, labels, target = mixed_data(4000)
     # Near copies compete closely, and exact ones tie.
     noise = 1 + 0.01 * np.random.default_rng(0).normal(size=X.shape)

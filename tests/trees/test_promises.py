@@ -71,6 +71,7 @@ def test_every_form_of_a_matrix_gives_one_model(form, option):
 
 @pytest.mark.parametrize("option", OPTIONS)
 def test_storing_sparse_features_as_dense_changes_nothing(option, monkeypatch):
+    monkeypatch.setattr("sklearn_ftrl._trees.binning.bins.MIN_SPARSE_BINS", 2**16)
     model, X, y = problem("diagonal", option, 3000)
     model.fit(X, y)
     monkeypatch.setattr("sklearn_ftrl._trees.binning.bins.MIN_SPARSE_FEATURES", 100)

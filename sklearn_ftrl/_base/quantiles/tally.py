@@ -22,9 +22,6 @@ Result = TypeVar("Result")
 GROUP_VALUES = 1 << 18
 MAX_BINS = 65_535
 
-# An entry of a sparse feature costs several times a dense feature's byte.
-MIN_DENSE_SHARE = 0.125
-
 
 class Tally(NamedTuple):
     """Column ``j`` holds ``values[starts[j]:starts[j + 1]]``, rising."""
@@ -106,12 +103,15 @@ def _sort_sparse(
 
 
 class Cuts(NamedTuple):
-    """The thresholds of adjacent columns, one column after another."""
+    """The thresholds of adjacent columns, one column after another.
+
+    ``shares`` are those of the mass that is not zero.
+    """
 
     counts: np.ndarray
     thresholds: np.ndarray
     can_split: np.ndarray
-    is_dense: np.ndarray
+    shares: np.ndarray
     has_missing: np.ndarray
 
 
@@ -119,7 +119,7 @@ def find_cuts(tally: Tally, max_bins: int, zero_as_missing: bool) -> Cuts:
     """Cut each column at its weighted quantiles."""
     listed, missing = tally.listed_masses(), tally.missing_masses
     zeros = tally.total_mass - listed - missing
-    is_dense = listed + missing >= MIN_DENSE_SHARE * tally.total_mass
+    shares = (listed + missing) / (tally.total_mass or 1)
     # Masses beyond 2**53 round, and could leave a trace of zeros where there are none.
     zeros[zeros < 1e-15 * tally.total_mass * (tally.total_mass > 2.0**53)] = 0
     if zero_as_missing:
@@ -129,4 +129,4 @@ def find_cuts(tally: Tally, max_bins: int, zero_as_missing: bool) -> Cuts:
         tally.starts, tally.values, tally.masses, zeros, is_pruned, max_bins
     )
     can_split = (counts > 0) | ((missing > 0) & (listed + zeros > 0))
-    return Cuts(counts, thresholds, can_split, is_dense, missing > 0)
+    return Cuts(counts, thresholds, can_split, shares, missing > 0)

@@ -108,9 +108,10 @@ class DateKind(ColumnKind):
 
 
 def _detect_text(column: Categories, *, must_parse: bool) -> Detected | None:
+    if not (must_parse or column.declared is None):
+        return None
     probed = probe_levels(column)
-    may_be_dates = 2 * sum(map(may_be_date, probed)) > len(probed)
-    if not (may_be_dates and (must_parse or column.declared is None)):
+    if 2 * sum(map(may_be_date, probed)) <= len(probed):
         return None
     try:
         order = find_order(column.levels, column.count_rows())

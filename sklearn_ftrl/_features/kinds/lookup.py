@@ -162,6 +162,16 @@ class Lookup(Block):
         return str(graph.cast(graph.add("Gather", self.values, rows), np.float64))
 
 
+@dataclass(frozen=True, eq=False)
+class KeyedTables:
+    """The values of an imported model's groupings, which are far too many to write for each row.
+
+    They are neither NaN nor 0. A row's *key* is its place in a table.
+    """
+
+    tables: tuple[np.ndarray, ...]
+
+
 def one_hot(column: int, n_levels: int, *, marks_first: bool = False) -> Lookup:
     """Return indicators of the levels; a missing or unseen level is NaN in all.
 

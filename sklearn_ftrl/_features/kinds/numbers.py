@@ -120,12 +120,14 @@ def _cast(column: Categories, reading: tuple[str, ...]) -> Cast:
 
 def _may_be_amounts(column: Categories) -> bool:
     """A few levels stay levels whatever they say, unless they are plain numbers."""
+    if column.declared is not None:
+        return False
     probed, is_few = probe_levels(column), len(column.levels) <= MAX_FEW_LEVELS
     n_amounts = sum(
         parse_number(text) is not None or not (is_few or split_amount(text) is None)
         for text in probed
     )
-    return column.declared is None and 2 * n_amounts > len(probed)
+    return 2 * n_amounts > len(probed)
 
 
 def _is_measured(column: Categories) -> bool:

@@ -107,6 +107,8 @@ class TextKind(ColumnKind):
 
 
 def _find_role(column: Categories) -> Role | None:
+    if len(column.levels) <= MAX_FEW_LEVELS:
+        return None
     counts, probed = column.count_rows(), probe_levels(column)
     # A gap written as "" or "none" should not hide the text around it.
     n_rows, n_levels = counts.sum() - counts.max(initial=1) + 1, np.count_nonzero(counts)

@@ -31,7 +31,7 @@ from sklearn_ftrl._features.read.columns import (
 )
 
 # Up to this many rows, a Python object for each costs less than a library's call for all.
-MAX_FEW_ROWS = 8
+MAX_FEW_ROWS, MAX_FEW_CATEGORIES = 8, 16
 MAX_USUAL_SECONDS = 5e10
 
 
@@ -190,6 +190,17 @@ def _read_pandas_levels(native: Any) -> Categories:
     if len(codes) <= MAX_FEW_ROWS:
         values = [None if code < 0 else categories[code] for code in codes.tolist()]
         return to_categories(np.arange(len(values)), values)
+    if len(categories) <= MAX_FEW_CATEGORIES and len(categories) < len(codes):
+        # Asking for each of a few costs less than sorting them out.
+        values = (
+            np.asarray(categories.array).tolist()
+            if categories.dtype.kind == "O"
+            else categories.tolist()
+        )
+        is_used = [(codes == code).any() for code in range(len(values))]
+        return to_categories(
+            codes, [v if u else None for v, u in zip(values, is_used, strict=True)]
+        )
     # A small batch may carry many categories that it does not use.
     used, codes = compact(codes.astype(np.intp) + 1, len(categories) + 1)
     values = categories[used[used > 0] - 1].tolist()

@@ -6,6 +6,7 @@ class CellFormat:
     gradient_units: np.ndarray
     hessian_unit: float
     n_words: int
+    is_packed: bool
     is_full: bool
     def __init__(
         self,

@@ -15,20 +15,22 @@ from sklearn_ftrl._kernels.trees.bundling import join_columns
 
 # A feature that joins a bundle saves an addition for each row of a node, and costs some for each
 # code. The nodes that are summed hold about this share of the rows, on average.
-NODE_SHARE = 1 / 16
+NODE_SHARE = 1 / 32
 
 
 class Bundles(NamedTuple):
     """Bundle ``b`` has the dense slots ``first_slots[b]:first_slots[b + 1]``.
 
     A bundle of one slot has no codes, since its bins serve. The cells of the others are
-    (n_codes, n_slots) tables, laid end to end.
+    (n_codes, width) tables, laid end to end. One that is narrower than its slots leaves out some
+    of their ``usual_cells``, such as indicators' zeros, which get what the other cells leave.
     """
 
     first_slots: np.ndarray
     first_codes: np.ndarray
     first_cells: np.ndarray
     cells: np.ndarray
+    usual_cells: np.ndarray
 
 
 def find_bundles(
@@ -55,8 +57,23 @@ def find_bundles(
         copy_with(allocate, column) if table.shape[1] > 1 else column
         for column, table in zip(codes, tables, strict=True)
     ]
-    tables = [table if table.shape[1] > 1 else table[:0] for table in tables]
-    sizes = [(0, 0, 0), *((table.shape[1], len(table), table.size) for table in tables)]
+    n_slots = [table.shape[1] for table in tables]
+    usual_cells = np.zeros(len(columns), np.int32)
+    by_bundle = np.split(usual_cells, np.cumsum(n_slots, dtype=np.intp)[:-1])
+    tables = list(map(_leave_out_usual, tables, by_bundle))
+    sizes = [(0, 0, 0), *zip(n_slots, map(len, tables), map(np.size, tables), strict=True)]
     offsets = np.ascontiguousarray(np.cumsum(sizes, axis=0, dtype=np.intp).T)
     cells = np.concatenate([[], *map(np.ravel, tables)]).astype(np.int32)
-    return Bundles(offsets[0], offsets[1], offsets[2], cells), codes
+    return Bundles(offsets[0], offsets[1], offsets[2], cells, usual_cells), codes
+
+
+def _leave_out_usual(table: np.ndarray, usual_out: np.ndarray) -> np.ndarray:
+    """Return each code's unusual cells, padded with usual ones, if that halves the table."""
+    if table.shape[1] == 1:
+        return table[:0]
+    usual_out[:] = np.sort(table, axis=0)[len(table) // 2]
+    is_usual = table == usual_out
+    width = (~is_usual).sum(axis=1).max()
+    if 2 * width > table.shape[1]:
+        return table
+    return np.take_along_axis(table, np.argsort(is_usual, axis=1)[:, :width], axis=1)

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from sklearn_ftrl._base.matrices import Matrix
-from sklearn_ftrl._base.quantiles.tally import MIN_DENSE_SHARE, Cuts, find_cuts, map_tallies
+from sklearn_ftrl._base.quantiles.tally import Cuts, find_cuts, map_tallies
 from sklearn_ftrl._base.threads import map_with_workspaces
 from sklearn_ftrl._kernels.base.selection import make_workspace, select_cuts
 
@@ -53,7 +53,7 @@ def _select_continuous(
             counts=np.array([len(thresholds)]),
             thresholds=thresholds,
             can_split=np.array([True]),
-            is_dense=np.array([len(X) - n_zeros >= MIN_DENSE_SHARE * len(X)]),
+            shares=np.array([(len(X) - n_zeros) / len(X)]),
             has_missing=np.array([n_missing + n_zeros * zero_as_missing > 0]),
         )
 

@@ -6,6 +6,7 @@ from typing import Concatenate
 
 import numpy as np
 
+from sklearn_ftrl._base.busy_cores import ThreadGuard
 from sklearn_ftrl._base.memory import require_memory
 from sklearn_ftrl._batches.shards import Arguments, Shards
 from sklearn_ftrl._kernels.trees.cells import CellFormat
@@ -21,6 +22,7 @@ from sklearn_ftrl._trees.boosting.options import TreeOptions
 from sklearn_ftrl._trees.boosting.partitions import OpenTree
 from sklearn_ftrl._trees.boosting.training_set import TrainingSet
 from sklearn_ftrl._trees.boosting.tree_shard import TreeShard
+from sklearn_ftrl._trees.boosting.units import usual_size
 from sklearn_ftrl._trees.forest.forest import Forest
 from sklearn_ftrl._trees.forest.tree import Tree, prune, replace_leaves
 from sklearn_ftrl._trees.losses.base import Loss
@@ -58,6 +60,7 @@ class Booster:
         self._leaf_width = options.leaf_width(loss.n_outputs)
         self.trees_per_round = loss.n_outputs // self._leaf_width
         self._pools = [HistogramPool() for _ in range(n_threads)]
+        self._guard = ThreadGuard()
         self._finders: dict[int | None, SplitFinder] = {}
         # The present round's random key, and the cell format of each of its trees.
         self._key = 0
@@ -115,6 +118,12 @@ class Booster:
 
     def add_round(self) -> None:
         """Grow one tree, or one per class from the same gradients."""
+        if self._n_threads > 1:
+            self._guard.run(self._grow_round)
+        else:
+            self._grow_round()
+
+    def _grow_round(self) -> None:
         self._key = derive_key(self._seed, self.n_rounds)
         self.training.next_rows(self, {})
         self._encode_gradients(is_mid_tree=False)
@@ -164,6 +173,7 @@ class Booster:
             with_count=self.options.min_samples_leaf > 0,
             is_full=is_full,
             is_mid_tree=is_mid_tree,
+            spare_bits=int(self.options.sampling_method == "gradient_based"),
         )
 
     @property
@@ -175,9 +185,14 @@ class Booster:
         return derive_key(derive_key(self._key, use), position)
 
     def _begin_tree(self, position: int) -> Grower:
-        self._tell_all(
-            TreeShard.begin_tree, position, self.round_options.subsample, self.row_key
-        )
+        share, size, weighting = self.options.subsample, 0.0, self.training.weighting
+        if self.options.sampling_method == "gradient_based":
+            totals = self.training.last_totals[position : position + self._leaf_width]
+            n_drawn = share * weighting.totals.n_rows
+            size = usual_size(
+                totals * weighting.weight_unit, self._formats[position], n_drawn
+            )
+        self._tell_all(TreeShard.begin_tree, position, share, self.row_key, size)
         key = self._key_for(_SPLIT_FEATURES, position)
         return Grower(self.round_options, self._leaf_width, key)
 

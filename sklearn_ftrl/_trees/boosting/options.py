@@ -33,6 +33,7 @@ class TreeOptions:
     refresh_bins: str | None = None
     zero_as_missing: bool = False
     subsample: float = 1.0
+    sampling_method: str = "uniform"
     max_features: float = 1.0
     max_features_per_tree: float = 1.0
     random_thresholds: bool = False

@@ -1,13 +1,17 @@
 """The node that each of a shard's rows is in while trees grow."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from sklearn_ftrl._batches.shards import Site
-from sklearn_ftrl._kernels.trees import sampling
 from sklearn_ftrl._kernels.trees.partition import Partition, number_rows
 from sklearn_ftrl._trees.binning.binned import BinnedRows
+
+# Lists the drawn rows of a run first, and returns their number. It is given the list to fill, the
+# run's first row in all the data, and its place in the shard.
+Draw = Callable[[np.ndarray, int, slice], int]
 
 
 class OpenTree(NamedTuple):
@@ -47,12 +51,12 @@ class Partitions:
             tree.drawn.rebin(binned)
             tree.others.rebin(binned)
 
-    def begin(self, position: int, subsample: float, key: int) -> None:
+    def begin(self, position: int, draw: Draw | None) -> None:
         """Put the rows in the root of a new tree."""
         tree = self._spare.pop() if self._spare else self._allocate_tree()
         n_drawn = self._n_rows
-        if subsample < 1:
-            n_drawn = self._draw_rows(tree.order, subsample, key)
+        if draw is not None:
+            n_drawn = self._draw_rows(tree.order, draw)
         else:
             number_rows(tree.order, self._site.n_threads)
         tree.drawn.restart(tree.order[:n_drawn])
@@ -69,15 +73,15 @@ class Partitions:
             others=Partition(self.binned, scratch, n_threads),
         )
 
-    def _draw_rows(self, order_out: np.ndarray, share: float, key: int) -> int:
+    def _draw_rows(self, order_out: np.ndarray, draw: Draw) -> int:
         """List the drawn rows and then the others; return the number drawn."""
         runs = self._site.runs or [(0, self._n_rows)]
         if len(runs) == 1:
-            return sampling.draw_rows(order_out, runs[0][0], share, key)
+            return draw(order_out, runs[0][0], slice(None))
         drawn, others, start = [], [], 0
         for first_row, size in runs:
             order = np.empty(size, np.int32)
-            n_drawn = sampling.draw_rows(order, first_row, share, key)
+            n_drawn = draw(order, first_row, slice(start, start + size))
             drawn.append(order[:n_drawn] + start)
             others.append(order[n_drawn:] + start)
             start += size

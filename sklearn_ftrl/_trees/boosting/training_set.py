@@ -73,6 +73,7 @@ class TrainingSet:
         self._shard_in_memory = shards.only_shard() if is_in_memory else None
         shards.tell(TreeShard.set_weighting, weighting)
         self._last_units: Units | None = None
+        self.last_totals = np.empty((0, 3))
         self.has_offset = any(list(shards.ask(_has_offset)))
         # By feature, whether any row that bins were chosen from has a missing value.
         self.has_missing: Any = False
@@ -123,6 +124,7 @@ class TrainingSet:
         is_full: bool = False,
         may_pack: bool = True,
         is_mid_tree: bool = False,
+        spare_bits: int = 0,
     ) -> list[CellFormat]:
         """Have the shards compute their rows' words; return the format of each tree."""
         count_unit = self.weighting.count_unit if with_count else 0.0
@@ -135,12 +137,14 @@ class TrainingSet:
         for _ in range(4):
             formats = units.formats(leaf_width, count_unit, is_full)
             self.shards.tell(TreeShard.encode, loss, formats, is_mid_tree)
+            self.last_totals = self.gradient_totals()
             self._last_units = choose_units(
-                self.gradient_totals(),
+                self.last_totals,
                 self.weighting,
                 leaf_width,
                 may_pack=may_pack,
                 is_bounded=loss.is_bounded,
+                spare_bits=spare_bits,
             )
             if self._last_units == units:
                 return formats

@@ -17,6 +17,7 @@ from sklearn_ftrl._kernels.trees.binning import Bins
 from sklearn_ftrl._kernels.trees.cells import CellFormat
 from sklearn_ftrl._kernels.trees.gradients import encode_gradients
 from sklearn_ftrl._kernels.trees.leaves import add_node_values
+from sklearn_ftrl._kernels.trees.sampling import draw_rows, draw_rows_by_size
 from sklearn_ftrl._trees.binning.binned import bin_rows
 from sklearn_ftrl._trees.boosting.partitions import OpenTree, Partitions
 from sklearn_ftrl._trees.boosting.units import Weighting
@@ -118,8 +119,20 @@ class TreeShard:
         )
         self.gradients, self._ready_position = Gradients(formats, words, totals), None
 
-    def begin_tree(self, position: int, subsample: float, key: int) -> None:
-        self.partitions.begin(position, 1.0 if self._is_held_out else subsample, key)
+    def begin_tree(
+        self, position: int, subsample: float, key: int, usual_size: float = 0.0
+    ) -> None:
+        """Draw a share of the rows, or draw them by their sizes if there is a usual one."""
+
+        def draw(order: np.ndarray, first_row: int, run: slice) -> int:
+            if not usual_size:
+                return draw_rows(order, first_row, subsample, key)
+            formats, words, _ = self.gradients
+            cells = words[position, run], formats[position]
+            return draw_rows_by_size(order, first_row, usual_size, key, *cells)
+
+        is_sampled = (subsample < 1 or usual_size) and not self._is_held_out
+        self.partitions.begin(position, draw if is_sampled else None)
         self._ready_position = None
 
     def accumulator(

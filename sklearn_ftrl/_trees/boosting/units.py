@@ -19,6 +19,9 @@ MIN_UNITS_PER_ROW = 64
 MAX_BLURRED_SHARE = 0.05
 # Split gains square the sums and multiply them by others, which must not overflow.
 MAX_TOTAL = 1e100
+# Rows that are drawn by size count several times, so their sums may exceed the totals. They get a
+# spare bit, which it would take this many more rows than expected to use up.
+MIN_ROWS_TO_OVERFLOW = 128
 
 
 def unit_for(total: float, bits: int) -> float:
@@ -113,6 +116,7 @@ def choose_units(
     *,
     may_pack: bool,
     is_bounded: bool,
+    spare_bits: int = 0,
 ) -> Units:
     """Return the units for the totals of a gradient pass; packed if that loses nothing."""
     gradients, hessians, blurred = (totals.T * weighting.weight_unit).tolist()
@@ -133,9 +137,19 @@ def choose_units(
         )
         and (is_bounded or max(blurred) <= MAX_BLURRED_SHARE * n_repeats)
     )
-    bits = PACKED_BITS if is_packed else WIDE_BITS
+    bits = (PACKED_BITS if is_packed else WIDE_BITS) - spare_bits
     return Units(
         tuple(unit_for(total, bits) for total in gradients),
         tuple(unit_for(total, bits) for total in shared),
         is_packed,
     )
+
+
+def usual_size(totals: np.ndarray, cell_format: CellFormat, n_drawn: float) -> float:
+    """Return the size from which rows are always drawn, given their tree's totals."""
+    gradients = totals[:, 0] / cell_format.gradient_units
+    size = (gradients.sum() + totals[:, 1].sum() / cell_format.hessian_unit) / n_drawn
+    # Rounded, so that the order in which the totals were added does not matter.
+    unit = unit_for(size, 4)
+    bits = PACKED_BITS if cell_format.is_packed else WIDE_BITS
+    return min(math.ceil(size / unit * 1.0371) * unit, 2**bits / MIN_ROWS_TO_OVERFLOW)

@@ -4,14 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import scipy.sparse as sp
 
 from sklearn_ftrl._base.matrices import MAX_COLUMNS, Matrix
+from sklearn_ftrl._features.kinds.lookup import KeyedTables
 from sklearn_ftrl._kernels.trees.predict import Predictor
 from sklearn_ftrl._trees.forest.lines import Lines, combine
-from sklearn_ftrl._trees.forest.sweeps import plan_sweeps
+from sklearn_ftrl._trees.forest.sweeps import SweepTables, plan_sweeps
 from sklearn_ftrl._trees.forest.tree import Tree
 
 _NODE_TYPES = Tree(np.int32, np.int32, float, bool, float, float, float)  # type: ignore[arg-type]
@@ -156,11 +158,32 @@ class Forest:
         return [self.tree(index) for index in range(self.n_trees)]
 
     @cached_property
-    def _predictor(self) -> Predictor:
-        tables = plan_sweeps(
+    def _sweeps(self) -> SweepTables:
+        return plan_sweeps(
             self._nodes(), self.first_node, self.n_features, self.zero_as_missing
         )
-        return Predictor(self, tables)
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        return Predictor(self, self._sweeps)
+
+    @cached_property
+    def _keyed_predictors(self) -> WeakKeyDictionary[KeyedTables, Predictor]:
+        return WeakKeyDictionary()
+
+    def keyed_scores(self, X: np.ndarray, keyed: KeyedTables, n_threads: int) -> np.ndarray:
+        """Do as `scores` does, for numbers and keys that stand for rows of tables."""
+        if keyed not in self._keyed_predictors:
+            self._keyed_predictors[keyed] = Predictor(
+                self, self._sweeps.with_keys(keyed.tables)
+            )
+        sums = self._keyed_predictors[keyed].scores(self._predictor_for(X)[1], n_threads)
+        return self._to_scores(sums, X)
+
+    def _to_scores(self, sums: np.ndarray, X: Matrix) -> np.ndarray:
+        return (
+            sums if self.lines is None else combine(sums.T, self.lines.inputs(X)).T.copy()
+        )
 
     @cached_property
     def _zeros_missing(self) -> "Forest":
@@ -182,10 +205,7 @@ class Forest:
 
     def scores(self, X: Matrix, n_threads: int) -> np.ndarray:
         """Return (n_rows, n_scores) raw scores."""
-        sums = self.sums(X, n_threads)
-        return (
-            sums if self.lines is None else combine(sums.T, self.lines.inputs(X)).T.copy()
-        )
+        return self._to_scores(self.sums(X, n_threads), X)
 
     def sums(self, X: Matrix, n_threads: int) -> np.ndarray:
         """Return the (n_rows, n_outputs) sums of the bias and the rows' leaves."""

@@ -1,5 +1,6 @@
 """The tables with which the prediction kernel runs trees on blocks of bytes."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,34 @@ class SweepTables(NamedTuple):
     edges: np.ndarray
     zero_bytes: np.ndarray
     first_column: np.ndarray
+    first_byte: np.ndarray
+    byte_of_key: np.ndarray
+    n_inputs: int
+
+    def with_keys(self, tables: Sequence[np.ndarray]) -> "SweepTables":
+        """Return the sweeps for rows whose last features come as keys to `KeyedTables`."""
+        ends = (
+            self.n_inputs
+            - np.cumsum([0, *(table.shape[1] for table in tables[::-1])])[::-1]
+        )
+        sources = np.searchsorted(ends, self.column_feature, side="right") - 1
+        first_byte, parts, n_bytes = self.first_byte.copy(), [np.zeros(1, np.uint8)], 1
+        for column in np.flatnonzero(sources >= 0).tolist():
+            values = tables[sources[column]][
+                :, self.column_feature[column] - ends[sources[column]]
+            ]
+            edges = self.edges[self.first_edge[column] : self.first_edge[column + 1]]
+            parts.append((1 + edges.searchsorted(values)).astype(np.uint8))
+            first_byte[column], n_bytes = n_bytes, n_bytes + len(values)
+        features = np.where(sources < 0, self.column_feature, ends[0] + sources).astype(
+            np.int32
+        )
+        return self._replace(
+            column_feature=features,
+            first_byte=first_byte,
+            byte_of_key=np.concatenate(parts),
+            n_inputs=int(ends[0]) + len(tables),
+        )
 
 
 def plan_sweeps(
@@ -53,6 +82,9 @@ def plan_sweeps(
         edges=edges,
         zero_bytes=((n_negative + 1) * (not zero_as_missing)).astype(np.uint8),
         first_column=np.cumsum(columns_per_feature, dtype=np.int32),
+        first_byte=np.full(len(column_feature), -1, np.int64),
+        byte_of_key=np.empty(0, np.uint8),
+        n_inputs=n_features,
     )
 
 

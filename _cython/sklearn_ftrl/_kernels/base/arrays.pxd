@@ -57,7 +57,7 @@ cdef inline int threads_for(double work, int n_threads) noexcept nogil:
     Even a parallel region of one thread costs a microsecond, so the loops that run for
     every split skip it on one thread.
     """
-    return <int>max(1.0, min(<double>n_threads, work / 16000.0))
+    return <int>max(1.0, min(<double>n_threads, work / 24000.0))
 
 
 cdef inline Py_ssize_t share_start(

@@ -17,7 +17,7 @@ cdef inline uint64_t hash_entry(
     Py_ssize_t column, double value, uint64_t salt
 ) noexcept nogil:
     cdef uint64_t place = <uint64_t>column * 0x9E3779B97F4A7C15ULL + salt
-    return mix_bits(place ^ bits_of(value)) if value != 0 else 0
+    return mix_bits(place ^ bits_of(value)) & -<uint64_t>(value != 0)
 
 
 cdef inline uint64_t hash_pair(

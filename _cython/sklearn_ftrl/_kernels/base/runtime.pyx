@@ -12,6 +12,8 @@ cdef extern from "dispatch.h":
 cdef extern from "threads.h":
     bint HAS_OPENMP, CAN_RELEASE_THREADS
     int openmp_thread_limit()
+    int openmp_levels()
+    void set_openmp_levels(int n)
     void release_openmp_threads()
 
 
@@ -59,6 +61,13 @@ def has_openmp():
 def thread_limit():
     """Return the limit set by OMP_NUM_THREADS, joblib or threadpoolctl."""
     return openmp_thread_limit()
+
+
+def swap_parallel_levels(int n_levels):
+    """Allow this many nested parallel regions, with 0 for none; return the earlier number."""
+    earlier = openmp_levels()
+    set_openmp_levels(n_levels)
+    return earlier
 
 
 def can_release_threads():

@@ -31,7 +31,7 @@ from sklearn_ftrl._kernels.linear.ftrl_update cimport (
     Rule, advance, clip, doubles_out, read_rule, weigh,
 )
 from sklearn_ftrl._kernels.base.runtime cimport (
-    avx2_void, baseline_void, mix_bits, prefetch, use_avx2,
+    avx2_void, avx512_void, baseline_void, mix_bits, prefetch, use_avx2, use_avx512,
 )
 
 
@@ -390,6 +390,14 @@ cdef inline void specialise(
         visit_rows(&model, False, n_lanes, n_settings, &source, visits, &scratch)
 
 
+cdef avx512_void visit_eight_lanes(
+    Model model, Source source, Visits visits, Scratch scratch
+) noexcept nogil:
+    """Each half of a cell is one vector."""
+    model.is_shared = False
+    visit_rows(&model, True, 8, model.n_settings, &source, visits, &scratch)
+
+
 cdef avx2_void visit_avx2(
     Model model, Source source, Visits visits, Scratch scratch
 ) noexcept nogil:
@@ -443,7 +451,10 @@ cdef void run_thread(
     scratch.recent_tally = tallies + 2 * (model.n_settings + 2)
     visits.start = visits.stop * thread // n_threads
     visits.stop = visits.stop * (thread + 1) // n_threads
-    if use_avx2():
+    cdef bint is_usual_grid = model.n_outputs * model.n_settings == 8 and model.rule.exponent == 0.5
+    if use_avx512() and is_usual_grid and not model.is_shared:
+        visit_eight_lanes(model[0], source[0], visits, scratch)
+    elif use_avx2():
         visit_avx2(model[0], source[0], visits, scratch)
     else:
         visit_baseline(model[0], source[0], visits, scratch)

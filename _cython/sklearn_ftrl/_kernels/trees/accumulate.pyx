@@ -21,7 +21,9 @@ from sklearn_ftrl._kernels.trees.cells cimport CellFormat, Format
 from sklearn_ftrl._kernels.trees.entries cimport EntrySummer
 from sklearn_ftrl._kernels.trees.histogram cimport NodeRows, Sums, resize_list
 from sklearn_ftrl._kernels.trees.partition cimport Partition, Split, Splits
-from sklearn_ftrl._kernels.base.runtime cimport avx2_void, baseline_void, prefetch_far, use_avx2
+from sklearn_ftrl._kernels.base.runtime cimport (
+    avx2_void, avx512_void, baseline_void, prefetch_far, use_avx2, use_avx512,
+)
 from sklearn_ftrl._kernels.trees.source cimport Request, Source
 
 cpdef enum:
@@ -49,6 +51,8 @@ cdef struct Bundles:
     const Py_ssize_t* first_code
     const Py_ssize_t* first_cell
     const int32_t* cells
+    const int32_t* usual_cells
+    const int64_t* slot_cells  # Each slot's first cell.
     const char** columns
 
 cdef struct Room:
@@ -285,33 +289,87 @@ cdef avx2_void add_tile_avx2(const Tile* tile, NodeRows node) noexcept nogil:
     add_tile(tile, node)
 
 
+cdef avx512_void add_long_rows_avx512(const Tile* tile, NodeRows node) noexcept nogil:
+    cdef uint8_t gathered[BLOCK_ROWS * WINDOW]
+    add_rows(&gathered[0], tile, node, node.n_words)
+
+
 cdef baseline_void add_tile_baseline(const Tile* tile, NodeRows node) noexcept nogil:
     add_tile(tile, node)
+
+
+cdef inline void fill_usual_cells(
+    const Bundles* bundles, Py_ssize_t bundle, int64_t* words, Py_ssize_t n_words, int64_t total
+) noexcept nogil:
+    cdef Py_ssize_t slot, cell
+    cdef int64_t rest
+    for slot in range(bundles.first_slot[bundle], bundles.first_slot[bundle + 1]):
+        cell = bundles.slot_cells[slot]
+        rest = total - words[cell * n_words] - words[(cell + 1) * n_words]
+        for cell in range(cell + 2, bundles.slot_cells[slot + 1]):
+            rest -= words[cell * n_words]
+        words[bundles.usual_cells[slot] * n_words] += rest
 
 
 cdef inline void spread_codes(
     const Bundles* bundles, Py_ssize_t bundle, Room room, Py_ssize_t n_words
 ) noexcept nogil:
-    """Move each code's sum to a cell of each slot in the bundle."""
+    """Move each code's sum to its unusual cells, and give each usual cell the rest."""
     cdef Py_ssize_t i, k, code, n_occupied = 0
-    cdef Py_ssize_t n_slots = bundles.first_slot[bundle + 1] - bundles.first_slot[bundle]
+    cdef Py_ssize_t n_codes = bundles.first_code[bundle + 1] - bundles.first_code[bundle]
+    if n_codes == 0:
+        return
+    cdef Py_ssize_t width = (bundles.first_cell[bundle + 1] - bundles.first_cell[bundle]) // n_codes
     cdef int64_t* sums = room.by_code + bundles.first_code[bundle] * n_words
     cdef const int32_t* cells
     cdef uint8_t occupied[256]
     cdef int64_t word
-    for code in range(bundles.first_code[bundle + 1] - bundles.first_code[bundle]):
+    for code in range(n_codes):
         occupied[n_occupied] = <uint8_t>code
         # One of the first two words holds a Hessian, to which every row adds.
-        n_occupied += (sums[code * n_words] | sums[code * n_words + (n_words > 1)]) != 0
+        n_occupied += (sums[code * n_words] | sums[code * n_words + 1]) != 0
     for i in range(n_occupied):
         code = occupied[i]
-        cells, word = bundles.cells + bundles.first_cell[bundle] + code * n_slots, sums[code]
-        for k in range(n_slots):
-            if n_words == 1:
-                room.dense[cells[k]] += word
-            else:
-                add_words(room.dense + cells[k] * n_words, sums + code * n_words, n_words)
-        memset(sums + code * n_words, 0, n_words * sizeof(int64_t))
+        cells = bundles.cells + bundles.first_cell[bundle] + code * width
+        for k in range(width):
+            add_words(room.dense + cells[k] * n_words, sums + code * n_words, n_words)
+    if width < bundles.first_slot[bundle + 1] - bundles.first_slot[bundle]:
+        for k in range(n_words):
+            word = 0
+            for i in range(n_occupied):
+                word += sums[occupied[i] * n_words + k]
+            fill_usual_cells(bundles, bundle, room.dense + k, n_words, word)
+    for i in range(n_occupied):
+        memset(sums + occupied[i] * n_words, 0, n_words * sizeof(int64_t))
+
+
+cdef inline void spread_words(
+    const Bundles* bundles, Py_ssize_t bundle, Room room, NodeRows node
+) noexcept nogil:
+    """Do as `spread_codes` for one word. A small node finds its codes by its rows."""
+    cdef Py_ssize_t i, k, code, n_occupied = 0
+    cdef Py_ssize_t n_codes = bundles.first_code[bundle + 1] - bundles.first_code[bundle]
+    if n_codes == 0:
+        return
+    cdef Py_ssize_t width = (bundles.first_cell[bundle + 1] - bundles.first_cell[bundle]) // n_codes
+    cdef int64_t* sums = room.by_code + bundles.first_code[bundle]
+    cdef const uint8_t* codes = <const uint8_t*>bundles.columns[bundle]
+    cdef const int32_t* cells
+    cdef uint8_t occupied[257]
+    cdef int64_t words[257]
+    cdef int64_t word, total = 0
+    for i in range(min(node.n_rows, n_codes)):
+        code = codes[node.rows[i]] if node.n_rows < n_codes else i
+        word, sums[code] = sums[code], 0
+        occupied[n_occupied], words[n_occupied] = <uint8_t>code, word
+        n_occupied += word != 0
+    for i in range(n_occupied):
+        cells, word = bundles.cells + bundles.first_cell[bundle] + occupied[i] * width, words[i]
+        total += word
+        for k in range(width):
+            room.dense[cells[k]] += word
+    if width < bundles.first_slot[bundle + 1] - bundles.first_slot[bundle]:
+        fill_usual_cells(bundles, bundle, room.dense, 1, total)
 
 
 cdef avx2_void spread_avx2(
@@ -347,12 +405,13 @@ cdef class Accumulator(Source):
         self.row_bytes = self.width * binned.tiles.itemsize
         self.n_row_shares = max(1, n_threads // max(1, len(binned.tiles)))
         self.has_entries = len(binned.row_cells) > 0
-        first_slots, first_codes, first_cells, cells = binned.bundles
+        first_slots, first_codes, first_cells, cells, usual_cells = binned.bundles
         self.address_array = np.array([<size_t>data_of(each) for each in binned.codes], np.uintp)
         self.bundles = Bundles(
             len(first_slots) - 1, <Py_ssize_t*>data_of(first_slots),
             <Py_ssize_t*>data_of(first_codes), <Py_ssize_t*>data_of(first_cells),
-            <int32_t*>data_of(cells), <const char**>data_of(self.address_array),
+            <int32_t*>data_of(cells), <int32_t*>data_of(usual_cells), self.table.first_cell,
+            <const char**>data_of(self.address_array),
         )
 
     def serve(
@@ -519,13 +578,15 @@ cdef class Accumulator(Source):
             extent(node.rows, node.n_rows) < CLOSE_DISTANCE * node.n_rows
         ):
             add_close_rows(&tile, node)
+        elif use_avx512() and n_words >= 8 and not tile.is_wide:
+            add_long_rows_avx512(&tile, node)
         elif use_avx2():
             add_tile_avx2(&tile, node)
         else:
             add_tile_baseline(&tile, node)
         for bundle in range(span.start, span.stop):
             if n_words == 1:
-                spread_codes(bundles, bundle, room, 1)
+                spread_words(bundles, bundle, room, node)
             elif use_avx2():
                 spread_avx2(bundles, bundle, room, n_words)
             else:

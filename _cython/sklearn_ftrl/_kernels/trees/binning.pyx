@@ -91,6 +91,11 @@ cdef void bin_run(
     cdef const double* edges = table.upper_edge + table.first_cell[slot]
     cdef bint zero_as_missing = table.zero_as_missing
     cdef Py_ssize_t n_gathered = n_rows - n_rows % GATHER_LANES if use_avx512() else 0
+    cdef double edge = edges[0]
+    if missing == 2 and stride == sizeof(real_t) and not zero_as_missing:  # As for an indicator.
+        for i in range(n_rows):
+            out[i] = <bin_t>((first[i] > edge) + 2 * (first[i] != first[i]))
+        return
     for i in range(n_rows):
         values[i] = (<const real_t*>(<const char*>first + i * stride))[0]
     for i in range(n_rows, min(<Py_ssize_t>BLOCK_ROWS, n_rows + SEARCH_LANES)):

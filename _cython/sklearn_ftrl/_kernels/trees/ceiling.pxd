@@ -22,10 +22,13 @@ cdef extern from "ceiling.h" nogil:
         int32_t gradient
         int32_t hessian
 
-    float split_score(Halves left, Halves total, int32_t least, float l2)
     float highest_score(
         const int32_t* gradients, const int32_t* hessians, Py_ssize_t n, Halves start,
         Halves total, int32_t least, float l2,
+    )
+    void two_bucket_scores(
+        const int64_t* cells, Py_ssize_t n, Halves total, int32_t least, float l2, double unit,
+        double* out,
     )
     float highest_running_score(
         const int64_t* cells, Py_ssize_t n, int64_t start, Halves total, int32_t least, float l2
@@ -46,7 +49,9 @@ cdef struct Survey:
     # Of a sparse slot in one node.
     Span run
     double hessian  # Of the listed cells.
-    int64_t word  # Their sum, if a cell is one word.
+    # If a cell is one word: their sum, and that of their gradients' magnitudes.
+    int64_t word
+    int64_t magnitude
 
 
 cdef inline Steps steps_of(const Objective* objective, bint has_avx2) noexcept nogil:
@@ -104,10 +109,6 @@ cdef inline double dense_ceiling(
     cdef float best = -1
     if scan.objective.format.n_words > 1:
         return INFINITY
-    if n_buckets <= 2 and missing == 0:
-        return to_ceiling(
-            split_score(halves_of(cells[0]), total, steps.least_hessian, steps.l2), steps
-        )
     if steps.has_avx2:
         for i in range(1 + (missing != 0)):
             best = max(best, highest_running_score(
@@ -120,39 +121,63 @@ cdef inline double dense_ceiling(
     return running_ceiling(scan, steps, n_buckets + 1, 0, missing)
 
 
+cdef inline void indicator_ceilings(
+    const Scan* scan, Steps steps, const Sums* sums, Span slots, double* ceilings
+) noexcept nogil:
+    """Bound adjacent slots of two buckets and one-word cells, several an instruction."""
+    two_bucket_scores(
+        sums.dense + scan.table.first_cell[slots.start], slots.stop - slots.start,
+        halves_of(scan.total[0]), steps.least_hessian, steps.l2, steps.score_unit,
+        ceilings + slots.start,
+    )
+
+
 cdef inline Survey survey_run(
     Scan* scan, const Sums* sums, Py_ssize_t slot, Py_ssize_t start
 ) noexcept nogil:
-    """Find and sum a slot's listed cells; one-word cells leave running sums in the scan."""
+    """Find and sum a slot's listed cells."""
     cdef const Format* format = &scan.objective.format
     cdef const int32_t* cells = sums.listed_cells + start
     cdef const int64_t* words = sums.listed_words + start * format.n_words
-    cdef int32_t* gradients = scan.running_gradients
-    cdef int32_t* hessians = scan.running_hessians
     cdef Py_ssize_t n = 0, most = sums.n_listed - start, output
-    cdef int64_t running = 0, limit = scan.table.first_cell[slot + 1]
+    cdef int64_t running = 0, magnitude = 0, limit = scan.table.first_cell[slot + 1]
     cdef double hessian = 0
     if format.n_words == 1:
         while n < most and cells[n] < limit:
             running += words[n]
+            magnitude += max(packed_gradient(words[n]), -packed_gradient(words[n]))
             n += 1
-            gradients[n], hessians[n] = packed_gradient(running), packed_hessian(running)
         hessian = packed_hessian(running)
     else:
         while n < most and cells[n] < limit:
             for output in range(format.n_outputs):
                 hessian += hessian_steps(format, words + n * format.n_words, output)
             n += 1
-    return Survey(Span(start, start + n), hessian * format.hessian_unit, running)
+    return Survey(Span(start, start + n), hessian * format.hessian_unit, running, magnitude)
 
 
 cdef inline double listed_ceiling(
-    Scan* scan, Steps steps, const Sums* sums, Py_ssize_t slot, Survey survey
+    Scan* scan, Steps steps, const Sums* sums, Py_ssize_t slot, Survey survey, double best
 ) noexcept nogil:
-    """Bound the sparse slot whose listed cells were summed last."""
+    """Bound a sparse slot, loosely if that shows already that it cannot reach `best`."""
     if scan.objective.format.n_words > 1:
         return range_ceiling(scan.objective, sums, survey.run)
+    # One side has only listed cells, and the other at least the rest of the Hessian.
+    cdef double gradient = (survey.magnitude + fabs(packed_gradient(survey.word))) / 2
+    cdef double rest = fabs(packed_gradient(scan.total[0])) + gradient
+    cdef double own_h = <double>steps.least_hessian + steps.l2
+    cdef double rest_h = max(own_h, <double>packed_hessian(scan.total[0] - survey.word) + steps.l2)
+    if (gradient * gradient * rest_h + rest * rest * own_h) * steps.score_unit < (
+        (best - 1e-250) * own_h * rest_h
+    ):
+        return -INFINITY
     cdef Span run = survey.run
+    cdef Py_ssize_t i
+    cdef int64_t running = 0
+    for i in range(run.stop - run.start):
+        running += sums.listed_words[run.start + i]
+        scan.running_gradients[i + 1] = packed_gradient(running)
+        scan.running_hessians[i + 1] = packed_hessian(running)
     cdef Py_ssize_t first_cell = scan.table.first_cell[slot]
     cdef bint lists_missing = sums.listed_cells[run.stop - 1] + 1 == scan.table.first_cell[slot + 1]
     cdef int64_t missing = lists_missing * sums.listed_words[run.stop - 1]

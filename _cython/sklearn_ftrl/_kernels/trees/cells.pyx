@@ -47,6 +47,10 @@ cdef class CellFormat:
         return self.format.n_words
 
     @property
+    def is_packed(self):
+        return self.format.is_packed
+
+    @property
     def is_full(self):
         return self.format.is_full
 

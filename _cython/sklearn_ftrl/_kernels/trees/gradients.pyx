@@ -25,6 +25,7 @@ cdef enum:
     BLURRED_STEPS = 4
     # Totals are added up in this many fixed shares, whatever the number of threads.
     N_SHARES = 256
+    LINE_WORDS = 8
 
 # How many times smaller the unit of a wide cell is.
 cdef double WIDE_OVER_PACKED = 2.0**31
@@ -41,6 +42,7 @@ cdef struct Block:
     Py_ssize_t n_rows
     double weights[BLOCK_ROWS]
     double class_weights[BLOCK_ROWS]
+    int64_t lines[LINE_WORDS * BLOCK_ROWS]
     double* gradients
     double* hessians
     double* totals  # (n_outputs, 3): |gradient|, Hessian, blurred rows.
@@ -91,6 +93,17 @@ cdef inline void store_packed(
         )
 
 
+cdef inline void store_lines(
+    Block* block, Py_ssize_t n_held, Py_ssize_t n_words, int64_t* out
+) noexcept nogil:
+    """Write several outputs of a row together, so that its cache line is visited once."""
+    cdef Py_ssize_t i, k, n_rows = block.n_rows
+    cdef const int64_t* lines = block.lines
+    for i in range(n_rows):
+        for k in range(n_held):
+            out[i * n_words + k] = lines[k * BLOCK_ROWS + i]
+
+
 cdef inline void store_wide(
     const double* steps, int64_t least, const Block* block, Py_ssize_t n_words, int64_t* out
 ) noexcept nogil:
@@ -119,9 +132,10 @@ cdef inline void encode_tree(
         g, h = block.gradients + output * BLOCK_ROWS, block.hessians + output * BLOCK_ROWS
         block.totals[3 * output] += weighted_magnitude(g, block)
         block.totals[3 * output + 1] += weighted_magnitude(h, block)
-        block.totals[3 * output + 2] += blurred_rows(
-            g, scale if format.is_packed else scale / WIDE_OVER_PACKED, block
-        )
+        if job.rows.kind != LossKind.SOFTMAX:  # Its small gradients cost nothing to round.
+            block.totals[3 * output + 2] += blurred_rows(
+                g, scale if format.is_packed else scale / WIDE_OVER_PACKED, block
+            )
         to_steps(g, scale, -INFINITY, block)
         to_steps(h, hessian_scale, 1, block)
         if not format.is_packed:
@@ -130,7 +144,11 @@ cdef inline void encode_tree(
         elif n_words == 1:
             store_packed(g, h, block, 1, out)
         else:
-            store_packed(g, h, block, n_words, out + k)
+            store_packed(g, h, block, 1, block.lines + k % LINE_WORDS * BLOCK_ROWS)
+            if k % LINE_WORDS == LINE_WORDS - 1:
+                store_lines(block, LINE_WORDS, n_words, out + k - (LINE_WORDS - 1))
+            elif k == n_outputs - 1:
+                store_lines(block, 1 + k % LINE_WORDS, n_words, out + k - k % LINE_WORDS)
     for k in range(n_outputs * (n_outputs - 1) // 2 if format.is_full else 0):
         h = block.hessians + (n_outputs + k) * BLOCK_ROWS
         to_steps(h, hessian_scale, -INFINITY, block)

@@ -11,18 +11,22 @@ from sklearn_ftrl._kernels.base.runtime cimport bits_of, from_bits, mix_bits
 
 
 def add_node_values(
-    const double[:, ::1] scores, const int32_t[::1] node_of_row, const double[:, ::1] values,
+    const double[:, ::1] scores, const int32_t[::1] node_of_row, values,
     double[:, ::1] scores_out, int n_threads,
 ):
     """Add ``values[node, output]`` to ``scores[output, row]``; the output may be the input."""
-    cdef Py_ssize_t block, output, row, n_rows = scores.shape[1]
+    cdef Py_ssize_t block, output, start, n_rows = scores.shape[1]
+    cdef const double[:, ::1] by_output = np.ascontiguousarray(values.T)
     n_threads = threads_for(1.5 * n_rows * scores.shape[0], n_threads)
     for block in prange(
         (n_rows + 1023) // 1024, nogil=True, schedule="static", num_threads=n_threads
     ):
+        start = 1024 * block
         for output in range(scores.shape[0]):
-            for row in range(1024 * block, min(n_rows, 1024 * (block + 1))):
-                scores_out[output, row] = scores[output, row] + values[node_of_row[row], output]
+            add_looked_up(
+                &scores[output, start], &node_of_row[start], &by_output[output, 0],
+                min(n_rows - start, 1024), &scores_out[output, start],
+            )
 
 
 cdef inline uint64_t ordered_bits(double value) noexcept nogil:

@@ -213,6 +213,12 @@ cdef inline void row_losses(const LossBlock* block, double* scratch, double* out
             )
 
 
+cdef avx512_void losses_avx512(
+    const LossBlock* block, double* scratch, double* out
+) noexcept nogil:
+    row_losses(block, scratch, out)
+
+
 cdef avx2_void losses_avx2(const LossBlock* block, double* scratch, double* out) noexcept nogil:
     row_losses(block, scratch, out)
 
@@ -231,7 +237,9 @@ cdef double block_loss(
     block.n_rows = min(<Py_ssize_t>BLOCK_ROWS, block.stride - start)
     block.scores += start
     block.targets += start
-    if use_avx2():
+    if use_avx512():
+        losses_avx512(&block, scratch, losses)
+    elif use_avx2():
         losses_avx2(&block, scratch, losses)
     else:
         losses_baseline(&block, scratch, losses)

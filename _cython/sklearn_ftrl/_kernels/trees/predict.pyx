@@ -2,7 +2,7 @@
 
 Rows are scored in blocks. A block is first turned into bytes: for each *column*, a feature
 and up to 254 of its thresholds, 1 plus the number of thresholds below the value, or 0 if it
-is missing. Then each split is swept over the whole block, 32 rows an instruction::
+is missing. Then each split is swept over the whole block, 32 or 64 rows an instruction::
 
     node[row] = left + goes_right(byte[row])  where node[row] is the split's node
 
@@ -24,8 +24,11 @@ from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
 from libc.string cimport memset
 
 from sklearn_ftrl._kernels.base.arrays cimport data_of, threads_for
+from sklearn_ftrl._kernels.trees.leaves cimport add_looked_up
 from sklearn_ftrl._kernels.trees.binning cimport SEARCH_LANES, is_missing, narrow_buckets
-from sklearn_ftrl._kernels.base.runtime cimport avx2_void, baseline_void, use_avx2
+from sklearn_ftrl._kernels.base.runtime cimport (
+    avx2_void, avx512_void, baseline_void, use_avx2, use_avx512,
+)
 
 cdef enum:
     BLOCK_ROWS = 256
@@ -41,14 +44,17 @@ cdef struct Grid:
     Py_ssize_t n_candidates
     uint8_t* first_bucket
 
-cdef struct Test:
-    # A row goes right if its byte plus `shift`, as a signed byte, exceeds `limit`. The
-    # shift turns an unsigned comparison into a signed one, and wraps 0 to the top if
-    # missing values go right.
-    int32_t column
-    int32_t left  # 0 in a leaf.
-    int32_t shift
-    int32_t limit
+cdef extern from "sweeps.h" nogil:
+    ctypedef struct Test "byte_test":
+        int32_t column
+        int32_t left
+        int32_t shift
+        int32_t limit
+
+    void sweep_with_masks(
+        const Test* tests, const int32_t* swept, Py_ssize_t n, const uint8_t* block,
+        int32_t* nodes_out,
+    )
 
 cdef struct Trees:
     Py_ssize_t n_outputs
@@ -71,6 +77,9 @@ cdef struct Trees:
     const Grid* grid  # By column.
     const uint8_t* zero_byte  # By column.
     const int32_t* first_column  # By feature.
+    # By column: where its bytes begin if it looks them up by a key, or else -1.
+    const int64_t* first_byte
+    const uint8_t* byte_of_key
 
 cdef struct Job:
     # Dense rows have `indptr` NULL and strides in bytes.
@@ -126,8 +135,10 @@ cdef inline void emit(
             job.leaves[(start + i) * n_trees + tree - job.first_tree] = nodes[i]
         return
     out = job.scores + start * n_outputs
-    if width == 1:
-        out += tree % n_outputs if n_outputs > 1 else 0
+    if n_outputs == 1:
+        add_looked_up(out, nodes, values, n_rows, out)
+    elif width == 1:
+        out += tree % n_outputs
         for i in range(n_rows):
             out[i * n_outputs] += values[nodes[i]]
     else:
@@ -193,15 +204,28 @@ cdef inline void bin_dense_block(
     const Trees* trees, const Job* job, Py_ssize_t start, Py_ssize_t n_rows, uint8_t* block
 ) noexcept nogil:
     cdef double values[BLOCK_ROWS]
-    cdef Py_ssize_t column, i, offset
+    cdef int32_t keys[BLOCK_ROWS]
+    cdef Py_ssize_t column, i, offset, feature = -1
+    cdef const uint8_t* table
+    cdef uint8_t* out
     for i in range(n_rows, BLOCK_ROWS):
         values[i] = 0
     for column in range(trees.n_columns):
-        offset = start * job.row_stride + trees.column_feature[column] * job.feature_stride
-        for i in range(n_rows):
-            values[i] = read(job, offset + i * job.row_stride)
-        for i in range(0, n_rows, 8):
-            to_bytes(trees, column, values + i, SEARCH_LANES, block + column * BLOCK_ROWS + i)
+        out = block + column * BLOCK_ROWS
+        if feature != trees.column_feature[column]:
+            feature = trees.column_feature[column]
+            offset = start * job.row_stride + feature * job.feature_stride
+            for i in range(n_rows):
+                values[i] = read(job, offset + i * job.row_stride)
+            for i in range(n_rows if trees.first_byte[column] >= 0 else 0):
+                keys[i] = <int32_t>values[i]
+        if trees.first_byte[column] >= 0:
+            table = trees.byte_of_key + trees.first_byte[column]
+            for i in range(n_rows):
+                out[i] = table[keys[i]]
+        else:
+            for i in range(0, n_rows, 8):
+                to_bytes(trees, column, values + i, SEARCH_LANES, out + i)
 
 
 cdef inline void bin_sparse_block(
@@ -278,31 +302,45 @@ cdef inline void walk_block(
 
 
 cdef inline void score_block(
-    const Trees* trees, const Job* job, Py_ssize_t start, Py_ssize_t n_rows, uint8_t* block
+    const Trees* trees, const Job* job, Py_ssize_t start, Py_ssize_t n_rows, uint8_t* block,
+    bint has_avx512,
 ) noexcept nogil:
     cdef int32_t nodes[BLOCK_ROWS]
-    cdef Py_ssize_t tree
+    cdef Py_ssize_t tree, first
     if job.indptr == NULL:
         bin_dense_block(trees, job, start, n_rows, block)
     else:
         bin_sparse_block(trees, job, start, n_rows, block)
     for tree in range(job.first_tree, job.stop_tree):
-        sweep_tree(trees, tree, block, nodes)
+        if has_avx512:
+            first = trees.first_sweep[tree]
+            sweep_with_masks(
+                trees.test + trees.first_node[tree], trees.swept_node + first,
+                trees.first_sweep[tree + 1] - first, block, nodes,
+            )
+        else:
+            sweep_tree(trees, tree, block, nodes)
         if trees.needs_walk[tree]:
             walk_block(trees.test + trees.first_node[tree], block, n_rows, nodes)
         emit(trees, job, tree, start, n_rows, nodes)
 
 
+cdef avx512_void score_avx512(
+    const Trees* trees, const Job* job, Py_ssize_t start, Py_ssize_t n_rows, uint8_t* block
+) noexcept nogil:
+    score_block(trees, job, start, n_rows, block, True)
+
+
 cdef avx2_void score_avx2(
     const Trees* trees, const Job* job, Py_ssize_t start, Py_ssize_t n_rows, uint8_t* block
 ) noexcept nogil:
-    score_block(trees, job, start, n_rows, block)
+    score_block(trees, job, start, n_rows, block, False)
 
 
 cdef baseline_void score_baseline(
     const Trees* trees, const Job* job, Py_ssize_t start, Py_ssize_t n_rows, uint8_t* block
 ) noexcept nogil:
-    score_block(trees, job, start, n_rows, block)
+    score_block(trees, job, start, n_rows, block, False)
 
 
 cdef class Predictor:
@@ -312,6 +350,7 @@ cdef class Predictor:
     cdef tuple arrays
     cdef uint8_t[::1] grids, grid_tables
     cdef Py_ssize_t n_features, n_trees
+    cdef bint can_walk
 
     def __init__(self, forest, tables):
         self.arrays = (tables, *[
@@ -320,7 +359,8 @@ cdef class Predictor:
                 forest.missing_left, forest.value,
             )
         ])
-        self.n_features, self.n_trees = forest.n_features, forest.n_trees
+        self.n_features, self.n_trees = tables.n_inputs, forest.n_trees
+        self.can_walk = not len(tables.byte_of_key)
         self.make_grids(tables.first_edge, tables.edges)
         self.trees = Trees(
             n_outputs=len(forest.bias),
@@ -343,6 +383,8 @@ cdef class Predictor:
             grid=<Grid*>&self.grids[0],
             zero_byte=<uint8_t*>data_of(tables.zero_bytes),
             first_column=<int32_t*>data_of(tables.first_column),
+            first_byte=<int64_t*>data_of(tables.first_byte),
+            byte_of_key=<uint8_t*>data_of(tables.byte_of_key),
         )
 
     cdef make_grids(self, const int64_t[::1] first_edge, const double[::1] edges):
@@ -387,7 +429,7 @@ cdef class Predictor:
         cdef Job job = describe(X)
         job.first_tree, job.stop_tree = first_tree, stop_tree
         job.scores, job.leaves = scores, leaves
-        if n_rows >= MIN_BLOCK_ROWS:
+        if n_rows >= MIN_BLOCK_ROWS or not self.can_walk:
             return self.run_blocks(&job, n_rows, n_threads)
         with nogil:
             for row in range(n_rows):
@@ -410,7 +452,9 @@ cdef class Predictor:
                 first, stop, nogil=True, schedule="static", num_threads=n_threads
             ):
                 n = min(<Py_ssize_t>BLOCK_ROWS, n_rows - index * BLOCK_ROWS)
-                if use_avx2():
+                if use_avx512():
+                    score_avx512(&self.trees, job, index * BLOCK_ROWS, n, &blocks[threadid(), 0])
+                elif use_avx2():
                     score_avx2(&self.trees, job, index * BLOCK_ROWS, n, &blocks[threadid(), 0])
                 else:
                     score_baseline(&self.trees, job, index * BLOCK_ROWS, n, &blocks[threadid(), 0])

@@ -2,7 +2,21 @@
 
 import numpy as np
 
+from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t
+
+from sklearn_ftrl._kernels.base.runtime cimport avx2_void, baseline_void, use_avx2
+from sklearn_ftrl._kernels.trees.cells cimport CellFormat, Format, packed_gradient, packed_hessian
+
+cdef enum:
+    MAX_REPEATS = 1024
+
+cdef struct Draw:
+    int32_t* rows
+    Py_ssize_t n_rows
+    int64_t first_row
+    uint64_t key
+    Py_ssize_t n_drawn
 
 
 def derive_key(uint64_t key, uint64_t index):
@@ -26,16 +40,91 @@ def draw_rows(int32_t[::1] rows_out, int64_t first_row, double share, uint64_t k
 
     The draw depends on a row's number in the whole data, so not on the sharding.
     """
-    cdef Py_ssize_t row, n_drawn = 0, n_rows = rows_out.shape[0], last = n_rows - 1
-    cdef uint64_t limit = <uint64_t>(share * 2.0**53)
-    cdef bint is_drawn
+    cdef Draw draw = Draw(&rows_out[0], rows_out.shape[0], first_row, key, 0)
+    cdef Py_ssize_t row
     with nogil:
-        for row in range(n_rows):
-            is_drawn = subkey(key, first_row + row) >> 11 < limit
-            rows_out[n_drawn] = rows_out[last] = <int32_t>row
-            n_drawn += is_drawn
-            last -= 1 - is_drawn
-        for row in range((n_rows - n_drawn) // 2):
-            last = n_rows - 1 - row
-            rows_out[n_drawn + row], rows_out[last] = rows_out[last], rows_out[n_drawn + row]
-    return n_drawn
+        for row in range(draw.n_rows):
+            place_row(&draw, row, luck_of(&draw, row) < share)
+        order_others(&draw)
+    return draw.n_drawn
+
+
+def draw_rows_by_size(
+    int32_t[::1] rows_out, int64_t first_row, double usual_size, uint64_t key,
+    int64_t[:, ::1] words, CellFormat cell_format,
+):
+    """Do as `draw_rows`, by minimal variance sampling (Ibragimov and Gusev, 2019).
+
+    A row's size is the sum of its gradients' magnitudes and its Hessians, in units. One that is m
+    times smaller than `usual_size` is drawn once in m times, and then its words are multiplied by m.
+    """
+    cdef Draw draw = Draw(&rows_out[0], rows_out.shape[0], first_row, key, 0)
+    with nogil:
+        if use_avx2():
+            draw_avx2(&draw, usual_size, &words[0, 0], cell_format.format)
+        else:
+            draw_baseline(&draw, usual_size, &words[0, 0], cell_format.format)
+        order_others(&draw)
+    return draw.n_drawn
+
+
+cdef inline double luck_of(const Draw* draw, Py_ssize_t row) noexcept nogil:
+    return <int64_t>(subkey(draw.key, draw.first_row + row) >> 11) * 2.0**-53
+
+
+cdef inline void place_row(Draw* draw, Py_ssize_t row, bint is_drawn) noexcept nogil:
+    """Drawn rows fill the list from its start, and the others from its end."""
+    draw.rows[draw.n_drawn] = draw.rows[draw.n_rows - 1 - row + draw.n_drawn] = <int32_t>row
+    draw.n_drawn += is_drawn
+
+
+cdef inline void order_others(const Draw* draw) noexcept nogil:
+    cdef int32_t* others = draw.rows + draw.n_drawn
+    cdef Py_ssize_t i, last = draw.n_rows - draw.n_drawn - 1
+    for i in range((last + 1) // 2):
+        others[i], others[last - i] = others[last - i], others[i]
+
+
+cdef inline double size_of(const int64_t* cell, Format format) noexcept nogil:
+    cdef Py_ssize_t k
+    cdef int64_t steps = 0
+    cdef double size = 0
+    if format.is_packed:
+        for k in range(format.n_outputs):
+            steps += max(packed_gradient(cell[k]), -packed_gradient(cell[k]))
+            steps += packed_hessian(cell[k])
+        return steps
+    for k in range(2 * format.n_outputs):
+        size += fabs(<double>cell[k])
+    return size
+
+
+cdef inline void draw_by_size(
+    Draw* shared, double usual_size, int64_t* words, Format format
+) noexcept nogil:
+    cdef Draw draw = shared[0]
+    cdef Py_ssize_t row, k
+    cdef int64_t repeats
+    cdef int64_t* cell
+    cdef bint is_drawn
+    for row in range(draw.n_rows):
+        cell = words + row * format.n_words
+        repeats = <int64_t>max(1.0, min(usual_size / size_of(cell, format), <double>MAX_REPEATS))
+        is_drawn = luck_of(&draw, row) * repeats < 1
+        place_row(&draw, row, is_drawn)
+        if format.n_words == 1:
+            cell[0] *= repeats
+        elif is_drawn and repeats > 1:
+            for k in range(format.n_words - format.has_count):
+                cell[k] *= repeats
+    shared[0] = draw
+
+
+cdef avx2_void draw_avx2(Draw* draw, double size, int64_t* words, Format format) noexcept nogil:
+    draw_by_size(draw, size, words, format)
+
+
+cdef baseline_void draw_baseline(
+    Draw* draw, double size, int64_t* words, Format format
+) noexcept nogil:
+    draw_by_size(draw, size, words, format)

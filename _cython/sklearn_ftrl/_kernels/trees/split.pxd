@@ -33,6 +33,8 @@ cdef struct Search:
 cdef struct Worker:
     # One thread's part in one search.
     Scan scan
+    # By dense slot: the first from there on that has not just two buckets.
+    const Py_ssize_t* indicator_stops
     # By slot, and shared by the workers of a search.
     double* slot_scores
     Py_ssize_t* earlier_contender

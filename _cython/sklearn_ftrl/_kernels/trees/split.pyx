@@ -8,6 +8,7 @@ lowest bucket, then missing left. Only the winner is scanned again to find its b
 import numpy as np
 
 from cython.parallel cimport prange
+from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, fabs
 from libc.string cimport memcpy, memset
 
@@ -16,7 +17,7 @@ from sklearn_ftrl._kernels.base.arrays cimport (
 )
 from sklearn_ftrl._kernels.trees.binning cimport BinTable, missing_bin
 from sklearn_ftrl._kernels.trees.ceiling cimport (
-    Steps, Survey, dense_ceiling, listed_ceiling, steps_of, survey_run,
+    Steps, Survey, dense_ceiling, indicator_ceilings, listed_ceiling, steps_of, survey_run,
 )
 from sklearn_ftrl._kernels.trees.cells cimport Format, subtract_cell
 from sklearn_ftrl._kernels.trees.histogram cimport subtract_share, tidy_list
@@ -113,25 +114,50 @@ cdef inline bint has_chance(const Worker* worker, double ceiling) noexcept nogil
     return ceiling > -INFINITY and ceiling >= worker.best
 
 
+cdef inline void scan_dense(Worker* worker, Share share, Py_ssize_t slot) noexcept nogil:
+    is_eligible(share.eligible, &worker.scan, slot)
+    gather_dense(&worker.scan, share.sums, slot)
+    enter(worker, slot, best_score(&worker.scan, draw_for(share.eligible, slot)))
+
+
 cdef inline void search_dense(Worker* worker, Share share, Steps steps) noexcept nogil:
     cdef Scan* scan = &worker.scan
     # A slot's ceiling is stored in the place of its score, until it is scanned.
     cdef double* ceilings = worker.slot_scores
-    cdef Py_ssize_t turn, slot, first = share.dense_slots.start, likeliest = first
-    for slot in range(first, share.dense_slots.stop):
+    cdef const Eligible* eligible = share.eligible
+    cdef Py_ssize_t first = share.dense_slots.start, stop = share.dense_slots.stop
+    cdef Py_ssize_t likeliest = first, slot = first, run_stop
+    cdef bint has_runs = scan.objective.format.n_words == 1 and not eligible.draws_thresholds
+    cdef bint takes_all = eligible.rank == NULL and eligible.is_allowed == NULL
+    while slot < stop:
+        run_stop = min(worker.indicator_stops[slot], stop) if has_runs else slot
+        if run_stop > slot:
+            indicator_ceilings(scan, steps, share.sums, Span(slot, run_stop), ceilings)
+            while slot < run_stop and not takes_all:
+                if not is_eligible(eligible, scan, slot):
+                    ceilings[slot] = -INFINITY
+                slot += 1
+            slot = run_stop
+            continue
         ceilings[slot] = -INFINITY
-        if is_eligible(share.eligible, scan, slot):
+        if is_eligible(eligible, scan, slot):
             # Scoring one threshold costs less than a ceiling over all of them.
-            ceilings[slot] = INFINITY if share.eligible.draws_thresholds else dense_ceiling(
+            ceilings[slot] = INFINITY if eligible.draws_thresholds else dense_ceiling(
                 scan, steps, share.sums, slot
             )
-        likeliest = slot if ceilings[slot] > ceilings[likeliest] else likeliest
-    for turn in range(first, share.dense_slots.stop):
-        # Scan the slot of the highest ceiling first: its score rules most others out.
-        slot = likeliest if turn == first else first if turn == likeliest else turn
-        if has_chance(worker, ceilings[slot]) and is_eligible(share.eligible, scan, slot):
-            gather_dense(scan, share.sums, slot)
-            enter(worker, slot, best_score(scan, draw_for(share.eligible, slot)))
+        slot += 1
+    cdef double highest = largest(ceilings + first, stop - first)
+    if highest == -INFINITY:
+        return
+    while ceilings[likeliest] < highest:
+        likeliest += 1
+    # Scan the slot of the highest ceiling first: its score rules most others out.
+    scan_dense(worker, share, likeliest)
+    cdef double least = max(worker.best, -DBL_MAX)
+    for slot in range(first, stop):
+        if ceilings[slot] >= least and slot != likeliest:
+            scan_dense(worker, share, slot)
+            least = max(worker.best, -DBL_MAX)
 
 
 cdef inline void search_listed(Worker* worker, Share share, Steps steps) noexcept nogil:
@@ -152,7 +178,7 @@ cdef inline void search_listed(Worker* worker, Share share, Steps steps) noexcep
             )
             worker.n_emptied += run.stop - run.start
         elif is_eligible(share.eligible, scan, slot) and has_chance(
-            worker, listed_ceiling(scan, steps, sums, slot, survey)
+            worker, listed_ceiling(scan, steps, sums, slot, survey, worker.best)
         ):
             gather_listed(scan, sums, slot, run)
             enter(worker, slot, best_score(scan, draw_for(share.eligible, slot)))
@@ -252,7 +278,13 @@ cdef class SplitFinder:
         )
         self.cell_format = cell_format
         self.workers = <Worker*>self.allocate(2 * n_threads * sizeof(Worker) // 8)
+        cdef Py_ssize_t* stops = <Py_ssize_t*>self.allocate(bins.table.n_dense + 1)
+        cdef Py_ssize_t slot
+        stops[bins.table.n_dense] = bins.table.n_dense
+        for slot in reversed(range(bins.table.n_dense)):
+            stops[slot] = stops[slot + 1] if missing_bin(&bins.table, slot) == 2 else slot
         for index in range(n_threads):
+            self.workers[index].indicator_stops = stops
             scan = &self.workers[index].scan
             scan.objective, scan.table = &self.objective, &bins.table
             scan.buckets = <int32_t*>self.allocate(size)
