@@ -6,6 +6,7 @@ from types import ModuleType
 from sklearn_ftrl import optim
 from sklearn_ftrl._base.quantiles.sketch import QuantileSketch
 from sklearn_ftrl._base.warning import DataWarning
+from sklearn_ftrl._blend.estimator import BlendClassifier, BlendRegressor
 from sklearn_ftrl._features.hashing.field_hasher import FieldHasher
 from sklearn_ftrl._linear.classifier import FTRLClassifier
 from sklearn_ftrl._linear.regressor import FTRLRegressor
@@ -22,6 +23,8 @@ from sklearn_ftrl._trees.survival import GBDTSurvival
 __version__ = "0.1.0"
 
 __all__ = [
+    "BlendClassifier",
+    "BlendRegressor",
     "DataWarning",
     "FTRLClassifier",
     "FTRLClassifierCV",

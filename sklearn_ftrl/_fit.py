@@ -54,6 +54,7 @@ def fit(
     reader, rows = read_training_rows(settings, given, earlier)
     validation = read_validation_rows(settings, reader, given, given_validation)
     plan = make_plan(settings, reader, rows, earlier, has_validation=validation is not None)
+    plan = plan._replace(validation=validation)
 
     def make_job(train: Dataset, held_out: Dataset | None, plan: Plan) -> Job:
         features, train = encode(settings, reader, train, plan)

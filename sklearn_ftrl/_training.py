@@ -1,5 +1,6 @@
 """The values that pass between `fit` and a family's training functions."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -64,6 +65,8 @@ class Plan(NamedTuple):
         "copies" or "ids", if the rows were given no groups but show some.
     time_column
         The position of the dates by which the "last" rows are the latest, if there are any.
+    validation
+        The rows that were given for validation, before they are encoded.
     """
 
     rows: Dataset
@@ -74,6 +77,7 @@ class Plan(NamedTuple):
     split: str
     found_groups: str = ""
     time_column: int | None = None
+    validation: Dataset | None = None
 
     @property
     def forecasts(self) -> bool:
@@ -96,6 +100,8 @@ class Settings:
     needs_finite, drops_zero_weights = True, False
     # Whether each fold of a trial gets an encoder of its own, and not that of all the rows.
     encodes_folds = False
+    # On the monotonic clock.
+    deadline = math.inf
 
     def __init__(self, owner: str, given: Mapping[str, Any], target: Target) -> None:
         self.given, self.target = given, target

@@ -29,6 +29,7 @@ LAYERS = [
     ["_fit", "_report"],
     ["_estimator"],
     ["_trees", "_linear", "_network"],
+    ["_blend"],
     ["_storage"],
     ["optim", "explain", "export", "dask", "convert"],
     ["__init__"],

@@ -45,7 +45,7 @@ class CrossValidation(Trainer):
     """Takes a round in every fold.
 
     ``model_at`` gives the first fold's model after some rounds. With several threads the folds
-    run side by side, up to `ROUNDS_PER_MEETING` rounds ahead of the scores that have been pooled.
+    run side by side, up to ``rounds_per_meeting`` ahead of the scores that have been pooled.
     ``alongside`` then runs beside them, and gets the best round so far.
 
     If it ``follows_bests``, each window of time counts with its best score so far. A shift in level
@@ -61,11 +61,15 @@ class CrossValidation(Trainer):
         n_threads: int = 1,
         alongside: Callable[[int], None] | None = None,
         follows_bests: bool = False,
+        rounds_per_meeting: int = ROUNDS_PER_MEETING,
     ) -> None:
         self._pooling = Pooling([fold.rounds.n_held_out for fold in folds], is_by_time)
         super().__init__(self._pooling.rounds(folds[0].rounds))
         self.folds, self._model_at, self._n_threads = folds, model_at, n_threads
-        self._alongside = alongside
+        self._alongside, self._n_ahead = (
+            alongside,
+            rounds_per_meeting if n_threads > 1 else 1,
+        )
         self._first_scores = [fold.record().validation for fold in folds]
         self._bests = np.array(self._first_scores) if follows_bests and is_by_time else None
 
@@ -77,7 +81,7 @@ class CrossValidation(Trainer):
         map_in_threads(lambda task: task(), tasks, self._n_threads)
 
     def _run_ahead(self, fold: Trainer) -> None:
-        for _ in range(ROUNDS_PER_MEETING if self._n_threads > 1 else 1):
+        for _ in range(self._n_ahead):
             fold.advance()
 
     def _unfinished(self) -> list[Trainer]:

@@ -15,8 +15,9 @@ class RpropClassifier(Classifier, BaseRprop):
 
     Parameters
     ----------
-    hidden_layer_sizes : sequence of int, default=(64,)
-        The width of each hidden layer; ``()`` gives logistic regression.
+    hidden_layer_sizes : sequence of int or "auto", default="auto"
+        The width of each hidden layer; ``()`` gives logistic regression. "auto" is (64,), or
+        (128, 128, 128) for Adam.
     loss : {{"log_loss"}}, default="log_loss"
         Logistic for two classes, and softmax for more.
     class_weight : dict or "balanced", default=None
@@ -37,6 +38,5 @@ class RpropClassifier(Classifier, BaseRprop):
     True
     """
 
-    hidden_layer_sizes: Any = (64,)
     loss: str = "log_loss"
     class_weight: Any = None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sklearn_ftrl._base.memory import require_memory
-from sklearn_ftrl._network.architecture import Architecture
+from sklearn_ftrl._network.architecture import N_MIXES, Architecture
 from sklearn_ftrl._network.rprop import (
     NonFiniteError,
     RpropRule,
@@ -22,6 +22,8 @@ LossAndGradient = Callable[[np.ndarray], tuple[float, np.ndarray]]
 # Standard deviations, at the start, of a hidden unit's weighted sum and of its bias.
 START_GAIN = 0.7
 START_BIAS = 0.2
+# Those of a wave's frequency, in turns for each unit of its input, and of its weight in a mix.
+START_FREQUENCY, START_MIX = 0.3, 0.3
 # The points, gradients and step sizes of a descent take at least this much.
 BYTES_PER_PARAMETER = 80
 
@@ -40,7 +42,7 @@ def draw_parameters(
     *hidden, (_, output_biases) = architecture.layers(parameters)
     # The logistic function has a quarter of the others' slope, and would start out linear.
     gain = 4.0 if architecture.activation == "logistic" else 1.0
-    fan_in = max(1.0, entries_per_row)
+    fan_in = max(1.0, entries_per_row + N_MIXES * architecture.n_embedded)
     # Without inputs the priors are already the best model, and nothing should move.
     for weights, biases in hidden if architecture.widths[0] else []:
         weights[:] = random.normal(0, gain * START_GAIN / math.sqrt(fan_in), weights.shape)
@@ -49,7 +51,19 @@ def draw_parameters(
             biases -= weights.sum(axis=0) / 2  # Its inputs are about ½, not 0.
         fan_in = len(biases)
     output_biases[:] = priors
+    embeddings = architecture.embeddings(parameters)
+    embeddings[:] = random.normal(size=embeddings.shape)
+    embeddings[:, 0] *= START_FREQUENCY
+    embeddings[:, 2:] *= START_MIX
     return parameters
+
+
+def penalties_of(architecture: Architecture, penalty: float) -> np.ndarray:
+    """Return each parameter's penalty. Biases and embeddings go free."""
+    penalties = np.zeros(architecture.n_parameters)
+    for weights, _ in architecture.layers(penalties):
+        weights[:] = penalty
+    return penalties
 
 
 @dataclass(frozen=True)
@@ -79,9 +93,7 @@ class Descent:
         start: Checkpoint,
     ) -> None:
         self._loss_and_gradient, self._rule = loss_and_gradient, rule
-        self._penalties = np.zeros(architecture.n_parameters)
-        for weights, _ in architecture.layers(self._penalties):
-            weights[:] = penalty
+        self._penalties = penalties_of(architecture, penalty)
         self._state = start.state.copy()
         self._gains = (0.0, 0.0)  # By how much the last two steps lowered the objective.
         self.parameters = start.parameters

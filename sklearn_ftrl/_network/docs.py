@@ -5,12 +5,18 @@ from sklearn_ftrl._features.docs import INDENTED_COLUMN_PARAMETERS
 SHARED_DOC = """\
 activation : {"relu", "tanh", "logistic", "identity"}, default="relu"
         The hidden layers' activation.
+    numeric_embeddings : bool, default=False
+        Scale each number by its median and deciles, clip it smoothly, and give the first layer
+        three learned functions of it too. The network then has no ``coefs_``.
+    solver : {"rprop", "adam"}, default="rprop"
+        "adam" takes steps on 128 rows at a time, with dropout, and keeps an average of its recent
+        weights. It suits large data and embeddings, and needs the rows in memory.
     alpha : float or "auto", default="auto"
         The L2 penalty: ``alpha / 2 * sum(weights ** 2)`` is added to the weighted sum of
         the losses, on standardised data. Biases go free. From 40 rows on, ``"auto"`` is
         chosen by cross-validation, along with the number of iterations, unless
         ``early_stopping``, ``X_val`` or ``warm_start`` is given. Otherwise it is 5, or 1 for a
-        linear model, and less on a few hundred rows or fewer.
+        linear model, and less on a few hundred rows or fewer. For Adam it is 0.
     variant : {"irprop+", "irprop-", "rprop+", "rprop-"}, default="irprop+"
         What a weight does when its gradient changes sign.
     initial_step : float, default=0.01
@@ -21,7 +27,8 @@ activation : {"relu", "tanh", "logistic", "identity"}, default="relu"
         The limits of a step size.
     {columns}
     max_iter : int, default=1000
-        The most iterations in one call of `fit`. Each is one pass over all rows.
+        The most iterations in one call of `fit`. Each is one pass over all rows; for Adam,
+        over 2,048 to 16,384 of them.
     tol : float, default=3e-4
         The gain that counts as progress: in the validation score when stopping early, and
         otherwise in the training objective. Losses are those of standardised targets.

@@ -17,11 +17,14 @@ Self = TypeVar("Self", bound="BaseRprop")
 
 @with_parameters
 class BaseRprop(Estimator):
-    """A fully connected network, trained by full-batch Rprop."""
+    """A fully connected network, trained by full-batch Rprop or by Adam."""
 
     _family, _model_class = Family(NetworkSettings, train, run_trial), NetworkModel
 
+    hidden_layer_sizes: Any = "auto"
     activation: str = "relu"
+    numeric_embeddings: bool = False
+    solver: str = "rprop"
     alpha: float | str = "auto"
     variant: str = "irprop+"
     initial_step: float = 0.01

@@ -10,7 +10,7 @@ from sklearn_ftrl._base.moments import PIECE_ENTRIES, pieces
 from sklearn_ftrl._base.persistence import MAX_SEED, require
 from sklearn_ftrl._base.threads import count_threads
 from sklearn_ftrl._features.features import Features
-from sklearn_ftrl._network.architecture import Architecture
+from sklearn_ftrl._network.architecture import N_MIXES, Architecture
 from sklearn_ftrl._network.descent import Checkpoint
 from sklearn_ftrl._network.passes import Batch, compute_outputs, count_products
 from sklearn_ftrl._network.scaling import InputScaling, TargetScaling, check_vector
@@ -35,6 +35,8 @@ class Network:
         ends = len(self.input_scaling.columns), len(self.target_scaling.centres)
         if ends != (widths[0], widths[-1]):
             raise ValueError("The network's scalings do not fit its first and last layer.")
+        is_alike = self.architecture.n_embedded == self.input_scaling.n_clipped
+        require(is_alike, "the network embeds other inputs than it clips")
 
     def predict(self, X: Matrix, n_threads: int) -> np.ndarray:
         """Return float64 predictions, or log-odds, of shape (n_rows, n_outputs)."""
@@ -85,6 +87,11 @@ class Network:
     def layers_in_data_units(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """Return each layer's weights and biases, with the scalings folded in."""
         inputs, targets = self.input_scaling, self.target_scaling
+        if self.architecture.n_embedded:
+            raise AttributeError(
+                "With numeric_embeddings, the first layer does not read the columns themselves, "
+                "so there are no coefs_ or intercepts_. Use explain.report for importances."
+            )
         layers = self.architecture.layers(self.parameters.copy())
         weights, biases = layers[0]
         by_column = np.zeros((inputs.n_columns, len(biases)))
@@ -129,7 +136,10 @@ class NetworkModel:
         sizes = np.ones(self.n_scores)
         for weights, _ in reversed(network.architecture.layers(network.parameters)):
             sizes = np.square(weights) @ sizes
-        return network.input_scaling.columns, sizes
+        columns = network.input_scaling.columns
+        sizes, of_mixes = np.split(sizes, [len(columns)])
+        sizes[: len(of_mixes) // N_MIXES] += of_mixes.reshape(-1, N_MIXES).sum(axis=1)
+        return columns, sizes
 
     def at(self, parameters: np.ndarray) -> "NetworkModel":
         return replace(self, network=replace(self.network, parameters=parameters))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sklearn_ftrl._kernels.network.network import ROWS_PER_BLOCK, run_pass
-from sklearn_ftrl._network.architecture import ACTIVATIONS, Architecture
+from sklearn_ftrl._network.architecture import Architecture
 from sklearn_ftrl._network.blas import serial_blas
 from sklearn_ftrl._network.scaling import Inputs
 
@@ -34,6 +34,10 @@ class Batch(NamedTuple):
     # (n_rows, n_outputs) float64, added to the outputs; or empty.
     offsets: np.ndarray = np.empty(0)
 
+    def targets_for_kernel(self, loss: NetworkLoss) -> tuple[Any, ...]:
+        arrays = self.targets.ravel(), self.weights, self.offsets.ravel()
+        return LOSSES.index(loss.name), loss.constants, *arrays
+
 
 def compute_outputs(
     architecture: Architecture, parameters: np.ndarray, inputs: Inputs, n_threads: int
@@ -55,10 +59,9 @@ def sum_loss(
 ) -> float:
     """Return the weighted sum of a batch's losses, and add its gradient to ``gradient_out``."""
     n_lanes = _count_lanes(architecture, batch.inputs)
-    arrays = batch.targets.ravel(), batch.weights, batch.offsets.ravel()
     losses = np.zeros(n_lanes)
     results: dict[str, Any] = {
-        "targets": (LOSSES.index(loss.name), loss.constants, *arrays),
+        "targets": batch.targets_for_kernel(loss),
         "losses_out": losses,
     }
     if gradient_out is not None:
@@ -94,7 +97,7 @@ def _run(
     n_threads: int,
     **results: Any,
 ) -> None:
-    shape = architecture.widths, ACTIVATIONS.index(architecture.activation)
+    shape = architecture.for_kernel()
     with np.errstate(over="ignore"):
         parameters = np.require(parameters, inputs.dense.dtype, ["C", "A"])
     with serial_blas():

@@ -1,7 +1,5 @@
 """Regression with a network trained by Rprop."""
 
-from typing import Any
-
 from sklearn_ftrl._estimator import Regressor, with_parameters
 from sklearn_ftrl._network.docs import SHARED_DOC
 from sklearn_ftrl._network.estimator import BaseRprop
@@ -16,8 +14,9 @@ class RpropRegressor(Regressor, BaseRprop):
 
     Parameters
     ----------
-    hidden_layer_sizes : sequence of int, default=(32, 32)
-        The width of each hidden layer; ``()`` gives a linear model.
+    hidden_layer_sizes : sequence of int or "auto", default="auto"
+        The width of each hidden layer; ``()`` gives a linear model. "auto" is (32, 32), or
+        (128, 128, 128) for Adam.
     loss : {{"squared_error", "absolute_error", "huber", "quantile"}}
         What to minimise, summed over the outputs. The default is the squared error.
     quantile : float, default=0.5
@@ -41,7 +40,6 @@ class RpropRegressor(Regressor, BaseRprop):
     True
     """
 
-    hidden_layer_sizes: Any = (32, 32)
     loss: str = "squared_error"
     quantile: float = 0.5
     huber_delta: float | str = "auto"

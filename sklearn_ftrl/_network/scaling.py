@@ -1,6 +1,6 @@
 """The standardised inputs and targets of a network."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -18,6 +18,9 @@ DENSE_SHARE = 0.25
 DECILES = (0.1, 0.5, 0.9)
 # Between the first and the ninth decile of a normal distribution, in standard deviations.
 NORMAL_DECILE_RANGE = 2.563
+# A clipped input nears this many of its scales.
+CLIPPING_LIMIT = 3.0
+MAX_UNCLIPPED = 1e15  # Its square is a finite float32.
 
 
 class Inputs(NamedTuple):
@@ -34,17 +37,19 @@ class InputScaling(Scaler):
     """The scaled ``columns`` are the inputs. A column that was constant in training is none.
 
     The first ``n_dense`` inputs are stored densely. The others stay sparse, so their centres are 0.
+    The first ``n_clipped`` are smoothly held within `CLIPPING_LIMIT`.
     """
 
     n_dense: int
     # How many inputs the average training row stored.
     entries_per_row: float
+    n_clipped: int = 0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not (
             self.columns.dtype == np.int32
-            and 0 <= self.n_dense <= self.columns.size
+            and 0 <= self.n_clipped <= self.n_dense <= self.columns.size
             and 0 <= self.entries_per_row <= self.columns.size
             and not self.centres[self.n_dense :].any()
         ):
@@ -64,6 +69,23 @@ class InputScaling(Scaler):
         n_entries = len(dense) + int(moments.counts[sparse].sum()) / moments.n_rows
         return cls(len(scales), columns, centres, scales[columns], len(dense), n_entries)
 
+    def numeric_columns(self, moments: Moments) -> np.ndarray:
+        """Return the dense columns that have more values than an indicator."""
+        dense = self.columns[: self.n_dense]
+        return dense[moments.variances[dense] > 0]
+
+    def made_robust(self, columns: np.ndarray, deciles: list[np.ndarray]) -> "InputScaling":
+        """Put some dense columns first, scale them by their `DECILES`, and clip them."""
+        if not len(columns):
+            return self
+        order = np.argsort(~np.isin(self.columns, columns), kind="stable")
+        centres, scales, n = self.centres[order], self.scales[order], len(columns)
+        robust = TargetScaling(centres[:n], scales[:n]).made_robust(deciles)
+        centres[:n], scales[:n] = robust.centres, robust.scales
+        return replace(
+            self, columns=self.columns[order], centres=centres, scales=scales, n_clipped=n
+        )
+
     @cached_property
     def input_of_column(self) -> np.ndarray:
         inputs = np.full(self.n_columns, -1, np.int32)
@@ -80,6 +102,9 @@ class InputScaling(Scaler):
         row_pieces = pieces(len(rows), rows_per_read(X))
         parts = [self._read(X, rows[piece], dense[piece]) for piece in row_pieces]
         lengths, indices, values = map(np.concatenate, zip(*parts, strict=True))
+        if self.n_clipped:
+            far = dense[:, : self.n_clipped].clip(-MAX_UNCLIPPED, MAX_UNCLIPPED)
+            dense[:, : self.n_clipped] = far / np.sqrt(1 + np.square(far / CLIPPING_LIMIT))
         indptr = np.zeros(len(rows) + 1, np.int64)
         np.cumsum(lengths, out=indptr[1:])
         return Inputs(dense, indptr, indices, values)

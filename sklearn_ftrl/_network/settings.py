@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from sklearn_ftrl._base.parameters import check_integer, check_real
+from sklearn_ftrl._base.parameters import check_integer, check_real, is_auto
 from sklearn_ftrl._base.rows import has_several_groups
 from sklearn_ftrl._network.architecture import ACTIVATIONS
 from sklearn_ftrl._network.rprop import RpropRule, check_rule
@@ -16,6 +16,15 @@ REGRESSION_LOSSES = ("squared_error", "absolute_error", "huber", "quantile")
 MIN_TRIAL_ITERATIONS = 100
 # Beyond this, a classifier stops early, since no one penalty suits both clean and noisy labels.
 MANY_ROWS = 10_000
+ADAM_WIDTHS = (128, 128, 128)
+DEFAULT_RULE = RpropRule(
+    variant="irprop+",
+    initial_step=0.01,
+    eta_plus=1.2,
+    eta_minus=0.5,
+    min_step=1e-6,
+    max_step=1.0,
+)
 
 
 class NetworkSettings(Settings):
@@ -25,13 +34,23 @@ class NetworkSettings(Settings):
 
     def __init__(self, owner: str, given: Mapping[str, Any], target: Target) -> None:
         super().__init__(owner, given, target)
-        sizes = given["hidden_layer_sizes"]
+        self.is_adam = self.choice("solver", "rprop", "adam") == "adam"
+        self.numeric_embeddings = self.flag("numeric_embeddings")
+        if is_auto(sizes := given["hidden_layer_sizes"]):
+            sizes = (
+                ADAM_WIDTHS if self.is_adam else (64,) if target.is_discrete else (32, 32)
+            )
         # An iterator would be empty at its second reading, which means a linear model.
         if isinstance(sizes, str) or not isinstance(sizes, Collection):
             sizes = [sizes]
         name = "Each of hidden_layer_sizes"
         self.widths = tuple(check_integer(name, size, at_least=1) for size in sizes)
         self.rule = check_rule({name: given[name] for name in RpropRule._fields})
+        if self.is_adam and self.rule != DEFAULT_RULE:
+            raise ValueError(
+                f"{', '.join(RpropRule._fields)} are Rprop's own. With solver='adam', leave them "
+                "at their defaults."
+            )
         self.activation = self.choice("activation", *ACTIVATIONS)
         self.max_iter = self.integer("max_iter", at_least=1)
         self.alpha = self.unless_auto(check_real, "alpha", at_least=0)

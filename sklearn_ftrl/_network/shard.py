@@ -4,6 +4,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from sklearn_ftrl._base.matrices import Matrix
 from sklearn_ftrl._base.memory import copy_with
@@ -101,6 +102,12 @@ class NetworkShard:
         raw, rows, weights = self._counted_rows()
         return [QuantileSketch().update(column[rows], weights) for column in raw.y.T]
 
+    def sketch_inputs(self, columns: np.ndarray) -> list[QuantileSketch]:
+        raw, rows, weights = self._counted_rows()
+        X = raw.X[:, columns].toarray() if sp.issparse(raw.X) else raw.X
+        places = range(len(columns)) if sp.issparse(raw.X) else columns
+        return [QuantileSketch().update(X[rows, place], weights) for place in places]
+
     def standardise(self, network: Network, loss: NetworkLoss, total_weight: float) -> None:
         """Replace the raw rows by a network's inputs, given the weight of all shards."""
         raw, rows, weights = self._counted_rows()
@@ -117,6 +124,11 @@ class NetworkShard:
             )
         self._standardised = [_Standardised(network.architecture, b, loss) for b in batches]
         self._raw = self._pooled = None
+
+    def release_batches(self) -> tuple[list[Batch], NetworkLoss]:
+        """Hand over the standardised rows, and their loss."""
+        parts, self._standardised = self._standardised, []
+        return [part.batch for part in parts], parts[0].loss
 
     def clip_inputs(self, limit: float) -> None:
         for _, batch, _ in self._standardised:

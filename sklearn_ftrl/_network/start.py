@@ -1,5 +1,6 @@
 """The untrained network: its scalings, and an output layer that predicts the best constant."""
 
+from collections.abc import Iterable
 from functools import reduce
 
 import numpy as np
@@ -31,8 +32,13 @@ def start_model(
         priors = np.zeros(job.target.n_scores)
         targets = _scale_targets(settings, job, shards)
     inputs = InputScaling.from_moments(moments)
+    if settings.numeric_embeddings:
+        columns = inputs.numeric_columns(moments)
+        inputs = inputs.made_robust(
+            columns, _deciles(shards.ask(NetworkShard.sketch_inputs, columns))
+        )
     widths = (len(inputs.columns), *settings.widths, len(priors))
-    architecture = Architecture(widths, settings.activation)
+    architecture = Architecture(widths, settings.activation, inputs.n_clipped)
     parameters = draw_parameters(
         architecture, inputs.entries_per_row, priors, job.plan.seed
     )
@@ -64,6 +70,9 @@ def _scale_targets(
         return scaling
     if isinstance(job.rows, Rows):
         return scaling.made_robust(next(shards.ask(NetworkShard.target_deciles)))
-    by_output = zip(*shards.ask(NetworkShard.sketch_targets), strict=True)
-    sketches = [reduce(QuantileSketch.merge, parts) for parts in by_output]
-    return scaling.made_robust([sketch.quantile(DECILES) for sketch in sketches])
+    return scaling.made_robust(_deciles(shards.ask(NetworkShard.sketch_targets)))
+
+
+def _deciles(by_shard: Iterable[list[QuantileSketch]]) -> list[np.ndarray]:
+    by_column = zip(*by_shard, strict=True)
+    return [reduce(QuantileSketch.merge, parts).quantile(DECILES) for parts in by_column]

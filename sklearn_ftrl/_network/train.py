@@ -1,4 +1,4 @@
-"""Training a network by full-batch Rprop, on gradients that are summed over shards."""
+"""Training a network: by Rprop on gradients that are summed over shards, or by Adam."""
 
 import math
 from collections.abc import Callable
@@ -14,11 +14,13 @@ from sklearn_ftrl._base.metrics import is_loss
 from sklearn_ftrl._base.moments import Moments
 from sklearn_ftrl._base.progress import Progress
 from sklearn_ftrl._base.rows import Dataset, Rows
+from sklearn_ftrl._base.threads import count_threads
 from sklearn_ftrl._base.trainer import EarlyStopper, Trainer
 from sklearn_ftrl._base.warning import warn
 from sklearn_ftrl._batches.batches import to_shards
 from sklearn_ftrl._batches.shards import Shards
 from sklearn_ftrl._network import search
+from sklearn_ftrl._network.adam import AdamDescent
 from sklearn_ftrl._network.blas import serial_blas
 from sklearn_ftrl._network.descent import Descent
 from sklearn_ftrl._network.model import Network, NetworkModel
@@ -42,10 +44,12 @@ def train(
     max_iter = found.n_iter if found else settings.max_iter
     trainer = _make_trainer(settings, job, found.strength if found else None)
     with serial_blas(is_pass=False):
-        has_stopped = trainer.run(max_iter, job.progress, job.fitted)
+        has_stopped = trainer.run(
+            max_iter, job.progress, job.fitted, deadline=settings.deadline
+        )
     if is_capped := not has_stopped and max_iter == settings.max_iter:
         warn(
-            f"Rprop was still improving after max_iter={max_iter} iterations. The model is "
+            f"{settings.given['solver'].title()} was still improving after max_iter={max_iter} iterations. The model is "
             "usable; raise max_iter to train it further.",
             ConvergenceWarning,
         )
@@ -68,9 +72,41 @@ def run_trial(settings: NetworkSettings, folds: Folds, whole: Callable[[], Job])
     """Choose the penalty and the number of iterations on the folds' held-out rows."""
     if not (jobs := folds()):
         return partial(train, settings)
+    if settings.is_adam:
+        return partial(train, settings, found=try_adam(settings, jobs)[0])
     found = search.choose(partial(_cross_validate, settings, jobs))
     found = found._replace(n_iter=min(settings.max_iter, found.n_iter))
     return partial(train, settings, found=found)
+
+
+def try_adam(
+    settings: NetworkSettings, jobs: list[Job]
+) -> tuple[search.Choice, list[NetworkModel]]:
+    """Choose the length alone, since dropout stands for a penalty. Return the folds' models too."""
+    folds = [_make_trainer(settings, job, 0.0) for job in jobs]
+    trails = [{0: fold.kept_model().network.parameters} for fold in folds]
+    for fold, trail in zip(folds, trails, strict=True):
+        fold.trail = trail
+
+    def forget_before(best: int) -> None:
+        for trail in trails:
+            for n_iter in range(best):
+                trail.pop(n_iter, None)
+
+    trial = CrossValidation(
+        folds, is_by_time=jobs[0].plan.split == "last", alongside=forget_before,
+        n_threads=1 if settings.metrics.scorers else min(len(jobs), count_threads(settings.n_jobs)),
+        rounds_per_meeting=1,
+    )  # fmt: skip
+    with serial_blas(is_pass=False):
+        trial.run(
+            settings.max_iter, Progress.silent(), jobs[0].fitted, deadline=settings.deadline
+        )
+    best = trial.stopper.best_round
+    models = [
+        fold.kept_model().at(trail[best]) for fold, trail in zip(folds, trails, strict=True)
+    ]
+    return search.Choice(0.0, max(1, best), trial.history()), models
 
 
 def _cross_validate(settings: NetworkSettings, jobs: list[Job], strength: float) -> Trainer:
@@ -87,6 +123,11 @@ def _make_trainer(
     settings: NetworkSettings, job: Job, strength: float | None
 ) -> NetworkTrainer:
     """``strength`` is alpha for rows of weight 1, if a trial tries it or has chosen it."""
+    if settings.is_adam and not isinstance(job.rows, Rows):
+        raise ValueError(
+            "solver='adam' draws its steps from all the rows, so it needs them in memory. Use fit, "
+            "or solver='rprop'."
+        )
     shards, target, factors = _to_shards(settings, job, job.rows), job.target, None
     if isinstance(target, Classes) and target.n_classes:
         totals = shards.add_up(NetworkShard.class_totals, target.n_classes)
@@ -100,10 +141,7 @@ def _make_trainer(
     network = model.network
     model = replace(model, alpha=_choose_alpha(settings, network, moments, strength))
     _standardise(settings, job, shards, network)
-    descent = Descent(
-        partial(_sum_gradients, shards), network.architecture, model.alpha / moments.total_weight,
-        settings.rule, model.checkpoint,
-    )  # fmt: skip
+    descent = _make_descent(settings, shards, model, model.alpha / moments.total_weight)
     score_train, score_held_out = _scorer(settings, job, model, job.rows, None), None
     if job.held_out is not None:
         held_out = None
@@ -115,6 +153,18 @@ def _make_trainer(
                 held_out.tell(NetworkShard.clip_inputs, search.HELD_OUT_INPUT_LIMIT)
         score_held_out = _scorer(settings, job, model, job.held_out, held_out)
     return NetworkTrainer(job.rounds(settings), model, descent, score_train, score_held_out)
+
+
+def _make_descent(
+    settings: NetworkSettings,
+    shards: Shards[NetworkShard],
+    model: NetworkModel,
+    penalty: float,
+) -> Descent | AdamDescent:
+    if settings.is_adam:
+        return AdamDescent(*next(shards.ask(NetworkShard.release_batches)), penalty, model)
+    gradients, architecture = partial(_sum_gradients, shards), model.network.architecture
+    return Descent(gradients, architecture, penalty, settings.rule, model.checkpoint)
 
 
 def _to_shards(settings: NetworkSettings, job: Job, data: Dataset) -> Shards[NetworkShard]:
@@ -146,8 +196,8 @@ def _choose_alpha(
     weight = moments.total_weight
     if strength is not None:
         return strength * min(1.0, weight / moments.n_rows)
-    if settings.alpha is not None:
-        return settings.alpha
+    if settings.alpha is not None or settings.is_adam:
+        return settings.alpha or 0.0
     strength = 1.0 if network.architecture.is_linear_model else 5.0
     return min(strength / max(weight, moments.n_rows), 0.01) * weight
 
@@ -159,7 +209,15 @@ def _check_resumable(settings: NetworkSettings, network: Network, moments: Momen
             f"warm_start cannot change hidden_layer_sizes or activation from {fitted}. "
             "Set warm_start=False to train a new network."
         )
-    varying = InputScaling.from_moments(moments).columns
+    scaling = InputScaling.from_moments(moments)
+    n_embedded = network.architecture.n_embedded
+    if len(scaling.numeric_columns(moments)) and settings.numeric_embeddings != (
+        n_embedded > 0
+    ):
+        raise ValueError(
+            "warm_start cannot change numeric_embeddings. Set warm_start=False to train a new network."
+        )
+    varying = scaling.columns
     ignored = varying[network.input_scaling.input_of_column[varying] < 0]
     if len(ignored):
         warn(

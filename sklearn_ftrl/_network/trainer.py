@@ -1,4 +1,4 @@
-"""Rprop's iterations: their scores, when to stop, and which one to keep."""
+"""A network's iterations: their scores, when to stop, and which one to keep."""
 
 import math
 from collections.abc import Callable
@@ -9,6 +9,7 @@ import numpy as np
 
 from sklearn_ftrl._base.metrics import is_loss
 from sklearn_ftrl._base.trainer import EarlyStopper, Rounds, Scores, Trainer, beats
+from sklearn_ftrl._network.adam import AdamDescent
 from sklearn_ftrl._network.descent import Descent
 from sklearn_ftrl._network.model import NetworkModel
 
@@ -23,7 +24,7 @@ class NetworkTrainer(Trainer):
         self,
         rounds: Rounds,
         start: NetworkModel,
-        descent: Descent,
+        descent: Descent | AdamDescent,
         score_train: Scorer,
         score_validation: Scorer | None,
     ) -> None:
@@ -34,6 +35,8 @@ class NetworkTrainer(Trainer):
         self._best = start.network.parameters
         # Given to a trial, so that it goes no further than the fit that it stands for.
         self.objective_stopper: EarlyStopper | None = None
+        # If it is a dict, it gets the parameters after each iteration.
+        self.trail: dict[int, np.ndarray] | None = None
         # A warm start's model may be an earlier and better point than the descent's.
         self._score_to_beat = -math.inf
         if not np.array_equal(self._best, descent.parameters):
@@ -45,6 +48,8 @@ class NetworkTrainer(Trainer):
     def step(self) -> None:
         self._descent.step()
         self._objectives.append(self._descent.objective)
+        if self.trail is not None:
+            self.trail[self.n_rounds + 1] = self._descent.parameters
 
     def score(self, metric: Any, *, decides: bool) -> Scores:
         point, validation = self._descent.parameters, self._score_validation

@@ -4,7 +4,7 @@ import html
 import sys
 import textwrap
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from sklearn_ftrl._features.naming import escape_controls, format_value
 from sklearn_ftrl._report.columns import ColumnReport, describe_columns
@@ -20,6 +20,14 @@ CAPS = {
     "rounds": "The fit reached its limit of rounds while it was still improving.",
     "time": "The fit reached time_limit while it was still improving.",
 }
+
+
+class MemberReport(NamedTuple):
+    """One of a blend's models in a `Report`."""
+
+    held_out_loss: float | None
+    seconds: float
+    weight: float
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,6 +53,8 @@ class Report:
         The estimator's ``params_``.
     drifted : list of str or None
         The columns that differ in X from training. None without X.
+    members : dict
+        By name, the ``held_out_loss``, ``seconds`` and ``weight`` of each model that a blend tried.
     """
 
     title: str
@@ -56,15 +66,11 @@ class Report:
     cap: str
     choices: dict[str, Any]
     drifted: list[str] | None
+    members: dict[str, MemberReport]
 
     def __repr__(self) -> str:
-        rows = [[escape_controls(cell) for cell in row] for row in self._table()]
-        widths = [
-            min(max(map(len, cells)), MAX_NAME_LENGTH) for cells in zip(*rows, strict=True)
-        ]
-        table = "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
         paragraphs = (textwrap.fill(text, LINE_LENGTH) for text in self._paragraphs())
-        return "\n\n".join([self.title, table, *paragraphs])
+        return "\n\n".join([self.title, *map(_align, self._tables()), *paragraphs])
 
     def _repr_html_(self) -> str:
         def cells(tag: str, texts: list[str]) -> str:
@@ -76,14 +82,22 @@ class Report:
                 f"{start}{html.escape(escape_controls(t))}</{tag}>" for t in texts
             )
 
-        head, *rows = self._table()
-        body = "".join(f"<tr>{cells('td', row)}</tr>" for row in rows)
-        table = f"<table><tr>{cells('th', head)}</tr>{body}</table>"
+        table = ""
+        for head, *rows in self._tables():
+            body = "".join(f"<tr>{cells('td', row)}</tr>" for row in rows)
+            table += f"<table><tr>{cells('th', head)}</tr>{body}</table>"
         return (
             f"<div>{cells('h4', [self.title])}{table}{cells('p', self._paragraphs())}</div>"
         )
 
-    def _table(self) -> list[list[str]]:
+    def _tables(self) -> list[list[list[str]]]:
+        rows = [["Member", "Held-out loss", "Seconds", "Weight"]]
+        for name, (loss, seconds, weight) in self.members.items():
+            shown = "" if loss is None else format_value(loss, digits=3)
+            rows.append([name, shown, f"{seconds:.1f}", f"{weight:.0%}"])
+        return [self._columns_table(), rows] if self.members else [self._columns_table()]
+
+    def _columns_table(self) -> list[list[str]]:
         ranked = sorted(self.columns.items(), key=lambda item: -(item[1].importance or 0))
         rows = [["Column", "Type", "Importance", "Features"]]
         for place, (name, (kind, note, importance, drift)) in enumerate(ranked):
@@ -118,6 +132,14 @@ class Report:
         return texts
 
 
+def _align(table: list[list[str]]) -> str:
+    rows = [[escape_controls(cell) for cell in row] for row in table]
+    widths = [
+        min(max(map(len, cells)), MAX_NAME_LENGTH) for cells in zip(*rows, strict=True)
+    ]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
 def _format(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_format, value))}]"
@@ -136,8 +158,12 @@ def make_report(title: str, fitted: Fitted, X: Any = None) -> Report:
     validation, losses = describe_validation(fitted)
     is_no_better = losses.may_be_chance(is_log_loss=fitted.target.is_discrete)
     cap, choices = fitted.history.cap, dict(fitted.history.choices)
+    members = {
+        one.name: MemberReport(one.held_out_loss, one.seconds, one.weight)
+        for one in getattr(fitted.model, "members", ())
+    }
     found = *losses[:2], is_no_better, cap
-    return Report(title, columns, validation, *found, choices, drifted)
+    return Report(title, columns, validation, *found, choices, drifted, members)
 
 
 def print_report(title: str, fitted: Fitted) -> None:

@@ -3,6 +3,8 @@
 from sklearn_ftrl._base.history import HeldOutRows, History
 from sklearn_ftrl._base.quantiles.sketch import QuantileSketch
 from sklearn_ftrl._base.quantiles.summary import Sketch, Summary
+from sklearn_ftrl._blend.estimator import BlendClassifier, BlendRegressor
+from sklearn_ftrl._blend.model import BlendFeatures, BlendModel, Member
 from sklearn_ftrl._features.columns import Columns
 from sklearn_ftrl._features.encoder import TableEncoder
 from sklearn_ftrl._features.evidence import Evidence
@@ -54,6 +56,8 @@ from sklearn_ftrl._trees.widening import Widening
 
 # Subclasses of `Persistent`.
 MODELS: dict[str, type] = {
+    "BlendClassifier": BlendClassifier,
+    "BlendRegressor": BlendRegressor,
     "FTRLClassifier": FTRLClassifier,
     "FTRLClassifierCV": FTRLClassifierCV,
     "FTRLProximal": FTRLProximal,
@@ -71,7 +75,10 @@ MODELS: dict[str, type] = {
 
 # The dataclasses of fitted state.
 PARTS: dict[str, type] = {
+    "blend_member": Member,
+    "blend_model": BlendModel,
     "columns": Columns,
+    "features_of_blend": BlendFeatures,
     "features_of_fields": HashedFeatures,
     "features_of_matrix": MatrixFeatures,
     "features_of_table": TableFeatures,

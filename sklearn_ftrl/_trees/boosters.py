@@ -89,6 +89,7 @@ def _choose_options(
         chooses_rounds=settings.chooses_rounds,
         hessian_scale=defaults.hessian_scale(training, loss),
         model=model or 0,
+        rate_factor=settings.rate_factor,
     )
     given = parameters_of_model(settings.given, model or 0)
     if model is None:

@@ -38,6 +38,15 @@ class HeldOutScores(NamedTuple):
             forest.scores(part.X, threads_for(part.X, n_jobs))
             for forest, part in zip(forests, parts, strict=True)
         ])  # fmt: skip
+        return cls.of_rows(jobs)._replace(scores=scores)
+
+    @classmethod
+    def of_rows(cls, jobs: list[Any]) -> "HeldOutScores":
+        """Leave the scores empty."""
+        parts, scores = (
+            [job.held_out.for_scorer(is_training=False) for job in jobs],
+            np.empty(0),
+        )
         arrays = [part.with_weights().row_arrays() for part in parts]
         rows = Rows(
             None, **{n: np.concatenate([one[n] for one in arrays]) for n in arrays[0]}
@@ -50,9 +59,9 @@ class HeldOutScores(NamedTuple):
 
 
 def calibrate(
-    settings: TreeSettings, job: Job, model: TreeModel, held_out: HeldOutScores | None
-) -> tuple[TreeModel, dict[str, Any]]:
-    """Return the model with its bands and its quantiles' lines, and the choice of those."""
+    settings: TreeSettings, job: Job, model: Any, held_out: HeldOutScores | None
+) -> tuple[Any, dict[str, Any]]:
+    """Return trees or a blend with its bands and its quantiles' lines, and the choice of those."""
     chosen: dict[str, Any] = {} if job.plan.earlier else dict(NEUTRAL_LINE)
     if settings.given["loss"] == "quantile" and not job.plan.earlier:
         chosen |= _choose_lines(settings, job, model.n_scores, held_out)

@@ -78,6 +78,7 @@ def choose_defaults(
     chooses_rounds: bool,
     hessian_scale: float = 1.0,
     model: int = 0,
+    rate_factor: float = 1.0,
 ) -> dict[str, Any]:
     """Return a value for each parameter that may be "auto", except ``n_estimators``."""
     if shape.n_features > MAX_NARROW_FEATURES:
@@ -115,7 +116,7 @@ def choose_defaults(
     is_large = chooses_rounds and _has_rows_to_spare(shape)
     if is_large:
         profile = profile._replace(row_share=0.5)
-    rate = profile.rate_factor * _base_rate(shape.n_rows, loss.is_slow)
+    rate = profile.rate_factor * rate_factor * _base_rate(shape.n_rows, loss.is_slow)
     n_leaves = _clip(profile.leaf_factor * math.sqrt(shape.n_rows), 8, 255)
     tree_share = _clip(MIN_TREE_FEATURES / shape.n_features, profile.tree_share, 1.0)
     n_tree_features = tree_share * shape.n_features

@@ -167,6 +167,17 @@ class Intervals:
         )
 
 
+def require_intervals(model: Any) -> Intervals:
+    """Return the intervals of trees or of a blend, or say why there are none."""
+    if not isinstance(model.intervals, Intervals):
+        why = (
+            model.why_no_intervals
+            or "it was not calibrated on held-out rows. Fit it again."
+        )
+        raise ValueError(f"This model has no intervals, since {why}")
+    return model.intervals
+
+
 def find_support(rows: Rows) -> np.ndarray:
     """Return the (n_outputs, 2) limits that the training targets respect."""
     support = []

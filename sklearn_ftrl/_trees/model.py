@@ -78,12 +78,3 @@ class TreeModel:
         if self.intervals is not None:
             n_outputs = len(target.central_outputs) if isinstance(target, Reals) else 0
             self.intervals.check(features.encoder, features.columns.count, n_outputs)
-
-    def require_intervals(self) -> Intervals:
-        if self.intervals is None:
-            why = (
-                self.why_no_intervals
-                or "it was not calibrated on held-out rows. Fit it again."
-            )
-            raise ValueError(f"This model has no intervals, since {why}")
-        return self.intervals

@@ -11,6 +11,7 @@ from sklearn_ftrl._estimator import Regressor, with_parameters
 from sklearn_ftrl._targets.reals import Reals
 from sklearn_ftrl._trees.docs import with_shared_docs
 from sklearn_ftrl._trees.estimator import BaseGBDT
+from sklearn_ftrl._trees.intervals import require_intervals
 from sklearn_ftrl._trees.model import threads_for
 from sklearn_ftrl._trees.settings import LOG_LINK_LOSSES, regression_target
 
@@ -114,7 +115,7 @@ class GBDTRegressor(Regressor, BaseGBDT):
             The lower and the upper ends.
         """
         features, _, model, _ = self._fitted()
-        intervals, link = model.require_intervals(), self._target.link
+        intervals, link = require_intervals(model), self._target.link
         factors = intervals.factors_for(coverage)
         centres = self._target.centres(self._scores(X, offset))
         scales = intervals.scales(

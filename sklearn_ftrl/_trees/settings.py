@@ -1,7 +1,6 @@
 """The tree estimators' parameters, and what they decide for a fit."""
 
 import copy
-import math
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -55,14 +54,14 @@ class TreeSettings(Settings):
     needs_finite, drops_zero_weights, encodes_folds = False, True, True
     # Whether ``linear_features`` was "auto", and now names a date.
     found_trend = False
+    # Multiplies the automatic learning rate.
+    rate_factor = 1.0
 
     def __init__(self, owner: str, given: Mapping[str, Any], target: Target) -> None:
         super().__init__(owner, given, target)
         self.n_models = self.integer("n_models", at_least=1)
         self.chooses_rounds = is_auto(given["n_estimators"])
-        # On the monotonic clock. Settings are made when a fit begins.
-        self.deadline = math.inf
-        if given["time_limit"] is not None:
+        if given["time_limit"] is not None:  # Settings are made when a fit begins.
             self.deadline = time.monotonic() + self.real("time_limit", above=0)
         # The first of the models that get crosses of numbers, if any does.
         self.first_crossed_model: int | None = 1 if self.n_models > 1 else None

@@ -11,7 +11,7 @@ from sklearn_ftrl._base.metrics import is_loss
 from sklearn_ftrl._base.rows import Rows
 from sklearn_ftrl._base.threads import count_threads
 from sklearn_ftrl._targets.reals import Reals
-from sklearn_ftrl._training import Folds, Job, Trial
+from sklearn_ftrl._training import Fitted, Folds, Job, Trial
 from sklearn_ftrl._trees import defaults
 from sklearn_ftrl._trees.boosters import make_booster
 from sklearn_ftrl._trees.calibration import HeldOutScores
@@ -41,6 +41,23 @@ def run_trial(settings: TreeSettings, make_folds: Folds, whole: Callable[[], Job
     if not (jobs := make_folds()):
         return partial(train, settings)
     settings = choose_trend(settings, jobs)
+    found = find_rounds(
+        settings, jobs, whole, scores_folds=isinstance(jobs[0].target, Reals)
+    )
+    return found if isinstance(found, Fitted) else partial(train, settings, found=found)
+
+
+def find_rounds(
+    settings: TreeSettings,
+    jobs: list[Job],
+    whole: Callable[[], Job] | None,
+    *,
+    scores_folds: bool,
+) -> Found | Fitted:
+    """Return the first fold's model if a callback stops the trial.
+
+    Given the job of the ``whole``, the refit may begin beside the folds.
+    """
     progress, limits = jobs[0].progress, count_rounds(settings, jobs[0])
     most = defaults.most_trial_rounds(jobs[0].plan.rows.n_rows)
     progress.n_runs = 2 * settings.n_models
@@ -49,11 +66,10 @@ def run_trial(settings: TreeSettings, make_folds: Folds, whole: Callable[[], Job
     n_threads = (
         count_threads(settings.n_jobs) if _runs_side_by_side(settings, jobs[0]) else 1
     )
-    can_begin = (
-        n_threads > 1 and settings.n_models == 1 and settings.first_crossed_model is None
-    )
+    is_plain = settings.n_models == 1 and settings.first_crossed_model is None
+    can_begin = whole is not None and n_threads > 1 and is_plain
     n_jobs = max(1, n_threads // (len(jobs) + can_begin)) if n_threads > 1 else None
-    begun = [make_booster(settings, whole(), 0, n_jobs)] if can_begin else []
+    begun = [make_booster(settings, whole(), 0, n_jobs)] if whole and can_begin else []
     # In rounds of one fold, which have fewer rows.
     refit_cost = 0 if begun else settings.n_models * growth**2
 
@@ -98,9 +114,8 @@ def run_trial(settings: TreeSettings, make_folds: Folds, whole: Callable[[], Job
             return combine(
                 settings, jobs[0], [each[0] for each in members], histories, None
             )
-    held_out = _score_held_out(settings, jobs, members)
-    found = Found(n_rounds, histories, held_out, begun)
-    return partial(train, settings, found=found)
+    held_out = _score_held_out(settings, jobs, members) if scores_folds else None
+    return Found(n_rounds, histories, held_out, begun)
 
 
 def _choose_round(trial: CrossValidation, job: Job) -> int:
@@ -115,14 +130,16 @@ def _choose_round(trial: CrossValidation, job: Job) -> int:
     return int(np.argmax(scores >= scores[best] - slack))
 
 
+def scored_folds(jobs: list[Job]) -> list[Job]:
+    """Of windows with no dates, the latest is most like later rows."""
+    plan = jobs[0].plan
+    return jobs[:1] if plan.split == "last" and not plan.forecasts else jobs
+
+
 def _score_held_out(
     settings: TreeSettings, jobs: list[Job], members: list[list[Member]]
-) -> HeldOutScores | None:
-    """Score a regressor's folds. Of windows with no dates, the latest is most like later rows."""
-    if not isinstance(jobs[0].target, Reals):
-        return None
-    plan = jobs[0].plan
-    folds = jobs[:1] if plan.split == "last" and not plan.forecasts else jobs
+) -> HeldOutScores:
+    folds = scored_folds(jobs)
     forests = [
         average_forests([by_fold[fold].model.forest for by_fold in members])
         for fold in range(len(folds))

@@ -12,7 +12,7 @@ def report(model: Any, X: Any = None) -> Report:
 
     Parameters
     ----------
-    model : fitted tree, FTRL or Rprop estimator
+    model : fitted tree, FTRL, Rprop or blend estimator
     X : {array-like, data frame} of shape (n_samples, n_features), default=None
         Later rows. The report then names the columns that have drifted since training: in their
         range, their share of gaps, or their share of unseen levels.

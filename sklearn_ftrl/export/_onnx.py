@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sklearn_ftrl._base.names import column_names, open_frame
+from sklearn_ftrl._blend.estimator import BlendRegressor
 from sklearn_ftrl._features.features import Features
 from sklearn_ftrl._trees.regressor import GBDTRegressor
 from sklearn_ftrl.export._exported import Exported
@@ -32,14 +33,14 @@ def to_onnx(
     Parameters
     ----------
     model : estimator
-        Boosted trees, an FTRL model, an Rprop network or a `LeafEncoder`.
+        Boosted trees, an FTRL model, an Rprop network, a blend or a `LeafEncoder`.
     X_sample : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
         A row or more in the form that will be served; no value of it is stored. A matrix
         of numbers gives one input, ``X``, and a frame gives one input per column.
     missing_text : str, default="<NA>"
         What stands for a missing value in string inputs.
     coverage : float, default=None
-        For a `GBDTRegressor`, adds the outputs ``lower`` and ``upper`` of ``predict_interval``.
+        For trees or a blend, adds the outputs ``lower`` and ``upper`` of ``predict_interval``.
 
     Returns
     -------
@@ -57,8 +58,10 @@ def to_onnx(
     exported.refuse_nested_columns()
     if not isinstance(missing_text, str):
         raise TypeError(f"missing_text must be a string, got {missing_text!r}.")
-    if coverage is not None and not isinstance(model, GBDTRegressor):
-        raise TypeError(f"coverage needs a GBDTRegressor, got {exported.name}.")
+    if coverage is not None and not isinstance(model, GBDTRegressor | BlendRegressor):
+        raise TypeError(
+            f"coverage needs a GBDTRegressor or a BlendRegressor, got {exported.name}."
+        )
     exported = exported._replace(features=_named_as(exported.features, X_sample))
     tensors = choose_inputs(exported, X_sample)
     check_inputs(exported, tensors, X_sample)

@@ -5,14 +5,18 @@ from typing import Any
 import numpy as np
 
 from sklearn_ftrl._base.offsets import missing_offset
+from sklearn_ftrl._blend.model import BlendModel
 from sklearn_ftrl._features.features import Features
 from sklearn_ftrl._features.matrix import MatrixFeatures
 from sklearn_ftrl._linear.by_column import in_column_units
+from sklearn_ftrl._network.architecture import N_MIXES, N_WAVES
 from sklearn_ftrl._network.model import Network, NetworkModel
+from sklearn_ftrl._network.scaling import CLIPPING_LIMIT, MAX_UNCLIPPED
 from sklearn_ftrl._targets.classes import Classes, Labels
 from sklearn_ftrl._targets.links import SOFTMAX
 from sklearn_ftrl._targets.reals import Reals
 from sklearn_ftrl._targets.target import Target
+from sklearn_ftrl._trees.intervals import require_intervals
 from sklearn_ftrl._trees.model import TreeModel
 from sklearn_ftrl._trees.widening import MAX_HORIZON, Widening
 from sklearn_ftrl.export._exported import Exported
@@ -77,7 +81,7 @@ def add_interval(
     """Add and return the lower and the upper ends that `predict_interval` gives."""
     graph, target = inputs.graph, exported.target
     assert isinstance(target, Reals)
-    intervals = exported.model.require_intervals()
+    intervals = require_intervals(exported.model)
     factors = intervals.factors_for(coverage)
     centres = graph.take(prediction, target.central_outputs)
     features = graph.join([inputs.features(intervals.encoder), centres])
@@ -121,6 +125,11 @@ def _transform(inputs: GraphInputs, features: Features) -> str:
 
 def _score(inputs: GraphInputs, features: Features, model: Any) -> str:
     graph = inputs.graph
+    if isinstance(model, BlendModel):
+        terms = (
+            graph.add("Mul", _score(inputs, own, one), w) for w, own, one in model.kept
+        )
+        return graph.add("Sum", *terms)
     if isinstance(model, TreeModel):
         return score_forest(graph, model.forest, _transform(inputs, features))
     if isinstance(model, NetworkModel):
@@ -141,11 +150,35 @@ def _run_network(graph: Graph, network: Network, values: str) -> str:
     if len(scaling.columns):
         centred = graph.add("Sum", graph.take(values, scaling.columns), -scaling.centres)
         values = graph.add("Div", centred, scaling.scales)
+    if scaling.n_clipped:
+        values = _embed(graph, network, values)
     for index, layer in enumerate(network.architecture.layers(network.parameters)):
         if index:
             values = graph.add(ACTIVATIONS[network.architecture.activation], values)
         values = _affine(graph, values, *layer)
     return graph.rescale(values, targets.scales, targets.centres)
+
+
+def _embed(graph: Graph, network: Network, values: str) -> str:
+    """Clip the numeric inputs, and append their mixes of waves, as `Architecture` describes."""
+    embeddings = network.architecture.embeddings(network.parameters)
+    numeric, others = np.split(np.arange(network.architecture.widths[0]), [len(embeddings)])
+    far = graph.add("Max", graph.take(values, numeric), -MAX_UNCLIPPED)
+    far = graph.add("Min", far, MAX_UNCLIPPED)
+    spread = graph.rescale(graph.add("Mul", far, far), CLIPPING_LIMIT**-2, np.ones(1))
+    clipped = graph.add("Div", far, graph.add("Sqrt", spread))
+    frequencies, phases = embeddings[:, 0].ravel(), embeddings[:, 1].ravel()
+    turns = graph.rescale(graph.take(clipped, numeric.repeat(N_WAVES)), frequencies, phases)
+    places = graph.add("Sum", graph.add("Sub", turns, graph.add("Floor", turns)), -0.5)
+    arches = graph.rescale(graph.add("Mul", places, places), -4.0, np.ones(1))
+    waves = graph.rescale(graph.add("Mul", arches, arches), 2.0, -np.ones(1))
+    first_waves = N_WAVES * numeric.repeat(N_MIXES)
+    terms = [
+        graph.add("Mul", graph.take(waves, first_waves + k), embeddings[:, 2:, k].ravel())
+        for k in range(N_WAVES)
+    ]
+    kept = [graph.take(values, others)] if len(others) else []
+    return graph.join([clipped, *kept, graph.add("Sum", *terms)])
 
 
 def _affine(graph: Graph, values: str, weights: np.ndarray, biases: np.ndarray) -> str:

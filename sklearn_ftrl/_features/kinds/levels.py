@@ -43,9 +43,11 @@ class LevelSummary:
             moments = np.array([targets.sum(axis=1), np.square(targets).sum(axis=1)])
         summaries = {}
         for position, column in columns.items():
-            codes, n_codes = column.codes + 1, len(column.levels) + 1
+            codes, n_codes = np.add(column.codes, 1, dtype=np.intp), len(column.levels) + 1
             sums = np.column_stack([np.bincount(codes, y, n_codes)[1:] for y in targets])
-            sizes = zip(column.levels, column.count_rows().tolist(), strict=True)
+            sizes = zip(
+                column.levels, np.bincount(codes, None, n_codes)[1:].tolist(), strict=True
+            )
             counts = Counter({level: size for level, size in sizes if size})
             totals = dict(zip(column.levels, sums, strict=True))
             summaries[position] = cls(len(codes), counts, totals, moments)

@@ -42,6 +42,7 @@ cdef enum:
     CLOSE_DISTANCE = 7
     CLOSE_BLOCK_ROWS = 8192
     # A private copy of a tile's cells pays from this many rows, and one for every two cells.
+    MAX_SMALL_WORDS = 4096
     MIN_SHARE_ROWS = 256
 
 cdef struct Bundles:
@@ -358,6 +359,7 @@ cdef inline void spread_words(
     cdef uint8_t occupied[257]
     cdef int64_t words[257]
     cdef int64_t word, total = 0
+    cdef int64_t* dense = room.dense
     for i in range(min(node.n_rows, n_codes)):
         code = codes[node.rows[i]] if node.n_rows < n_codes else i
         word, sums[code] = sums[code], 0
@@ -367,7 +369,7 @@ cdef inline void spread_words(
         cells, word = bundles.cells + bundles.first_cell[bundle] + occupied[i] * width, words[i]
         total += word
         for k in range(width):
-            room.dense[cells[k]] += word
+            dense[cells[k]] += word
     if width < bundles.first_slot[bundle + 1] - bundles.first_slot[bundle]:
         fill_usual_cells(bundles, bundle, room.dense, 1, total)
 
@@ -500,6 +502,8 @@ cdef class Accumulator(Source):
         cdef Py_ssize_t n_cells = self.table.first_cell[self.table.n_dense]
         cdef Py_ssize_t size = n_cells * node.n_words
         cdef double work = <double>node.n_rows * n_bundles * (1 + node.n_words)
+        # One thread searches a small histogram, and would have to fetch the others' cells.
+        work *= 1 if size > MAX_SMALL_WORDS else 0.25
         cdef int n_threads = threads_for(work + 8 * size, self.n_threads)
         if n_threads == 1:
             self.fill_bundles(Span(0, n_bundles), node, Room(dense, self.by_code))

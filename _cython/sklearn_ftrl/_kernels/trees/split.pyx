@@ -21,7 +21,9 @@ from sklearn_ftrl._kernels.trees.ceiling cimport (
 )
 from sklearn_ftrl._kernels.trees.cells cimport Format, subtract_cell
 from sklearn_ftrl._kernels.trees.histogram cimport subtract_share, tidy_list
-from sklearn_ftrl._kernels.base.runtime cimport avx2_void, baseline_void, use_avx2
+from sklearn_ftrl._kernels.base.runtime cimport (
+    avx2_void, avx512_void, baseline_void, use_avx2, use_avx512,
+)
 from sklearn_ftrl._kernels.trees.sampling cimport shuffled, subkey
 from sklearn_ftrl._kernels.trees.scan cimport (
     find_run, form_sides, gather_dense, gather_listed, has_missing, score_candidates,
@@ -190,6 +192,10 @@ cdef inline void search_share(Worker* worker, Share share, bint has_avx2) noexce
     search_listed(worker, share, steps)
 
 
+cdef avx512_void search_avx512(Worker* worker, Share share) noexcept nogil:
+    search_share(worker, share, True)
+
+
 cdef avx2_void search_avx2(Worker* worker, Share share) noexcept nogil:
     search_share(worker, share, True)
 
@@ -254,7 +260,9 @@ cdef void search_slots(
                 Span(table.first_cell[dense.start], table.first_cell[dense.stop]), share.listed,
                 &finder.objective.format,
             )
-        if searches[index].is_wanted and use_avx2():
+        if searches[index].is_wanted and use_avx512():
+            search_avx512(worker, share)
+        elif searches[index].is_wanted and use_avx2():
             search_avx2(worker, share)
         elif searches[index].is_wanted:
             search_baseline(worker, share)

@@ -1,0 +1,1 @@
+"""A weighted blend of unlike models, from all three families."""
