@@ -29,7 +29,7 @@ sphinx_gallery_conf = {
     "examples_dirs": "../examples",
     "gallery_dirs": "auto_examples",
     # Scripts that draw nothing are for the command line.
-    "ignore_pattern": r"(demo|fit_your_file)\.py",
+    "ignore_pattern": r"demo\.py",
     "download_all_examples": False,
     "write_computation_times": False,
 }

@@ -1,7 +1,7 @@
-"""Tune and score the three estimators in scikit-learn pipelines, on dense and CSR input.
+"""Tune and score the estimators in scikit-learn pipelines, on dense and CSR input.
 
 It uses the real sets that scikit-learn bundles and a generated click log, so it needs no
-network. For a file of your own, see fit_your_file.py.
+network. For a file of your own, run sklearn-ftrl fit --help.
 """
 
 import time
@@ -17,7 +17,7 @@ from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 
-from sklearn_ftrl import FTRLClassifier, GBDTClassifier, RpropRegressor
+from sklearn_ftrl import BlendClassifier, FTRLClassifier, GBDTClassifier, RpropRegressor
 
 ROW = "{:<15}{:<7}{:<16}{:<24}{:<10}{:>8}{:>10}{:>9}"
 
@@ -75,12 +75,14 @@ def main():
     one_hot = OneHotEncoder(handle_unknown="ignore")
     trees = GBDTClassifier(n_estimators=100, learning_rate=0.1), "max_leaf_nodes", [4, 16]
     ftrl = FTRLClassifier(), "learning_rate", [0.1, 0.3, 1.0]
+    blend = BlendClassifier(), "time_limit", [None]
     rprop = RpropRegressor(), "hidden_layer_sizes", [(), (8,)]
 
     header = "Data", "Input", "Estimator", "Chosen", "Loss", "Test", "Baseline", "Seconds"
     print(ROW.format(*header))
     tune_and_score("breast cancer", *cancer, VarianceThreshold(), *trees)
     tune_and_score("breast cancer", *cancer, StandardScaler(), *ftrl)
+    tune_and_score("breast cancer", *cancer, VarianceThreshold(), *blend)
     tune_and_score("digits", *digits, VarianceThreshold(), *trees)
     tune_and_score("digits", *digits, MaxAbsScaler(), *ftrl)
     tune_and_score("diabetes", *diabetes, VarianceThreshold(), *rprop)

@@ -32,6 +32,7 @@ LAYERS = [
     ["_blend"],
     ["_storage"],
     ["optim", "explain", "export", "dask", "convert"],
+    ["cli"],
     ["__init__"],
 ]
 RANKS = {part: rank for rank, layer in enumerate(LAYERS) for part in layer}

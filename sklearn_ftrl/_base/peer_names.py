@@ -121,7 +121,12 @@ ADVICE = {
     "callbacks": "Pass scikit-learn's callbacks to set_callbacks, or set early_stopping=True.",
     "verbosity": "Use verbose.",
     **dict.fromkeys(
-        ("monotonic_cst", "interaction_cst", "monotone_constraints", "interaction_constraints"),
+        (
+            "monotonic_cst",
+            "interaction_cst",
+            "monotone_constraints",
+            "interaction_constraints",
+        ),
         "Only trees keep constraints. Use GBDTClassifier or GBDTRegressor.",
     ),
 }

@@ -2,11 +2,10 @@
 
 from typing import Any, NoReturn
 
+from sklearn_ftrl._base.parameters import check_choice
 from sklearn_ftrl._blend.model import BlendModel
 from sklearn_ftrl._blend.settings import REGRESSION_LOSSES, BlendSettings
 from sklearn_ftrl._blend.train import run_trial, train
-
-from sklearn_ftrl._base.parameters import check_choice
 from sklearn_ftrl._estimator import Classifier, Estimator, Regressor, with_parameters
 from sklearn_ftrl._features.docs import INDENTED_COLUMN_PARAMETERS
 from sklearn_ftrl._targets.reals import Reals
@@ -24,7 +23,8 @@ time_limit : float, default=None
     validation_split : {{"auto", "random", "last"}}, default="auto"
         Hold out random rows, or the latest. "auto" takes the latest if the rows run in time.
     n_jobs : int, default=None
-        The number of threads; None means all cores. Without a time limit it never changes the model.
+        The number of threads; None means all cores. It changes a model only through
+        ``time_limit``.
     random_state : int, RandomState or None, default=0
         Seeds the folds and the members.
     verbose : int, default=0

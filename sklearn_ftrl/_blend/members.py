@@ -7,9 +7,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn_ftrl._blend.settings import BlendSettings
+import scipy.sparse as sp
 
 from sklearn_ftrl._base.progress import Progress
+from sklearn_ftrl._blend.settings import BlendSettings
 from sklearn_ftrl._features.kinds.words import TextBlock
 from sklearn_ftrl._features.reader import Reader
 from sklearn_ftrl._fit import encode
@@ -73,11 +74,11 @@ class Candidates:
 
     def names(self) -> list[str]:
         """Return the members that suit the data and the loss, in order."""
-        job, rows, loss = self._folds[0], self._plan.rows, self._settings.loss
-        table, encoder = rows.X, job.features.encoder  # type: ignore[attr-defined]
-        assert encoder is not None
+        job: Any = self._folds[0]
+        loss = self._settings.loss
+        table, encoder = job.plan.rows.X, job.features.encoder
         has_words = any(isinstance(block, TextBlock) for block in encoder.blocks)
-        is_finite = not np.isinf(abs(job.rows.X).max())  # type: ignore[attr-defined]
+        is_finite = not any(_is_huge(part.X) for part in (job.rows, job.held_out))
         is_linear = loss == "log_loss" or (
             loss in ("squared_error", "poisson") and job.target.n_scores == 1
         )
@@ -168,6 +169,12 @@ class Candidates:
         pairs = zip(models, folds[: self._n_scored], strict=False)
         n_jobs = self._settings.n_jobs
         return np.vstack([model.scores(fold.held_out.X, n_jobs) for model, fold in pairs])
+
+
+def _is_huge(X: Any) -> bool:
+    """Only trees take values whose squares overflow."""
+    values = X.data if sp.issparse(X) else X
+    return float(np.fmax.reduce(abs(values), axis=None, initial=0)) > 1e150
 
 
 def _after(seconds: float) -> float:

@@ -7,14 +7,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn_ftrl._blend.members import Candidates, Tried
-from sklearn_ftrl._blend.model import BlendFeatures, BlendModel, Member
-from sklearn_ftrl._blend.settings import BlendSettings
-from sklearn_ftrl._blend.weights import HeldOutLoss
 
 from sklearn_ftrl._base.history import History
 from sklearn_ftrl._base.persistence import fields_of
 from sklearn_ftrl._base.trainer import Scores, Trainer
+from sklearn_ftrl._blend.members import Candidates, Tried
+from sklearn_ftrl._blend.model import BlendFeatures, BlendModel, Member
+from sklearn_ftrl._blend.settings import BlendSettings
+from sklearn_ftrl._blend.weights import HeldOutLoss
 from sklearn_ftrl._features.table import TableFeatures
 from sklearn_ftrl._targets.reals import Reals
 from sklearn_ftrl._training import Fitted, Folds, Job, Trial

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import minimize
-from sklearn_ftrl._blend.settings import BlendSettings
 
 from sklearn_ftrl._base.rows import Rows, class_totals
+from sklearn_ftrl._blend.settings import BlendSettings
 from sklearn_ftrl._targets.classes import Classes
 from sklearn_ftrl._training import Job
 

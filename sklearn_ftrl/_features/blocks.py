@@ -28,7 +28,7 @@ class ColumnNames(Protocol):
     def levels(self, columns: tuple[int, ...], keys: np.ndarray) -> str: ...
 
 
-class OnnxColumns(Protocol):
+class GraphColumns(Protocol):
     """A graph whose inputs are the user's columns. The methods return names of tensors."""
 
     graph: Any
@@ -140,12 +140,12 @@ class Block(ABC):
         return None
 
     @abstractmethod
-    def to_onnx(self, inputs: OnnxColumns) -> str:
+    def to_graph(self, inputs: GraphColumns) -> str:
         """Add the nodes that compute the features, as a float64 matrix."""
 
-    def onnx_product(self, inputs: OnnxColumns, weights: np.ndarray) -> str:
+    def graph_product(self, inputs: GraphColumns, weights: np.ndarray) -> str:
         """Add the features times a matrix. A wide block need not be made dense for that."""
-        return str(inputs.graph.add("MatMul", self.to_onnx(inputs), weights))
+        return str(inputs.graph.add("MatMul", self.to_graph(inputs), weights))
 
     # A stream may bring new levels or words: see growth.py.
 
@@ -205,5 +205,5 @@ class NumberBlock(Block):
     def feature_name(self, index: int, names: ColumnNames) -> str:
         return names.column(self.columns[index])
 
-    def to_onnx(self, inputs: OnnxColumns) -> str:
+    def to_graph(self, inputs: GraphColumns) -> str:
         return inputs.numbers(self.columns)

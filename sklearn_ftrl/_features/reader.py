@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sklearn_ftrl._base.groups import number_groups
-from sklearn_ftrl._base.matrices import check_weights, count_rows
+from sklearn_ftrl._base.matrices import check_weights, count_rows, to_matrix
 from sklearn_ftrl._base.names import check_names, check_width, open_frame
 from sklearn_ftrl._base.offsets import check_offset, missing_offset
 from sklearn_ftrl._base.rows import Rows
@@ -233,7 +233,10 @@ def _read_as_table(
     marks = options.marks
     dates, texts = as_marks(marks[1], "date_features"), as_marks(marks[2], "text_features")
     is_marked = dates.size or texts.size
-    if is_marked or options.needs_table or needs_encoding(X, marks[0]):
+    if is_marked or needs_encoding(X, marks[0]):
+        found = table, _ = read_first_rows(X, marks, outcomes, mode=mode)
+    elif options.needs_table:
+        X = to_matrix(X, options.owner) if open_frame(X) is None else X
         found = table, _ = read_first_rows(X, marks, outcomes, mode=mode)
     elif options.needs_finite and _has_gaps(X):
         found = table, _ = read_first_rows(X, (), outcomes, mode=mode)

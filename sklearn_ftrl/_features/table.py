@@ -59,11 +59,11 @@ class TableFeatures(Features):
         return len(self.encoder.sources) if self.growing is None else self.growing.width
 
     def _read(self, X: Any) -> Table:
-        table = self.encoder.read(source := RawTable(X))
-        # Where both sides have names, the schema has compared them.
+        source = RawTable(X)
+        # Where both sides have names, the schema compares them.
         if source.names is None or self.columns.names is None:
             self.columns.check(source.frame, source.n_columns)
-        return table
+        return self.encoder.read(source)
 
     def encode(self, checked: Table) -> Matrix:
         return self.encoder.transform(checked)

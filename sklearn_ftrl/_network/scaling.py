@@ -80,7 +80,7 @@ class InputScaling(Scaler):
             return self
         order = np.argsort(~np.isin(self.columns, columns), kind="stable")
         centres, scales, n = self.centres[order], self.scales[order], len(columns)
-        robust = TargetScaling(centres[:n], scales[:n]).made_robust(deciles)
+        robust = TargetScaling(centres[:n], scales[:n]).made_robust(deciles, least_share=0)
         centres[:n], scales[:n] = robust.centres, robust.scales
         return replace(
             self, columns=self.columns[order], centres=centres, scales=scales, n_clipped=n
@@ -147,12 +147,14 @@ class TargetScaling:
         spreads = moments.spreads(moments.shares, "y")
         return cls(moments.shares * moments.means, np.where(spreads > 0, spreads, 1.0))
 
-    def made_robust(self, deciles: list[np.ndarray]) -> "TargetScaling":
+    def made_robust(
+        self, deciles: list[np.ndarray], least_share: float = 1e-6
+    ) -> "TargetScaling":
         """Use each target's `DECILES`, which outliers do not move."""
         low, median, high = np.transpose(deciles)
         spreads = (high - low) / NORMAL_DECILE_RANGE
         # A target that is nearly always the same keeps its standard deviation.
-        is_usable = spreads > 1e-6 * self.scales
+        is_usable = spreads > least_share * self.scales
         return TargetScaling(median.copy(), np.where(is_usable, spreads, self.scales))
 
     def standardise(self, y: np.ndarray) -> np.ndarray:

@@ -49,8 +49,8 @@ def train(
         )
     if is_capped := not has_stopped and max_iter == settings.max_iter:
         warn(
-            f"{settings.given['solver'].title()} was still improving after max_iter={max_iter} iterations. The model is "
-            "usable; raise max_iter to train it further.",
+            f"{settings.given['solver'].title()} was still improving after max_iter={max_iter} "
+            "iterations. The model is usable; raise max_iter to train it further.",
             ConvergenceWarning,
         )
     model, history = (
@@ -215,7 +215,7 @@ def _check_resumable(settings: NetworkSettings, network: Network, moments: Momen
         n_embedded > 0
     ):
         raise ValueError(
-            "warm_start cannot change numeric_embeddings. Set warm_start=False to train a new network."
+            "warm_start cannot change numeric_embeddings. Set warm_start=False to start anew."
         )
     varying = scaling.columns
     ignored = varying[network.input_scaling.input_of_column[varying] < 0]

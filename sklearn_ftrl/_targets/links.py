@@ -31,7 +31,7 @@ class Link:
     def invert(self, scores: np.ndarray) -> np.ndarray:
         return scores
 
-    def invert_in_onnx(self, graph: Any, scores: str) -> str:
+    def invert_in_graph(self, graph: Any, scores: str) -> str:
         return scores
 
     def follow(self, changes: np.ndarray, means: np.ndarray) -> np.ndarray:
@@ -65,7 +65,7 @@ class Log(Link):
     def invert(self, scores: np.ndarray) -> np.ndarray:
         return np.exp(np.minimum(scores, MAX_LOG_MEAN))
 
-    def invert_in_onnx(self, graph: Any, scores: str) -> str:
+    def invert_in_graph(self, graph: Any, scores: str) -> str:
         return str(graph.add("Exp", graph.add("Min", scores, MAX_LOG_MEAN)))
 
     def follow(self, changes: np.ndarray, means: np.ndarray) -> np.ndarray:
@@ -87,7 +87,7 @@ class Logit(Link):
         column = np.ascontiguousarray(scores).reshape(-1, 1)
         return to_probabilities(column)[:, 1].reshape(scores.shape)
 
-    def invert_in_onnx(self, graph: Any, scores: str) -> str:
+    def invert_in_graph(self, graph: Any, scores: str) -> str:
         # onnxruntime's Sigmoid is only approximate.
         odds_against = graph.add("Exp", graph.add("Neg", scores))
         return str(graph.add("Reciprocal", graph.add("Sum", odds_against, 1.0)))
@@ -109,7 +109,7 @@ class Softmax(Link):
         rows = np.ascontiguousarray(scores).reshape(-1, scores.shape[-1])
         return to_probabilities(rows).reshape(scores.shape)
 
-    def invert_in_onnx(self, graph: Any, scores: str) -> str:
+    def invert_in_graph(self, graph: Any, scores: str) -> str:
         return str(graph.add("Softmax", scores, axis=1))
 
     def follow(self, changes: np.ndarray, means: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from sklearn_ftrl.explain._curves import TrainingCurveDisplay
 from sklearn_ftrl.explain._explanation import explanation
 from sklearn_ftrl.explain._importances import ImportanceDisplay
 from sklearn_ftrl.explain._prediction import PredictionDisplay
+from sklearn_ftrl.explain._reasons import reasons
 from sklearn_ftrl.explain._report import report
 from sklearn_ftrl.explain._tree_display import TreeDisplay
 from sklearn_ftrl.explain._tree_views import tree_table, tree_text
@@ -20,6 +21,7 @@ __all__ = [
     "TrainingCurveDisplay",
     "TreeDisplay",
     "explanation",
+    "reasons",
     "report",
     "tree_table",
     "tree_text",

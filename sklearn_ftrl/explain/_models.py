@@ -6,6 +6,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from sklearn_ftrl._base.parameters import check_integer
+from sklearn_ftrl._blend.estimator import BaseBlend
 from sklearn_ftrl._training import Fitted
 
 
@@ -18,6 +19,10 @@ def open_model(estimator: Any, kind: Any, wanted: str) -> Fitted:
     advice = f" Pass its {inner[0]}." if inner else ""
     if isinstance(estimator, Pipeline):
         advice = " Pass its last step, and rows that the others transformed."
+    if isinstance(estimator, BaseBlend):
+        advice = (
+            " A blend has no exact Shapley values or single forest. Fit trees to explain."
+        )
     raise TypeError(f"This needs {wanted}, got {type(estimator).__name__}.{advice}")
 
 

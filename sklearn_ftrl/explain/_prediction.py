@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from sklearn_ftrl._base.parameters import check_integer
 from sklearn_ftrl._features.naming import format_value
-from sklearn_ftrl._targets.links import IDENTITY, LINKS, LOG
+from sklearn_ftrl._targets.links import LINKS, LOG
 from sklearn_ftrl.explain._axes import LOWERS, NEUTRAL, RAISES, label_rows, open_axes
 from sklearn_ftrl.explain._formats import as_label, format_cell
 from sklearn_ftrl.explain._models import check_position
@@ -78,7 +78,7 @@ class PredictionDisplay:
             output. By default the predicted class, or the first output.
         scale : {"raw", "response"}, default="raw"
             Whether to end at the raw score, or at the probability or the prediction. Each bar
-            is then the change after those above it, or a factor under a log link.
+            is then in percentage points, or a factor under a log link. The largest comes first.
         max_display : int, default=10
             The most columns to show. One more bar holds the rest.
         feature_names : sequence of str, default=None
@@ -106,19 +106,23 @@ class PredictionDisplay:
         output = check_position("output", output, len(expected))
 
         # Under a softmax, a column may act on a class through the others.
-        sizes = abs(explainer.on_scale(values[None])[0, :, output])
+        effects = explainer.on_scale(values[None])[0, :, output]
+        # A factor's size is that of its logarithm.
+        effects = values[:, output] if link is LOG else effects
+        sizes = abs(effects)
         order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
         shown, rest = order[:max_display], order[max_display:]
-        name, cells, steps = explainer.namer.column, explainer.cells(X), values[shown]
+        name, cells, steps = explainer.namer.column, explainer.cells(X), effects[shown]
         labels = [f"{name(c)} = {format_cell(cells, c)}" for c in columns[shown].tolist()]
         if len(rest):
             noun = "field" if explainer.scheme else "column"
             labels.append(f"{len(rest)} other {noun}{'s' * (len(rest) > 1)}")
-            steps = np.vstack([steps, values[rest].sum(axis=0)])
-        totals = link.invert(np.cumsum(np.vstack([expected, steps]), axis=0))[:, output]
-        contributions = steps[:, output] if link is IDENTITY else np.diff(totals)
+            steps = np.append(steps, effects[rest].sum())
+        start = float(link.invert(expected)[output])
+        if link is LOG:
+            steps = np.diff(start * np.exp(np.cumsum(np.r_[0, steps])))
         measure = explainer.name_output(output)
-        return cls(labels, contributions, float(totals[0]), measure, link.name).plot(ax)
+        return cls(labels, steps, start, measure, link.name).plot(ax)
 
     def plot(self, ax: Any = None) -> "PredictionDisplay":
         """Draw on the given axes, or on new ones, and return the display."""

@@ -17,8 +17,8 @@ from sklearn_ftrl._trees.model import TreeModel
 
 EXPORTABLE = (Estimator, LeafEncoder)
 NO_HASHES = (
-    "FieldHasher cannot be exported, since ONNX lacks its hash function. Serve it with save "
-    "and load or with to_scorer, or export a model of the hashed matrix."
+    "FieldHasher cannot be exported, since ONNX, SQL and C lack its hash function. Serve it with "
+    "save and load or with to_scorer, or export a model of the hashed matrix."
 )
 
 
@@ -38,7 +38,7 @@ class Exported(NamedTuple):
             raise TypeError(NO_HASHES)
         if not isinstance(estimator, EXPORTABLE):
             raise TypeError(
-                f"to_onnx takes trees, FTRL, Rprop or a LeafEncoder, got {name}. For a "
+                f"An export takes trees, FTRL, Rprop, a blend or a LeafEncoder, got {name}. For a "
                 "search, pass its best_estimator_. For a pipeline, call "
                 "export.register_converters() and then skl2onnx.to_onnx."
             )
@@ -50,15 +50,15 @@ class Exported(NamedTuple):
             raise TypeError(NO_HASHES)
         return cls(name, features, target, model)
 
-    def refuse_nested_columns(self) -> None:
+    def refuse_nested_columns(self, language: str = "ONNX") -> None:
         """Name a column of lists or structs, for which a graph has no input."""
         if (encoder := self.features.encoder) is None:
             return
         for position in encoder.schema.columns_with(Role.TAGS, Role.VECTOR, Role.STRUCT):
             raise ValueError(
                 f"{name_column(encoder.schema.names, position)} holds lists or structs, for "
-                "which ONNX has no input here. Serve the model with save and load, or fit it "
-                "with a column for each entry."
+                f"which {language} has no input here. Serve the model with save and load, or "
+                "fit it with a column for each entry."
             )
 
     @property

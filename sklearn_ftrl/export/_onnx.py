@@ -13,8 +13,8 @@ from sklearn_ftrl._trees.regressor import GBDTRegressor
 from sklearn_ftrl.export._exported import Exported
 from sklearn_ftrl.export._float32 import check_inputs
 from sklearn_ftrl.export._graph import ML_DOMAIN, OPSETS, Graph, Tensor, import_extra
+from sklearn_ftrl.export._models import add_interval, add_model, describe_outputs
 from sklearn_ftrl.export._onnx_inputs import choose_inputs, make_metadata
-from sklearn_ftrl.export._onnx_models import add_interval, add_model, describe_outputs
 from sklearn_ftrl.export._onnx_table import MISSING_TEXT, GraphInputs
 
 # The oldest file format that has these operator sets, so that older runtimes open the model.
@@ -23,7 +23,7 @@ IR_VERSION = 8
 
 def to_onnx(
     model: Any,
-    X_sample: Any,
+    X_sample: Any = None,
     *,
     missing_text: str = MISSING_TEXT,
     coverage: float | None = None,
@@ -34,9 +34,10 @@ def to_onnx(
     ----------
     model : estimator
         Boosted trees, an FTRL model, an Rprop network, a blend or a `LeafEncoder`.
-    X_sample : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
+    X_sample : {array-like, sparse matrix, data frame} of shape (n_samples, n_features), optional
         A row or more in the form that will be served; no value of it is stored. A matrix
-        of numbers gives one input, ``X``, and a frame gives one input per column.
+        of numbers gives one input, ``X``, and a frame gives one input per column. None stands for
+        the form of the fit, in float64.
     missing_text : str, default="<NA>"
         What stands for a missing value in string inputs.
     coverage : float, default=None
@@ -64,7 +65,8 @@ def to_onnx(
         )
     exported = exported._replace(features=_named_as(exported.features, X_sample))
     tensors = choose_inputs(exported, X_sample)
-    check_inputs(exported, tensors, X_sample)
+    if X_sample is not None:
+        check_inputs(exported, tensors, X_sample)
     graph = Graph(partial(_unused_name, {tensor.name for tensor in tensors}))
     inputs = GraphInputs(graph, tensors, missing_text)
     outputs = [o._replace(name=graph.make_name(o.name)) for o in describe_outputs(exported)]

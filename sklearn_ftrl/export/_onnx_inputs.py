@@ -31,7 +31,7 @@ from sklearn_ftrl._features.reading import conform
 from sklearn_ftrl._features.vocabulary import Vocabulary
 from sklearn_ftrl.export._exported import Exported
 from sklearn_ftrl.export._graph import Tensor, import_extra
-from sklearn_ftrl.export._onnx_models import gap_means
+from sklearn_ftrl.export._models import gap_means
 from sklearn_ftrl.export._onnx_table import (
     MISSING_INTEGER,
     MISSING_TEXT,
@@ -50,6 +50,12 @@ def choose_inputs(exported: Exported, X: Any) -> list[Tensor]:
     """Return one input for a matrix of numbers, and otherwise one for each column."""
     frame, features = open_frame(X), exported.features
     columns, encoder = features.columns, features.encoder
+    if X is None:
+        types = {} if encoder is None else _category_types(encoder, encoder.schema.kinds)
+        if columns.names is None and set(types.values()) <= {np.float64}:
+            return [Tensor("X", np.float64, columns.count)]
+        named = enumerate(columns.names or _default_names(columns.count))
+        return [Tensor(name, types.get(at, np.float64)) for at, name in named]
     if frame is None and features.peer_input and features.peer_input.level_columns:
         raise ValueError(NEEDS_FRAME)
     if frame is None and not sp.issparse(X):
@@ -58,7 +64,9 @@ def choose_inputs(exported: Exported, X: Any) -> list[Tensor]:
     check_width(columns.count, check_shape(X.shape)[1], exported.name)
     dtypes = [X.dtype] * columns.count if frame is None else frame.schema.dtypes()
     floats = [np.float32 if str(d).lower() == "float32" else np.float64 for d in dtypes]
-    types = {} if encoder is None else _category_types(encoder, encoder.read(X))
+    types = (
+        {} if encoder is None else _category_types(encoder, encoder.read(X).schema.kinds)
+    )
     if frame is None and set(types.values()) <= {np.float64}:
         return [Tensor("X", floats[0], columns.count)]
     names = column_names(frame) or columns.names
@@ -71,10 +79,10 @@ def _default_names(n_columns: int) -> tuple[str, ...]:
     return tuple(f"x{position}" for position in range(n_columns))
 
 
-def _category_types(encoder: TableEncoder, sample: Table) -> dict[int, Any]:
+def _category_types(encoder: TableEncoder, sample_kinds: np.ndarray) -> dict[int, Any]:
     """Choose for each category column a type that keeps its levels apart."""
     fitted = {vocabulary.column: vocabulary.levels for vocabulary in encoder.vocabularies}
-    kinds = encoder.schema.kinds | sample.schema.kinds
+    kinds = encoder.schema.kinds | sample_kinds
     types: dict[int, Any] = {}
     for position in np.flatnonzero(encoder.is_categorical).tolist():
         levels = fitted.get(position, ())

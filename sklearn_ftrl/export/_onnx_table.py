@@ -43,7 +43,7 @@ def to_utf8(level: Level, name: str) -> bytes:
 
 @dataclass
 class GraphInputs:
-    """Tensors that hold the columns in order. This is the `OnnxColumns` that blocks read."""
+    """Tensors that hold the columns in order. This is the `GraphColumns` that blocks read."""
 
     graph: Graph
     tensors: list[Tensor]
@@ -56,13 +56,13 @@ class GraphInputs:
         if encoder is None:
             return self._as_floats(self.tensors)
         coded = self._with_codes(encoder)
-        return self.graph.join([block.to_onnx(coded) for block in encoder.blocks])
+        return self.graph.join([block.to_graph(coded) for block in encoder.blocks])
 
     def product(self, encoder: TableEncoder, weights: np.ndarray) -> str:
         """Return the features times (n_features, n_outputs) weights, a block at a time."""
         coded, blocks = self._with_codes(encoder), encoder.blocks
         parts = np.split(weights, np.cumsum([block.width for block in blocks])[:-1])
-        products = [b.onnx_product(coded, w) for b, w in zip(blocks, parts, strict=True)]
+        products = [b.graph_product(coded, w) for b, w in zip(blocks, parts, strict=True)]
         return self.graph.add("Sum", *products)
 
     def numbers(self, positions: Sequence[int]) -> str:

@@ -14,7 +14,7 @@ from sklearn_ftrl._storage.registry import MODELS
 from sklearn_ftrl.export._exported import EXPORTABLE, Exported
 from sklearn_ftrl.export._float32 import check_inputs
 from sklearn_ftrl.export._graph import ML_DOMAIN, OPSETS, Graph, Tensor, import_extra
-from sklearn_ftrl.export._onnx_models import add_model, describe_outputs
+from sklearn_ftrl.export._models import add_model, describe_outputs
 from sklearn_ftrl.export._onnx_table import MISSING_TEXT, GraphInputs
 
 # Each option's allowed values. skl2onnx reads "nocl" of every classifier, so it is listed.

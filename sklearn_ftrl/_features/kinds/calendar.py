@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from sklearn_ftrl._features.blocks import Block, ColumnNames, OnnxColumns, one_per_row
+from sklearn_ftrl._features.blocks import Block, ColumnNames, GraphColumns, one_per_row
 from sklearn_ftrl._features.read.clocks import DAY, HOUR, clock_of
 from sklearn_ftrl._features.vocabulary import CodedTable
 
@@ -113,7 +113,7 @@ class Calendar(Block):
         ]
         return f"{values[index][0]}({name}) = {values[index][1]}"
 
-    def to_onnx(self, inputs: OnnxColumns) -> str:
+    def to_graph(self, inputs: GraphColumns) -> str:
         graph, given = inputs.graph, inputs.numbers(self.columns)
         is_missing = graph.add("IsNaN", given)
         seconds = graph.add("Where", is_missing, np.zeros(1), given)

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from sklearn_ftrl._base.matrices import Matrix, to_canonical_csr
-from sklearn_ftrl._features.blocks import Block, ColumnNames, OnnxColumns
+from sklearn_ftrl._features.blocks import Block, ColumnNames, GraphColumns
 from sklearn_ftrl._features.vocabulary import CodedTable
 
 # Each one's sign, and its operator in NumPy and in ONNX.
@@ -51,7 +51,7 @@ class Crosses(Block):
         first, second = map(names.column, self.sources[index].tolist())
         return f"{first} {OPERATIONS[2 * index // len(self.columns)][0]} {second}"
 
-    def to_onnx(self, inputs: OnnxColumns) -> str:
+    def to_graph(self, inputs: GraphColumns) -> str:
         graph = inputs.graph
         # As in `_cross`, -0.0 becomes 0.0. onnxruntime would drop an Add of zero.
         sides = [graph.add("Sum", inputs.numbers(self.columns[i::2]), 0.0) for i in (0, 1)]

@@ -9,8 +9,8 @@ import scipy.sparse as sp
 from sklearn_ftrl._features.blocks import (
     Block,
     ColumnNames,
+    GraphColumns,
     LateFeatures,
-    OnnxColumns,
     Part,
     one_per_row,
 )
@@ -74,10 +74,10 @@ class Indicators(Block):
     def feature_name(self, index: int, names: ColumnNames) -> str:
         return f"{names.column(self.columns[0])} = {names.levels(self.columns, np.array([index]))}"
 
-    def to_onnx(self, inputs: OnnxColumns) -> str:
-        return self.onnx_product(inputs, np.eye(self.width))
+    def to_graph(self, inputs: GraphColumns) -> str:
+        return self.graph_product(inputs, np.eye(self.width))
 
-    def onnx_product(self, inputs: OnnxColumns, weights: np.ndarray) -> str:
+    def graph_product(self, inputs: GraphColumns, weights: np.ndarray) -> str:
         other = self.shares @ weights if len(self.shares) else np.zeros(weights.shape[1])
         by_code = np.vstack([weights, other, other])
         return str(inputs.graph.add("Gather", by_code, inputs.keys(self.columns)))

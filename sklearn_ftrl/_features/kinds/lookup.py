@@ -8,8 +8,8 @@ import numpy as np
 from sklearn_ftrl._features.blocks import (
     Block,
     ColumnNames,
+    GraphColumns,
     LateFeatures,
-    OnnxColumns,
     Side,
     Split,
 )
@@ -154,7 +154,7 @@ class Lookup(Block):
             sides = Side(f"{name} in {{{levels}}}"), Side(f"{name} not in {{{levels}}}")
         return sides[::-1] if goes_left[-1] else sides
 
-    def to_onnx(self, inputs: OnnxColumns) -> str:
+    def to_graph(self, inputs: GraphColumns) -> str:
         graph, n_keys = inputs.graph, len(self.keys)
         # LabelEncoder needs at least one key, so add -1, which no row has.
         known = [*self.keys.tolist(), -1]

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from sklearn_ftrl._base.names import Names
-from sklearn_ftrl._features.blocks import Block, ColumnNames, NumberBlock, OnnxColumns
+from sklearn_ftrl._features.blocks import Block, ColumnNames, GraphColumns, NumberBlock
 from sklearn_ftrl._features.kinds.far_dates import usual_range
 from sklearn_ftrl._features.kinds.kind import ColumnKind, FittedBlock, Hints
 from sklearn_ftrl._features.options import EncodingOptions
@@ -330,7 +330,7 @@ class ScaledNumbers(Block):
             return names.column(self.columns[index])
         return f"{names.column(self.flagged[index - len(self.columns)])} is missing"
 
-    def to_onnx(self, inputs: OnnxColumns) -> str:
+    def to_graph(self, inputs: GraphColumns) -> str:
         graph, values = inputs.graph, inputs.numbers(self.columns)
         is_missing = graph.add("IsNaN", values)
         for beyond, end in zip(

@@ -10,8 +10,8 @@ import scipy.sparse as sp
 from sklearn_ftrl._features.blocks import (
     Block,
     ColumnNames,
+    GraphColumns,
     LateFeatures,
-    OnnxColumns,
     Part,
 )
 from sklearn_ftrl._features.kinds.onnx_tokens import tokens_in_onnx
@@ -80,10 +80,10 @@ class Words(TextBlock):
     def feature_name(self, index: int, names: ColumnNames) -> str:
         return f"count({self.spellings[index]!r} in {names.column(self.columns[0])})"
 
-    def to_onnx(self, inputs: OnnxColumns) -> str:
-        return self.onnx_product(inputs, np.eye(self.width))
+    def to_graph(self, inputs: GraphColumns) -> str:
+        return self.graph_product(inputs, np.eye(self.width))
 
-    def onnx_product(self, inputs: OnnxColumns, weights: np.ndarray) -> str:
+    def graph_product(self, inputs: GraphColumns, weights: np.ndarray) -> str:
         def of_text(graph: Any, text: str) -> Any:
             places, norm = tokens_in_onnx(graph, text, self.tokens)
             return graph.add("Div", _sum_weights(graph, places, weights), norm)
@@ -205,7 +205,7 @@ class TextScores(TextBlock):
             return f"length({name})"
         return f"count({self.spellings[index - n_scores - 1]!r} in {name})"
 
-    def to_onnx(self, inputs: OnnxColumns) -> str:
+    def to_graph(self, inputs: GraphColumns) -> str:
         texts = inputs.texts(self.columns[0])
         return str(inputs.graph.map_texts(self._one_text_to_onnx, texts, self.width))
 

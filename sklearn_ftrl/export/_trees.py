@@ -1,6 +1,6 @@
-"""A `Forest` as ONNX nodes.
+"""A `Forest` as the operations of a graph.
 
-TreeEnsembleRegressor compares in float64, but its output is float32. So it gives only the
+ONNX's TreeEnsembleRegressor compares in float64, but its output is float32. So it gives only the
 sum of the leaves, scaled into float32's range, and the bias is added in float64.
 """
 
@@ -12,6 +12,7 @@ import numpy as np
 from sklearn_ftrl._trees.forest.forest import Forest
 from sklearn_ftrl._trees.forest.lines import Lines
 from sklearn_ftrl.export._graph import Graph
+from sklearn_ftrl.export._scalars import ScalarGraph
 
 
 def score_forest(graph: Graph, forest: Forest, features: str) -> str:
@@ -54,6 +55,8 @@ def _slope_inputs(graph: Graph, lines: Lines, features: str) -> str:
 def _sum_forest(graph: Graph, forest: Forest, features: str) -> str:
     if not forest.n_trees:
         return graph.repeat(forest.bias, features)
+    if isinstance(graph, ScalarGraph):
+        return graph.add("Forest", _mark_zeros(graph, forest, features), forest=forest)
     leaves = np.flatnonzero(forest.left == 0)
     values, width = forest.value[leaves], forest.value.shape[1]
     scale = math.ldexp(0.5, math.frexp(abs(values).max())[1])
@@ -62,6 +65,13 @@ def _sum_forest(graph: Graph, forest: Forest, features: str) -> str:
     leaves, values = leaves.repeat(width), values.ravel() / scale
     sums = _sum_leaves(graph, forest, features, leaves, targets, values)
     return graph.rescale(graph.cast(sums, np.float64), scale, forest.bias)
+
+
+def _mark_zeros(graph: Graph, forest: Forest, features: str) -> str:
+    if not forest.zero_as_missing:
+        return features
+    is_zero = graph.add("LessOrEqual", graph.add("Abs", features), forest.zero_radius)
+    return graph.add("Where", is_zero, np.nan, features)
 
 
 def indicate_leaves(graph: Graph, forest: Forest, features: str) -> str:
@@ -80,9 +90,7 @@ def _sum_leaves(
     values: np.ndarray,
 ) -> str:
     """Add ``values[i]`` to column ``targets[i]`` of each row that reaches ``leaves[i]``."""
-    if forest.zero_as_missing:
-        is_zero = graph.add("LessOrEqual", graph.add("Abs", features), forest.zero_radius)
-        features = graph.add("Where", is_zero, np.nan, features)
+    features = _mark_zeros(graph, forest, features)
     tree, is_split = forest.tree_of_node(), forest.left > 0
     node = np.arange(len(tree)) - forest.first_node[tree]
     integers = {

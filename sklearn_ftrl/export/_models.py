@@ -1,4 +1,4 @@
-"""What each estimator computes, as ONNX nodes."""
+"""What each estimator computes, as the operations of a graph. ONNX, SQL and C all come from it."""
 
 from typing import Any
 
@@ -22,7 +22,7 @@ from sklearn_ftrl._trees.widening import MAX_HORIZON, Widening
 from sklearn_ftrl.export._exported import Exported
 from sklearn_ftrl.export._graph import Graph, Tensor
 from sklearn_ftrl.export._onnx_table import GraphInputs, is_int64
-from sklearn_ftrl.export._onnx_trees import indicate_leaves, score_forest
+from sklearn_ftrl.export._trees import indicate_leaves, score_forest
 
 ACTIVATIONS = {
     "identity": "Identity",
@@ -59,13 +59,7 @@ def add_model(
     if target is None:
         results = [indicate_leaves(graph, model.forest, _transform(inputs, features))]
     else:
-        if features.columns.offset_columns:
-            offset = inputs.numbers(features.columns.offset_columns)
-        elif offset is None and features.columns.has_offset:
-            raise missing_offset()
-        scores = _score(inputs, features, model)
-        scores = scores if offset is None else graph.add("Sum", scores, offset)
-        results = _answer(graph, target, scores, raw_scores)
+        results = answer(graph, target, add_scores(inputs, exported, offset), raw_scores)
         if len(results) > 1 and outputs[1].width == 1:  # Only the second class is wanted.
             results[1] = graph.take(results[1], [1])
     for result, output in zip(results, outputs, strict=True):
@@ -73,6 +67,17 @@ def add_model(
             graph.add("Identity", result, output=output.name)
         else:
             graph.cast(result, output.dtype, output.name)
+
+
+def add_scores(inputs: GraphInputs, exported: Exported, offset: str | None = None) -> str:
+    """Return the raw scores, with any offset."""
+    columns = exported.features.columns
+    if columns.offset_columns:
+        offset = inputs.numbers(columns.offset_columns)
+    elif offset is None and columns.has_offset:
+        raise missing_offset()
+    scores = _score(inputs, exported.features, exported.model)
+    return scores if offset is None else inputs.graph.add("Sum", scores, offset)
 
 
 def add_interval(
@@ -187,16 +192,19 @@ def _affine(graph: Graph, values: str, weights: np.ndarray, biases: np.ndarray) 
     return graph.add("Sum", graph.add("MatMul", values, weights), biases)
 
 
-def _answer(graph: Graph, target: Target, scores: str, raw_scores: bool) -> list[str]:
+def answer(
+    graph: Graph, target: Target, scores: str, raw_scores: bool = False
+) -> list[str]:
+    """Return the predictions, and then any probabilities."""
     if isinstance(target, Labels):
-        chances = scores if raw_scores else target.link.invert_in_onnx(graph, scores)
+        chances = scores if raw_scores else target.link.invert_in_graph(graph, scores)
         return [graph.add("Greater", scores, 0.0), chances]
     if isinstance(target, Classes):
         return _classify(graph, target.classes, scores, raw_scores)
     if not isinstance(target, Reals):
         return [scores]
     if not target.quantiles:
-        return [target.link.invert_in_onnx(graph, scores)]
+        return [target.link.invert_in_graph(graph, scores)]
     places = np.argsort(np.argsort(target.quantiles))
     return [graph.take(graph.sort(scores, len(places)), places)]
 
@@ -208,7 +216,7 @@ def _classify(graph: Graph, classes: np.ndarray, scores: str, is_raw: bool) -> l
         scores = graph.join([first, scores])
     best = graph.add("ArgMax", scores, axis=1, keepdims=0)
     labels = graph.add("Gather", _labels(classes), best)
-    return [labels, scores if is_raw else SOFTMAX.invert_in_onnx(graph, scores)]
+    return [labels, scores if is_raw else SOFTMAX.invert_in_graph(graph, scores)]
 
 
 def _labels(classes: np.ndarray) -> np.ndarray:
