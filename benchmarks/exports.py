@@ -86,7 +86,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         table = tables.markdown(["Work", "Measured"], list(measure(Path(folder))))
     print(table)
-    (report.MEASURED / "exports.md").write_text(table, "utf-8")
+    (report.DOC / "measured" / "exports.md").write_text(table, "utf-8")
 
 
 if __name__ == "__main__":

@@ -206,6 +206,16 @@ def default_gbdt(task: Task, **settings: Any) -> Any:
     return (GBDTRegressor if task.is_regression else GBDTClassifier)(**settings)
 
 
+def default_blend(task: Task, **settings: Any) -> Any:
+    from sklearn_ftrl import BlendClassifier, BlendRegressor
+
+    return (BlendRegressor if task.is_regression else BlendClassifier)(**settings)
+
+
+def default_adam(task: Task) -> Any:
+    return default_rprop(task).set_params(solver="adam", numeric_embeddings=True)
+
+
 def default_catboost(task: Task) -> Any:
     from catboost import CatBoostClassifier, CatBoostRegressor
 

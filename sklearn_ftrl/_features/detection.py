@@ -33,6 +33,7 @@ class Marks(NamedTuple):
     masks: dict[str, np.ndarray]
     by_dtype: bool
     is_stream: bool = False
+    is_untyped: bool = False
 
     @classmethod
     def of(cls, raw: RawTable, *values: Any) -> "Marks":
@@ -63,7 +64,14 @@ class Marks(NamedTuple):
             if "date_features" in listed:
                 raise ColumnError("is in date_features, but holds no dates. Unlist it.")
             kinds = NESTED_KINDS
-        hints = Hints(bool(listed), False, not self.by_dtype, self.is_stream, outcomes)
+        hints = Hints(
+            bool(listed),
+            False,
+            not self.by_dtype,
+            self.is_stream,
+            outcomes,
+            self.is_untyped,
+        )
         answers = (
             kind.detect(
                 column, hints._replace(is_auto=is_auto(self.given.get(kind.parameter)))

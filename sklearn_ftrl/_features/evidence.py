@@ -109,12 +109,15 @@ def read_first_rows(
 ) -> tuple[Table, Evidence | None]:
     """Give training rows a schema, by the values of the three parameters that mark columns.
 
-    They are the "whole" of the rows, or the first of "batches" or of a "stream".
+    They are the "whole" of the rows, all the "untyped" cells of a CSV file, or the first of
+    "batches" or of a "stream".
     """
-    marks = Marks.of(raw := RawTable(X), *given)._replace(is_stream=mode == "stream")
+    marks = Marks.of(raw := RawTable(X), *given)._replace(
+        is_stream=mode == "stream", is_untyped=mode == "untyped"
+    )
     table, evidence = marks.read(raw), None
     findings = detect_table(table, marks, outcomes)
-    if mode != "whole" and marks.by_dtype:
+    if mode in ("batches", "stream") and marks.by_dtype:
         judged = {p: (c, outcomes) for p, c in _with_parts(findings.schema, table).items()}
         evidence = Evidence({}, {})._after(judged, findings, marks)
         if marks.is_stream:

@@ -61,13 +61,14 @@ class ColumnOptions(NamedTuple):
 
 
 class Given(NamedTuple):
-    """Rows as the user passed them."""
+    """Rows as the user passed them. The cells of a CSV file are all text, and so ``is_untyped``."""
 
     X: Any
     y: Any
     weights: Any = None
     groups: Any = None
     offset: Any = None
+    is_untyped: bool = False
 
 
 class Reader(NamedTuple):
@@ -86,9 +87,8 @@ class Reader(NamedTuple):
         is_stream: bool = False,
     ) -> tuple["Reader", Rows]:
         """Learn the columns and the classes from the first training rows, and return those too."""
-        features, X = describe_columns(
-            options, target, given, "stream" if is_stream else "whole"
-        )
+        mode = "stream" if is_stream else "untyped" if given.is_untyped else "whole"
+        features, X = describe_columns(options, target, given, mode)
         y, weights = _read_y(target, given, X.shape[0], "sample_weight", is_stream)
         reader = cls(features, target.learn(y))
         rows = reader._to_rows(given, X, y, weights)

@@ -66,8 +66,8 @@ class TableFile:
         added = "".join(
             f", {k}={spell(value)}" for k, value in given.items() if value is not None
         )
-        self._is_csv = suffix not in READERS
-        if added and not self._is_csv:
+        self.is_csv = suffix not in READERS
+        if added and not self.is_csv:
             raise ValueError(
                 "--separator, --skip-rows and --encoding are for CSV files alone."
             )
@@ -88,7 +88,7 @@ class TableFile:
                 .partition("The search space")[0]
                 .strip()
             )
-            advice = LAYOUT * self._is_csv
+            advice = LAYOUT * self.is_csv
             raise ValueError(
                 f"{self.path} cannot be read: {cause[:400]} {advice}"
             ) from error
@@ -102,7 +102,7 @@ class TableFile:
             listed = ", ".join(repr(own[:40]) for own in self.names[:12])
             raise ValueError(
                 f"{self.path} has {len(found) or 'no'} columns named {name!r}. Its header has "
-                f"{listed}{', …' * (len(self.names) > 12)}. {LAYOUT * self._is_csv}"
+                f"{listed}{', …' * (len(self.names) > 12)}. {LAYOUT * self.is_csv}"
             )
         return name if name in found else found[0]
 
@@ -121,7 +121,7 @@ class TableFile:
 
     def whole(self) -> Any:
         if not (tables := list(self.batches())):
-            raise ValueError(f"{self.path} has no rows. {LAYOUT * self._is_csv}")
+            raise ValueError(f"{self.path} has no rows. {LAYOUT * self.is_csv}")
         return import_extra("pyarrow").concat_tables(tables)
 
     def columns_for(self, model: Any) -> list[str]:
@@ -133,7 +133,16 @@ class TableFile:
 
 
 def select(table: Any, columns: Sequence[str], names: Sequence[str]) -> Any:
-    return table.select(columns).rename_columns(list(names))
+    """Return a model's columns under its names. Spaces around a text mean nothing."""
+    arrow, trim = (
+        import_extra("pyarrow"),
+        import_extra("pyarrow.compute").utf8_trim_whitespace,
+    )
+    chosen = [
+        trim(one) if one.type == arrow.string() else one
+        for one in table.select(columns).columns
+    ]
+    return arrow.table(chosen, list(names))
 
 
 def svmlight_batches(path: Path, n_columns: int) -> Iterator[Any]:

@@ -5,7 +5,7 @@ from argparse import Namespace
 from contextlib import suppress
 from typing import Any
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from sklearn_ftrl._blend.estimator import BlendClassifier, BlendRegressor
@@ -13,6 +13,7 @@ from sklearn_ftrl._features.read.amounts import find_reading, parse_amount
 from sklearn_ftrl._features.read.casts import Cast, loosen
 from sklearn_ftrl._features.read.columns import Categories
 from sklearn_ftrl._features.read.frames import naming_column, read_column
+from sklearn_ftrl._features.reader import Given
 from sklearn_ftrl._linear.classifier import FTRLClassifier
 from sklearn_ftrl._linear.regressor import FTRLRegressor
 from sklearn_ftrl._network.classifier import RpropClassifier
@@ -64,7 +65,7 @@ def run_fit(options: Namespace) -> None:
         model = FAMILIES[options.model][TASKS.index(task)]().set_params(
             **marks | parameters
         )
-        save(model.fit(**rows).set_params(verbose=0), file)
+        save(model._fit(Given(**rows), None).set_params(verbose=0), file)
 
 
 def _read_setting(text: str) -> tuple[str, Any]:
@@ -95,7 +96,7 @@ def _read_svmlight(options: Namespace) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def _read_table(options: Namespace) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Return the arguments of ``fit``, and the parameters that mark columns."""
+    """Return the fields of `Given`, and the parameters that mark columns."""
     file = TableFile(options)
     if options.target is None:
         raise ValueError(
@@ -105,22 +106,33 @@ def _read_table(options: Namespace) -> tuple[dict[str, Any], dict[str, Any]]:
         n and file.find(n) for n in (options.target, options.groups, options.weight)
     )
     left_out = {target, groups, weight, *map(file.find, options.drop)}
-    names = [name for name in file.names if name not in left_out]
     marked = [file.find(name).strip() for name in options.categorical]
     table = file.whole()
+    # A separator at the end of each line makes a column of nothing.
+    left_out |= {name for name in file.names if table[name].null_count == len(table)}
+    names = [name for name in file.names if name not in left_out]
     y, has_target = _read_target(table, target, options.task)
     if not has_target.any():
         raise ValueError(f"No row has a value in {target!r}. Choose another --target.")
     if n_absent := int(np.count_nonzero(~has_target)):
         print(f"Left out {n_absent:,} row{'s' * (n_absent > 1)} with no {target!r}.")
         table, y = table.filter(has_target), y[has_target]
+    if (
+        y.dtype != object
+        and len(np.unique(y)) > MAX_CLASSES
+        and np.isclose(y[-1], y[:-1].sum())
+    ):
+        raise ValueError(
+            f"The last row's {target!r} is the total of the others. Remove that row."
+        )
     rows = {"X": select(table, names, [name.strip() for name in names]), "y": y}
+    rows["is_untyped"] = file.is_csv
     if groups:
         codes = _read_levels(table, groups).codes
         # A row with no group is a group of its own.
         rows["groups"] = np.where(codes < 0, -1 - np.arange(len(codes)), codes)
     if weight:
-        rows["sample_weight"], _ = _read_target(table, weight, "regression")
+        rows["weights"], _ = _read_target(table, weight, "regression")
     return rows, {"categorical_features": marked} if marked else {}
 
 

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.datasets import dump_svmlight_file, make_friedman1
 
-from sklearn_ftrl import load
+from sklearn_ftrl import explain, load
 from sklearn_ftrl.cli import main
 
 pytest.importorskip("duckdb")
@@ -94,6 +94,27 @@ def test_classes_are_told_from_quantities_and_rows_without_one_are_counted(
         "probability_None",
         "probability_Yes",
     ]
+
+
+def test_digits_are_numbers_unless_they_are_padded_or_listed(sales):
+    noise = np.random.default_rng(1).integers(30, size=200)
+    sales.assign(calls=noise, code=noise, zip=[f"{k:03}" for k in noise]).to_csv(
+        "a.csv", index=False
+    )
+    command(f"{FIT} a.csv --categorical code")
+    columns = explain.report(load("m.model")).columns
+    assert [columns[n].type == "number" for n in ("calls", "code", "zip")] == [
+        True,
+        False,
+        False,
+    ]
+
+
+def test_a_row_of_totals_is_refused(sales):
+    sales.loc[200, "total"] = sales["total"].sum()
+    sales.to_csv("a.csv", index=False)
+    with pytest.raises(SystemExit, match="total of the others"):
+        command(f"{FIT} a.csv")
 
 
 def test_bands_reports_and_exports(sales, capsys):

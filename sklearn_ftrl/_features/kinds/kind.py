@@ -29,6 +29,8 @@ class Hints(NamedTuple):
         Whether the rows come from `partial_fit`.
     outcomes
         Gives the rows' targets, if they are known. Few columns need them.
+    is_untyped
+        Whether every column came as text, so that digits as text are no sign of a code.
     """
 
     is_listed: bool
@@ -36,6 +38,7 @@ class Hints(NamedTuple):
     must_parse: bool
     is_stream: bool
     outcomes: GetOutcomes | None
+    is_untyped: bool = False
 
 
 class FittedBlock(NamedTuple):

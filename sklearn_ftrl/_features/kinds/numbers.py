@@ -1,5 +1,6 @@
 """Columns of numbers. Trees read them as they are; other families, scaled and without gaps."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -36,6 +37,8 @@ from sklearn_ftrl._features.vocabulary import CodedTable
 
 # Codes such as "250.01" repeat, where measurements are distinct in over this share of the rows.
 MIN_DISTINCT_SHARE = 0.05
+# Nobody writes a quantity with leading zeros.
+PADDED = re.compile(r"0\d")
 LARGEST = np.finfo(np.float64).max
 INFINITE = "holds infinity or values too large to square. Replace them, or use the trees."
 
@@ -55,6 +58,10 @@ class NumberKind(ColumnKind):
         if not cast.fits(must_parse=hints.must_parse):
             return None
         is_quantity = hints.must_parse or _is_measured(column)
+        if hints.is_untyped and not (
+            reading[1] or any(map(PADDED.match, probe_levels(column)))
+        ):
+            is_quantity = True
         # Digits alone are as often ids or codes as quantities, so the target decides.
         if is_quantity or (
             hints.outcomes
