@@ -11,7 +11,7 @@ from benchmarks.cases import Accuracy, Race
 from benchmarks.scores import OURS, Results, against_best, average_over_sets, overall
 
 BLUE, ORANGE, GREY = "#0072b2", "#e69f00", "#555555"
-COLOURS = (BLUE, GREY, ORANGE)
+COLOURS = (BLUE, GREY, ORANGE, "#009e73", "#cc79a7")
 # One peer's bad set must not flatten the rest of the chart.
 HIGHEST_LOSS_SHOWN = 1.3
 

@@ -41,10 +41,13 @@ def write_report(results_folder: Path = records.RESULTS, doc: Path = DOC) -> lis
     for name, case in ACCURACY.items():
         fragments[name] = tables.accuracy_by_set(case, results.get(name, {}))
 
+    trees = results.get("default_trees", {})
+    fragments["blend"] = tables.contestants_overall(ACCURACY["default_trees"], trees)
+
     figures = {}
     if races:
         figures["speed"] = charts.speed(races)
-    if trees := results.get("default_trees"):
+    if trees:
         figures["accuracy"] = charts.accuracy(ACCURACY["default_trees"], trees)
 
     paths = []

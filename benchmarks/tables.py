@@ -162,6 +162,19 @@ def accuracy_overall(
     )
 
 
+def contestants_overall(case: Accuracy, results: Results) -> str:
+    """Tabulate each contestant's ratios to the case's peer, over all sets."""
+    rows = []
+    for name in (OURS, *case.bystanders):
+        by_set = [against_best(m, case.peers, "loss", name) for m in results.values()]
+        if means := overall(by_set):
+            losses = (f"{loss:.3f}" for loss in means[:3])
+            rows.append(
+                ["Trees" if name == OURS else name, *losses, f"{means.mean_speed:.1f}×"]
+            )
+    return markdown(["At the defaults", "Mean loss", "Median", "Worst", "Speed"], rows)
+
+
 def environment(records: Mapping[str, Record]) -> str:
     """Tabulate the hardware and versions, naming the cases wherever they differ."""
     cases_by_value: dict[str, dict[str, list[str]]] = {}

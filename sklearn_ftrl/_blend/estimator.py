@@ -86,6 +86,9 @@ class BaseBlend(Estimator):
             raise AttributeError(f"A blend has no {REFUSALS[name]}.")
         return object.__getattribute__(self, name)  # type: ignore[misc]
 
+    def _require_batch_training(self) -> NoReturn:
+        raise TypeError(f"A blend has no {REFUSALS['fit_batches']}.")
+
     @property
     def weights_(self) -> dict[str, float]:
         """The weight of each member that was kept."""

@@ -44,17 +44,18 @@ def quote(name: str) -> str:
 
 
 _NUMBER = "NULLIF(CAST({0} AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION))"
+_DUCKDB_NUMBER = _NUMBER.format(
+    "COALESCE(TRY_CAST({0} AS DOUBLE), CAST(CAST({0} AS BOOLEAN) AS DOUBLE))"
+)
 _INFINITY = "CAST('Infinity' AS DOUBLE PRECISION)"
 _EPOCH = "CAST(EXTRACT(EPOCH FROM {0}) AS DOUBLE PRECISION)"
 # PostgreSQL has no cast from a boolean to a real. As text, a real keeps all its digits.
 _POSTGRESQL_NUMBER = _NUMBER.format(
     "CASE LOWER({0}::text) WHEN 'true' THEN '1' WHEN 'false' THEN '0' ELSE {0}::text END"
 )
-# SQLite would cast '$12' to 0 in silence. Its JSON parser takes a number, and raises otherwise.
-_SQLITE_STRICT = "CAST(json(NULLIF(TRIM({0}), '')) AS REAL)"
-_SQLITE_NUMBER = (
-    f"CASE typeof({{0}}) WHEN 'text' THEN {_SQLITE_STRICT} ELSE CAST({{0}} AS REAL) END"
-)
+# SQLite would cast '$12' to 0 in silence. Its JSON parser takes 'true', and raises at that.
+_SQLITE_STRICT = "CAST(json_extract(LOWER(NULLIF(TRIM({0}), '')), '$') AS REAL)"
+_SQLITE_NUMBER = f"CASE WHEN CAST({{0}} AS REAL) = {{0}} THEN CAST({{0}} AS REAL) ELSE {_SQLITE_STRICT} END"
 _SQLITE_DATE = (
     "COALESCE(strftime('%s', {0}) + (strftime('%f', {0}) - strftime('%S', {0})), "
     f"{_SQLITE_STRICT})"
@@ -64,7 +65,7 @@ DIALECTS = {
     "duckdb": Dialect(
         "{0}",
         _INFINITY,
-        _NUMBER,
+        _DUCKDB_NUMBER,
         _EPOCH,
         _EPOCH,
         divide_integers="//",

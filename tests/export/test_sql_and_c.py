@@ -164,6 +164,14 @@ def test_sqlite_reads_no_absent_column_or_stray_text_as_zero():
             engines.run_sqlite(query, rows)
 
 
+def test_numbers_and_truths_may_be_stored_as_text(engine):
+    rows = np.arange(200)
+    X = pd.DataFrame(
+        {"zip": [f"{k:04}" for k in rows % 5], "paid": (rows % 2 > 0).astype(str)}
+    )
+    assert_query_agrees(sf.GBDTRegressor(**FEW).fit(X, rows % 10), X, engine)
+
+
 def test_what_has_no_form_is_refused_by_name():
     X, y = shops(200, 0)
     X["note"] = [

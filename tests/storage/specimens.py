@@ -103,6 +103,14 @@ RECIPES = {
         ),
         Y,
     ),
+    "rprop_adam": (
+        lambda: sf.RpropRegressor(
+            hidden_layer_sizes=2, max_iter=2, solver="adam", numeric_embeddings=True
+        ),
+        X,
+        Y,
+    ),
+    "blend": (sf.BlendClassifier, X[:30], Y[:30] > 2),
     "gbdt_labels": (lambda: _trees(sf.GBDTClassifier), X, np.c_[Y > 0, Y > 4]),
     "ftrl_hashed": (
         lambda: sf.FTRLClassifier(
