@@ -187,5 +187,5 @@ def test_the_report_shows_saved_results_and_admits_the_rest(tmp_path):
 )
 def test_every_script_imports_and_describes_itself(module):
     pytest.importorskip("matplotlib")
-    pytest.importorskip("distributed")
+    pytest.importorskip({"adam": "torch", "exports": "duckdb"}.get(module, "distributed"))
     assert importlib.import_module(f"benchmarks.{module}").__doc__

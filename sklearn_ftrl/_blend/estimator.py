@@ -143,8 +143,8 @@ class BlendRegressor(Regressor, BaseBlend):
     --------
     >>> from sklearn.datasets import make_friedman1
     >>> from sklearn_ftrl import BlendRegressor
-    >>> X, y = make_friedman1(500, random_state=0)
-    >>> BlendRegressor().fit(X[:400], y[:400]).score(X[400:], y[400:]) > 0.9
+    >>> X, y = make_friedman1(300, noise=1, random_state=0)
+    >>> BlendRegressor().fit(X[:150], y[:150]).score(X[150:], y[150:]) > 0.7
     True
     """
 

@@ -57,7 +57,9 @@ def train(
         trainer.kept_model(),
         replace(trainer.history(), cap="rounds" * is_capped),
     )
-    chosen, scales = {"alpha": model.alpha}, model.network.target_scaling.scales
+    chosen: dict[str, Any] = {"alpha": model.alpha}
+    scales = model.network.target_scaling.scales
+    chosen["hidden_layer_sizes"] = list(settings.widths)
     # With several outputs each has its own threshold, which no one number can set.
     if settings.loss == "huber" and len(scales) == 1:
         chosen["huber_delta"] = AUTO_HUBER_DELTA * float(scales[0])

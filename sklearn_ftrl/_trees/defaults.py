@@ -26,7 +26,7 @@ MAX_FEW_CLASSES, UNSCALED_CLASSES = 7, 2
 MIN_AUTO_BINS, MAX_AUTO_BINS = 16, 255
 # Its trial then also ends when `n_iter_no_change` rounds add under this share to its gain.
 MANY_CLASSES_LEAST_GAIN = 0.002
-# From this many rows times scores, a classifier's trees learn as much from the telling half.
+# From this many rows times classes, its trees learn as much from the telling half.
 MIN_SCORES_TO_HALVE = 250_000
 
 
@@ -113,9 +113,8 @@ def choose_defaults(
         hessian_scale *= (UNSCALED_CLASSES / shape.n_classes) ** 2
         profile = profile._replace(split_share=1.0) if is_random else profile
         max_bins = int(_clip(shape.n_rows / shape.n_classes / 2, MIN_AUTO_BINS, max_bins))
-    is_large = chooses_rounds and _has_rows_to_spare(shape)
-    if is_large:
-        profile = profile._replace(row_share=0.5)
+        if shape.n_rows * shape.n_classes >= MIN_SCORES_TO_HALVE:
+            profile = profile._replace(row_share=0.5)
     rate = profile.rate_factor * rate_factor * _base_rate(shape.n_rows, loss.is_slow)
     n_leaves = _clip(profile.leaf_factor * math.sqrt(shape.n_rows), 8, 255)
     tree_share = _clip(MIN_TREE_FEATURES / shape.n_features, profile.tree_share, 1.0)
@@ -127,7 +126,7 @@ def choose_defaults(
         "grow_policy": profile.grow_policy,
         "random_thresholds": is_random,
         "subsample": profile.row_share,
-        "sampling_method": "gradient_based" if has_many or is_large else "uniform",
+        "sampling_method": "gradient_based" if has_many else "uniform",
         "max_bins": max_bins,
         "max_leaf_nodes": max(4, int(loss.leaf_share * n_leaves)),
         "multiclass_strategy": profile.multiclass_strategy,
@@ -140,12 +139,6 @@ def choose_defaults(
 
 def has_many_classes(n_classes: int, n_features: int) -> bool:
     return n_classes > MAX_FEW_CLASSES and n_features <= MAX_NARROW_FEATURES
-
-
-def _has_rows_to_spare(shape: Shape) -> bool:
-    n_scores = shape.n_classes if shape.n_classes > 2 else int(shape.n_classes == 2)
-    is_narrow = shape.n_features <= MAX_NARROW_FEATURES
-    return is_narrow and shape.n_rows * n_scores >= MIN_SCORES_TO_HALVE
 
 
 def _clip(value: float, least: float, most: float) -> float:

@@ -63,11 +63,11 @@ refresh_bins : {None, "tree", "layer"}, default=None
 zero_as_missing : bool, default=False
     Send zeros, stored or not, along with missing values in a learned direction.
 subsample : float or "auto", default="auto"
-    The chance that a row takes part in a round. "auto" is 1, except for a classifier on large
-    data and in some of several models.
+    The chance that a row takes part in a round. "auto" is 1, except for many classes in many
+    rows, and in some of several models.
 sampling_method : {"auto", "uniform", "gradient_based"}, default="auto"
     "gradient_based" always takes the rows with large gradients, and weighs up a sample of the
-    others. "auto" is that for large data or many classes, unless you set ``subsample``.
+    others. "auto" is that for over seven classes, unless you set ``subsample``.
 max_features : float or "auto", default="auto"
     The share of a tree's features that each split chooses from, never a count: 1 is all.
     "auto" is 0.7, or 0.3 for more than two classes unless the automatic thresholds are random, and

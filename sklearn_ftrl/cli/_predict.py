@@ -54,7 +54,7 @@ def run_predict(options: Namespace) -> None:
         load_estimator(options),
         options.output.suffix.lower() if options.output else "",
     )
-    tables = (
+    tables: Iterator[Any] = (
         _score(options, model, *batch)
         for batch in read_batches(options, model, options.keep)
     )
@@ -102,7 +102,8 @@ def _name_outputs(name: str, values: np.ndarray) -> dict[str, Any]:
 
 
 def _give_reasons(model: Any, X: Any, top: int) -> dict[str, Any]:
-    table, arrow, columns = reasons(model, X, top), import_extra("pyarrow"), {}
+    table, arrow = reasons(model, X, top), import_extra("pyarrow")
+    columns: dict[str, Any] = {}
     for rank in range(1, min(top, model.n_features_in_) + 1):
         is_ranked = table["rank"] == rank
         rows, names, values = (table[key][is_ranked] for key in ("row", "column", "value"))

@@ -55,7 +55,11 @@ _POSTGRESQL_NUMBER = _NUMBER.format(
 )
 # SQLite would cast '$12' to 0 in silence. Its JSON parser takes 'true', and raises at that.
 _SQLITE_STRICT = "CAST(json_extract(LOWER(NULLIF(TRIM({0}), '')), '$') AS REAL)"
-_SQLITE_NUMBER = f"CASE WHEN CAST({{0}} AS REAL) = {{0}} THEN CAST({{0}} AS REAL) ELSE {_SQLITE_STRICT} END"
+_SQLITE_NUMBER = (
+    "CASE WHEN CAST({0} AS REAL) = {0} THEN CAST({0} AS REAL) ELSE "
+    + _SQLITE_STRICT
+    + " END"
+)
 _SQLITE_DATE = (
     "COALESCE(strftime('%s', {0}) + (strftime('%f', {0}) - strftime('%S', {0})), "
     f"{_SQLITE_STRICT})"

@@ -49,7 +49,7 @@ def three(y):
 FEW = {"n_estimators": 15}
 BRIEF = {"max_iter": 3, "alpha": 1.0}
 MODELS = {
-    "trees": (sf.GBDTRegressor(), None),
+    "trees": (sf.GBDTRegressor(n_estimators=45, grow_policy="mixed"), None),
     "classes": (sf.GBDTClassifier(**FEW), three),
     "tree per class": (
         sf.GBDTClassifier(**FEW, multiclass_strategy="tree_per_class"),
@@ -77,7 +77,10 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 
 @cache
 def fitted(name):
-    (model, to_target), (X, y) = (MODELS | NETWORKS)[name], shops(2500, 0)
+    (model, to_target), (X, y) = (
+        (MODELS | NETWORKS)[name],
+        shops(300 if name == "blend" else 2500, 0),
+    )
     return model.fit(X, to_target(y) if to_target else y)
 
 

@@ -110,7 +110,8 @@ RECIPES = {
         X,
         Y,
     ),
-    "blend": (sf.BlendClassifier, X[:30], Y[:30] > 2),
+    "blend_classifier": (sf.BlendClassifier, X[:30], Y[:30] > 2),
+    "blend_regressor": (sf.BlendRegressor, X[:30], Y[:30]),
     "gbdt_labels": (lambda: _trees(sf.GBDTClassifier), X, np.c_[Y > 0, Y > 4]),
     "ftrl_hashed": (
         lambda: sf.FTRLClassifier(
@@ -137,7 +138,7 @@ def specimen(name):
         return OTHERS[name]()
     make, rows, y = RECIPES[name]
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Rprop was still improving")
+        warnings.filterwarnings("ignore", "(Rprop|Adam) was still improving")
         return fit(make(), rows, y)
 
 

@@ -3,7 +3,7 @@
 import copy
 import json
 import pickle
-from dataclasses import is_dataclass
+from dataclasses import is_dataclass, replace
 
 import joblib
 import numpy as np
@@ -14,6 +14,7 @@ from sklearn.exceptions import NotFittedError
 
 import sklearn_ftrl as sf
 from sklearn_ftrl._base import persistence
+from sklearn_ftrl._blend.model import Member
 from sklearn_ftrl._linear.state import State
 from sklearn_ftrl._storage.registry import MODELS, PARTS
 from tests.storage import specimens
@@ -44,6 +45,8 @@ def plain(value):
         return type(value), plain(vars(value))
     if isinstance(value, State):
         value = value.packed()
+    if isinstance(value, Member):
+        value = replace(value, seconds=0.0)  # No two fits take the same time.
     if is_dataclass(value):
         return type(value), plain(persistence.fields_of(value))
     if isinstance(value, dict):

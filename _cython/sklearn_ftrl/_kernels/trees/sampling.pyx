@@ -56,7 +56,7 @@ def draw_rows_by_size(
     """Do as `draw_rows`, by minimal variance sampling (Ibragimov and Gusev, 2019).
 
     A row's size is the sum of its gradients' magnitudes and its Hessians, in units. One that is m
-    times smaller than `usual_size` is drawn once in m times, and then its words are multiplied by m.
+    times smaller than `usual_size` is drawn once in m times, and its words are multiplied by m.
     """
     cdef Draw draw = Draw(&rows_out[0], rows_out.shape[0], first_row, key, 0)
     with nogil:
