@@ -118,6 +118,7 @@ def test_copies_of_noise_are_not_learned():
 @pytest.mark.parametrize(
     "how", ["given", "groups", "weights", "time", "offset", "infinity"]
 )
+@pytest.mark.slow
 def test_it_takes_what_the_trees_take(how):
     (X, y), (X_new, y_new), rows = table(200), table(300, 1), np.arange(200)
     arguments = {

@@ -328,6 +328,7 @@ def test_a_cluster_without_workers_ends_the_fit():
     ],
     ids=["trees", "rprop", "ftrl"],
 )
+@pytest.mark.slow
 def test_ending_a_worker_mid_fit_leaves_the_model_as_it_would_be(
     client, model, question, monkeypatch
 ):

@@ -212,6 +212,7 @@ def test_pickles_pass_the_same_checks():
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow
 def test_a_fuzzed_file_is_refused_or_safe_to_use(name, path):
     outcomes = fuzz(name, 100, 0, path)
     assert outcomes["refused"] > 0

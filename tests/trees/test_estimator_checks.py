@@ -1,5 +1,6 @@
 """scikit-learn's checks, at the defaults and under each way of growing trees."""
 
+import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_ftrl import GBDTClassifier, GBDTRegressor
@@ -13,9 +14,7 @@ GROWTH = [
 ]
 STRATEGIES = ["tree_per_class", "diagonal_hessian", "full_hessian"]
 
-ESTIMATORS = [
-    GBDTClassifier(),
-    GBDTRegressor(),
+VARIANTS = [
     *(GBDTRegressor(n_estimators=20, **growth) for growth in GROWTH),
     *(
         GBDTClassifier(n_estimators=10, multiclass_strategy=strategy, **growth)
@@ -25,6 +24,12 @@ ESTIMATORS = [
 ]
 
 
-@parametrize_with_checks(ESTIMATORS)
+@parametrize_with_checks([GBDTClassifier(), GBDTRegressor()])
 def test_scikit_learn_check(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.slow
+@parametrize_with_checks(VARIANTS)
+def test_scikit_learn_check_of_a_variant(estimator, check):
     check(estimator)
