@@ -20,7 +20,7 @@ from sklearn_ftrl._training import Fitted, Job, Settings
 from sklearn_ftrl._trees import train as trees
 from sklearn_ftrl._trees.calibration import HeldOutScores
 from sklearn_ftrl._trees.defaults import MAX_NARROW_FEATURES
-from sklearn_ftrl._trees.trial import find_rounds, scored_folds
+from sklearn_ftrl._trees.trial import find_rounds, refit_growth, scored_folds
 
 _LEAFWISE = {"grow_policy": "leafwise"}
 _ALL_FEATURES = {"max_features_per_tree": 1.0}
@@ -66,11 +66,8 @@ class Candidates:
         # Known once trees have been tried.
         self.constant_loss = np.nan
         self._plan, self._n_scored = folds[0].plan, len(scored_folds(folds))
-        growth = (
-            self._plan.rows.n_rows * len(folds) / sum(fold.rows.n_rows for fold in folds)
-        )
         # Folds share the threads better than one fit does.
-        self._refit_cost = growth**2 / len(folds) ** 0.7
+        self._refit_cost = refit_growth(folds) ** 2 / len(folds) ** 0.7
 
     def names(self) -> list[str]:
         """Return the members that suit the data and the loss, in order."""

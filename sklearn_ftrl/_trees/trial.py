@@ -62,7 +62,7 @@ def find_rounds(
     most = defaults.most_trial_rounds(jobs[0].plan.rows.n_rows)
     progress.n_runs = 2 * settings.n_models
     # The refit takes as many more rounds as it has more rows.
-    growth = jobs[0].plan.rows.n_rows * len(jobs) / sum(job.rows.n_rows for job in jobs)
+    growth = refit_growth(jobs)
     n_threads = (
         count_threads(settings.n_jobs) if _runs_side_by_side(settings, jobs[0]) else 1
     )
@@ -128,6 +128,11 @@ def _choose_round(trial: CrossValidation, job: Job) -> int:
         return best
     slack = TIED_LOG_LIKELIHOOD / trial.rounds.n_held_out
     return int(np.argmax(scores >= scores[best] - slack))
+
+
+def refit_growth(jobs: list[Job]) -> float:
+    """Return how many times as many rows the refit has as an average fold."""
+    return jobs[0].plan.rows.n_rows * len(jobs) / sum(job.rows.n_rows for job in jobs)
 
 
 def scored_folds(jobs: list[Job]) -> list[Job]:

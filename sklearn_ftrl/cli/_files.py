@@ -1,16 +1,17 @@
 """Reading rows from files, with one library call for each format, and writing whole files."""
 
 import glob
-import importlib
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 from sklearn.datasets import load_svmlight_file
 
+from sklearn_ftrl._base.extras import import_from_extra
 from sklearn_ftrl._base.matrices import MAX_COLUMNS
 from sklearn_ftrl._storage.files import open_for_saving
 from sklearn_ftrl.export._sql_dialects import DIALECTS
@@ -28,13 +29,7 @@ READERS = {
 }
 
 
-def import_extra(name: str) -> Any:
-    try:
-        return importlib.import_module(name)
-    except ImportError as error:
-        raise ImportError(
-            f'The command needs {name}. Run pip install ".[cli]" in a clone of sklearn_ftrl.'
-        ) from error
+import_extra = partial(import_from_extra, extra="cli", needed_by="The command")
 
 
 def _suffix(path: Path) -> str:

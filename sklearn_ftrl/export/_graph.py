@@ -1,12 +1,13 @@
 """A list of ONNX nodes, for a standalone model or for a step that skl2onnx converts."""
 
-import importlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partialmethod
+from functools import partial, partialmethod
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from sklearn_ftrl._base.extras import import_from_extra
 
 ML_DOMAIN = "ai.onnx.ml"
 # The standard has no operator that splits a string into characters, but onnxruntime has.
@@ -20,15 +21,7 @@ _DOMAINS = {
 }
 
 
-def import_extra(name: str) -> Any:
-    """Import a package of the ``onnx`` extra."""
-    try:
-        return importlib.import_module(name)
-    except ImportError as error:
-        raise ImportError(
-            f'Export to ONNX needs {name}. Run pip install ".[onnx]" in a clone of '
-            "sklearn_ftrl."
-        ) from error
+import_extra = partial(import_from_extra, extra="onnx", needed_by="Export to ONNX")
 
 
 class Tensor(NamedTuple):

@@ -52,10 +52,10 @@ def choose_inputs(exported: Exported, X: Any) -> list[Tensor]:
     columns, encoder = features.columns, features.encoder
     if X is None:
         types = {} if encoder is None else _category_types(encoder, encoder.schema.kinds)
-        if columns.names is None and set(types.values()) <= {np.float64}:
-            return [Tensor("X", np.float64, columns.count)]
-        named = enumerate(columns.names or _default_names(columns.count))
-        return [Tensor(name, types.get(at, np.float64)) for at, name in named]
+        floats: list[Any] = [np.float64] * columns.count
+        return _to_tensors(
+            columns.names, floats, types, may_be_matrix=columns.names is None
+        )
     if frame is None and features.peer_input and features.peer_input.level_columns:
         raise ValueError(NEEDS_FRAME)
     if frame is None and not sp.issparse(X):
@@ -67,12 +67,20 @@ def choose_inputs(exported: Exported, X: Any) -> list[Tensor]:
     types = (
         {} if encoder is None else _category_types(encoder, encoder.read(X).schema.kinds)
     )
-    if frame is None and set(types.values()) <= {np.float64}:
-        return [Tensor("X", floats[0], columns.count)]
     names = column_names(frame) or columns.names
+    return _to_tensors(names, floats, types, may_be_matrix=frame is None)
+
+
+def _to_tensors(
+    names: Names, floats: list[Any], category_types: dict[int, Any], *, may_be_matrix: bool
+) -> list[Tensor]:
+    if may_be_matrix and set(category_types.values()) <= {np.float64}:
+        return [Tensor("X", floats[0], len(floats))]
     if names is None or "" in names:
-        names = _default_names(columns.count)
-    return [Tensor(name, types.get(at, floats[at])) for at, name in enumerate(names)]
+        names = _default_names(len(floats))
+    return [
+        Tensor(name, category_types.get(at, floats[at])) for at, name in enumerate(names)
+    ]
 
 
 def _default_names(n_columns: int) -> tuple[str, ...]:
